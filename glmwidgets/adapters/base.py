@@ -1,0 +1,122 @@
+"""The one form that every model is turned into: a sum of terms on its link scale."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from glmwidgets.data.split import Split
+from glmwidgets.data.table import Array, Name, Table
+from glmwidgets.errors import UnavailableError
+from glmwidgets.fitting.design import Offset
+from glmwidgets.fitting.families import Family
+from glmwidgets.fitting.inference import Uncertainty
+
+
+class Decomposition(ABC):
+    """``link = baseline + offset + one contribution per term``, for one output of a model."""
+
+    terms: list[tuple[Name, ...]]  # the user's columns that each term depends on
+    baseline: float
+
+    @abstractmethod
+    def values(self, table: Table) -> Array:
+        """The contributions, rows by terms."""
+
+    @abstractmethod
+    def variances(self, split: Split) -> Iterator["Variances"]:
+        """Each term's variance. A slow model yields better and better estimates."""
+
+
+class Variances(NamedTuple):
+    """Variances of the terms over ``rows`` rows, of the ``planned`` that the last estimate uses."""
+
+    values: Array
+    rows: int
+    planned: int
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    """A linear model's coefficients as a reader should see them."""
+
+    # Columns term, name, label, note, features and per_unit; the first row is the intercept.
+    rows: pd.DataFrame
+    # Linear: from the model's own coefficients, with any further axes, to one entry per row.
+    report: Callable[[Array], Array]
+
+
+class Adapter(ABC):
+    """A fitted model, seen through the user's columns."""
+
+    kind: str  # as in "logistic regression"
+    family: Family
+    classes: list[Any] | None = None  # a binary model is of the last
+    features: list[Name]
+    offset = Offset()
+    columns: list[Name]  # the table that the model expects, if it goes by position
+    named = True
+    scale: str | None = None  # "minmax" or "standard", if the model scales its columns itself
+    smooth = True  # whether the prediction has a slope
+    always_centred = False
+
+    @abstractmethod
+    def scores(self, table: Table) -> Array:
+        """The link-scale predictions, offset included: one column, or one per class."""
+
+    @abstractmethod
+    def decompose(self, train: Split, output: Array, centered: bool) -> Decomposition:
+        """The terms of ``scores @ output``."""
+
+    def means(self, scores: Array) -> Array:
+        """The mean response, or each class's probability."""
+        return self.family.predict(scores)
+
+    def levels(self, feature: Name) -> list[Any] | None:
+        """The levels of a column that the model treats as categories, if it knows them."""
+        return None
+
+    def takes_missing(self, feature: Name) -> bool:
+        """Whether the model can predict with this column missing."""
+        return False
+
+    def units(self, feature: Name) -> tuple[float, float] | None:
+        """The shift and scale that the model's own ``scale`` gave a column."""
+        return None
+
+    def notes(self, train: Split, test: Split | None) -> list[str]:
+        """What a reader must know about the model and these rows."""
+        return []
+
+    # The rest exists only for linear models.
+
+    @property
+    def coef(self) -> Array:
+        """The model's own coefficients, by linear predictors."""
+        raise self._not_linear("coefficients")
+
+    @property
+    def uncertainty(self) -> Uncertainty | None:
+        """The covariance of `coef`, if it has a valid one."""
+        return None
+
+    def scores_of(self, table: Table, coef: Array) -> Array:
+        """The link-scale predictions, without offset, under other values of `coef`."""
+        raise self._not_linear("coefficients")
+
+    def coefficients(self, train: Split, original_scale: bool) -> Coefficients:
+        """The rows of the coefficient table."""
+        raise self._not_linear("coefficients")
+
+    def statistics(self) -> dict[str, Any]:
+        """Deviance, AIC and the like."""
+        raise self._not_linear("a deviance summary")
+
+    def anova(self, sequential: bool) -> pd.DataFrame:
+        """One test per term."""
+        raise self._not_linear("tests of terms")
+
+    def _not_linear(self, what: str) -> UnavailableError:
+        return UnavailableError(f"Only linear models have {what}, and this is a {self.kind}.")

@@ -1,0 +1,123 @@
+"""Any model that is a design times coefficients."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmwidgets.adapters.base import Adapter, Coefficients, Decomposition
+from glmwidgets.adapters.sums import LinearSum
+from glmwidgets.data.split import Split
+from glmwidgets.data.table import Array, Name, Table
+from glmwidgets.errors import UnavailableError
+from glmwidgets.fitting.bases import Basis, Levels, Numbers
+from glmwidgets.fitting.fit import Fit
+from glmwidgets.fitting.inference import Inference, Uncertainty
+
+
+class LinearAdapter(Adapter):
+    """The adapter of a `Fit`."""
+
+    kind = "linear model"
+
+    def __init__(self, fit: Fit, columns: list[Name] | None = None, named: bool = True) -> None:
+        self.fit, self.design = fit, fit.design
+        self.family, self.classes, self.scale = fit.family, fit.classes, fit.scale
+        self.features, self.offset = fit.design.columns, fit.design.offset
+        self.columns, self.named = columns or self.features + self.offset.columns, named
+
+    def scores(self, table: Table) -> Array:
+        return self.fit.scores(table)
+
+    def decompose(self, train: Split, output: Array, centered: bool) -> Decomposition:
+        return LinearSum(self.design, self.fit.coef @ output, train, centered)
+
+    @cached_property
+    def _sources(self) -> dict[Name, Basis]:
+        """What first reads each column: its levels, its numbers, or a function of it."""
+        sources = [getattr(basis, "source", None) or basis for basis in reversed(self.design.bases)]
+        return {name: source for source in sources for name in source.columns}
+
+    def levels(self, feature: Name) -> list[Any] | None:
+        source = self._sources[feature]
+        return source.levels if isinstance(source, Levels) else None
+
+    def takes_missing(self, feature: Name) -> bool:
+        source = self._sources[feature]
+        if isinstance(source, Levels):
+            return None in source.levels
+        return isinstance(source, Numbers) and source.fill is not None
+
+    def units(self, feature: Name) -> tuple[float, float] | None:
+        source = self._sources[feature]
+        if self.scale is None or source not in self.design.bases or not source.measured:
+            return None
+        at = source.position[feature] if isinstance(source, Numbers) else 0
+        shift, scale = np.broadcast_arrays(source.shift, source.scale)
+        return float(shift[at]), float(scale[at])
+
+    def notes(self, train: Split, test: Split | None) -> list[str]:
+        notes = [*self.fit.notes, *(n for b in self.design.bases for n in b.notes(train.table))]
+        for basis in self.design.bases if test else []:
+            notes += [f"Test rows: {n}" for n in basis.notes(test.table) if "only one" not in n]  # type: ignore[union-attr]
+        return notes + self._inference.notes
+
+    @property
+    def _inference(self) -> Inference:
+        assert self.fit.inference is not None
+        return self.fit.inference
+
+    @property
+    def coef(self) -> Array:
+        return self.fit.coef
+
+    @property
+    def uncertainty(self) -> Uncertainty | None:
+        return self._inference.uncertainty
+
+    def scores_of(self, table: Table, coef: Array) -> Array:
+        return self.design.evaluate(table, coef)
+
+    def coefficients(self, train: Split, original_scale: bool) -> Coefficients:
+        design = self.design
+        units: dict[Basis, tuple[Any, Any]] = {}
+        for basis in design.bases:
+            if original_scale:
+                units[basis] = (0.0, 1.0)
+            elif self.scale is None and basis.measured:
+                mean, variance = basis.moments(train)
+                centred = design.intercept and basis not in design.interacting
+                units[basis] = (
+                    mean if centred else 0.0,
+                    np.sqrt(np.where(variance > 0, variance, 1)),
+                )
+
+        notes = np.where(design.free, "", "reference").astype(object)
+        notes[self.fit.aliased if self.fit.aliased is not None else []] = "aliased"
+        shown, per_unit, features = design.free.copy(), np.zeros(design.width, bool), [()]
+        for block, cells in zip(design.blocks, design.slices, strict=True):
+            shown[cells] |= block.is_levels
+            per_unit[cells] = block.is_lines
+            columns = tuple(name for factor in block.factors for name in factor.columns)
+            size = cells.stop - cells.start
+            features += [(name,) for name in columns] if block.is_lines else [columns] * size
+        rows = pd.DataFrame(
+            {
+                "term": pd.Series(design.terms, dtype=object),
+                "name": pd.Series(design.names, dtype=object),
+                "label": design.labels,
+                "note": notes,
+                "features": features,
+                "per_unit": per_unit,
+            }
+        )
+        return Coefficients(rows[shown], lambda coef: design.rescale(coef, units)[shown])
+
+    def statistics(self) -> dict[str, Any]:
+        return self._inference.statistics
+
+    def anova(self, sequential: bool) -> pd.DataFrame:
+        if self._inference.withheld:
+            raise UnavailableError(f"{self._inference.withheld}, so terms cannot be tested.")
+        return self._inference.anova(sequential)

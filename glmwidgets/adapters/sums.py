@@ -1,0 +1,82 @@
+"""A linear model's contributions, grouped by the user's columns."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from glmwidgets.adapters.base import Decomposition, Variances
+from glmwidgets.data.split import Split
+from glmwidgets.data.table import Array, Name, Table
+from glmwidgets.fitting.bases import Basis, Numbers
+from glmwidgets.fitting.design import Design, Factors, contract
+
+
+class LinearSum(Decomposition):
+    """Contributions of a design with one vector of coefficients.
+
+    Centring expands every product around its factors' training means and gives the one-column
+    parts to their own columns, so that no result depends on units or reference levels.
+    """
+
+    def __init__(self, design: Design, coef: Array, train: Split, centered: bool) -> None:
+        self._means: dict[Basis, Array] = {}
+        if centered:
+            self._means = {b: (b.moments(train)[0] - b.shift) / b.scale for b in design.interacting}
+        pieces = design.expand(coef, self._means)
+        self.baseline = float(pieces.pop(()))
+
+        # Straight lines that are whole terms are handled as vectors; anything else term by term.
+        self._lines: list[tuple[Numbers, Array]] = []
+        self._others: dict[frozenset[Name], list[tuple[Factors, Array]]] = defaultdict(list)
+        order: dict[frozenset[Name], tuple[Name, ...]] = {}
+        for factors, tensor in pieces.items():
+            if isinstance(factors[0], Numbers) and factors[0].width > 1:
+                self._lines.append((factors[0], tensor))
+                continue
+            columns = tuple(dict.fromkeys(name for f in factors for name in f.columns))
+            order.setdefault(frozenset(columns), columns)
+            self._others[frozenset(columns)].append((factors, tensor))
+        self.terms = [(name,) for basis, _ in self._lines for name in basis.columns]
+        self.terms += order.values()
+
+        self._centres = np.zeros(len(self.terms))
+        self._known: dict[Split, Array] = {}
+        if centered:
+            self._centres, self._known[train] = self._moments(train)
+            self.baseline += float(self._centres.sum())
+
+    def _term(self, pieces: list[tuple[Factors, Array]], table: Table) -> Array:
+        first, *rest = (contract(factors, tensor, table, self._means) for factors, tensor in pieces)
+        return sum(rest, first)
+
+    def values(self, table: Table) -> Array:
+        lines = [(basis.encode(table).values, slopes) for basis, slopes in self._lines]
+        parts = [(v.toarray() if sparse.issparse(v) else v) * slopes for v, slopes in lines]
+        parts += [self._term(pieces, table) for pieces in self._others.values()]
+        return np.column_stack([np.empty((len(table), 0)), *parts]) - self._centres
+
+    def _moments(self, split: Split) -> tuple[Array, Array]:
+        moments = [(np.empty(0), np.empty(0))]
+        for basis, slopes in self._lines:
+            mean, variance = basis.moments(split)
+            per_unit = slopes / basis.scale
+            moments.append((per_unit * (mean - basis.shift), per_unit**2 * variance))
+        moments += [self._term_moments(pieces, split) for pieces in self._others.values()]
+        means, variances = zip(*moments, strict=True)
+        return np.hstack(means), np.hstack(variances)
+
+    def _term_moments(
+        self, pieces: list[tuple[Factors, Array]], split: Split
+    ) -> tuple[Array, Array]:
+        (factors, tensor), *more = pieces
+        if not more and len(factors) == 1 and factors[0] not in self._means:
+            encoded = factors[0].encode(split.table)  # a look-up needs only its codes counted
+            return encoded._replace(values=encoded.values @ tensor).moments(split)
+        return split.moments(self._term(pieces, split.table))
+
+    def variances(self, split: Split) -> Iterator[Variances]:
+        if split not in self._known:
+            self._known[split] = self._moments(split)[1]
+        yield Variances(self._known[split], len(split), len(split))

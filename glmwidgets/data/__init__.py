@@ -1,0 +1,1 @@
+"""The user's rows: tables, targets, input checks and the example datasets."""

@@ -1,0 +1,185 @@
+"""Rows with their target and weights, lined up and checked."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from glmwidgets.data.table import (
+    Array,
+    Name,
+    SparseTable,
+    Table,
+    as_codes,
+    as_numbers,
+    as_table,
+)
+from glmwidgets.errors import DataError, counted, listing
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """The training rows or the test rows."""
+
+    table: Table
+    y: pd.Series | None = None
+    weights: Array | None = None
+    origin: Array | None = None  # positions in the user's table, if some rows were dropped
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @cached_property
+    def total_weight(self) -> float:
+        """The number of rows, or the sum of their weights."""
+        return float(len(self) if self.weights is None else self.weights.sum())
+
+    def keep(self, mask: Array, reason: str | None = None) -> "Split":
+        """Only the rows in ``mask``, with a note if ``reason`` says why the rest went."""
+        rows = np.flatnonzero(mask)
+        if len(rows) == len(self):
+            return self
+        if len(rows) == 0:
+            raise DataError(f"No rows are left after dropping those with {reason}.")
+        dropped = f"Dropped {counted(len(self) - len(rows), 'row')} with {reason}."
+        return replace(
+            self,
+            table=self.table.take(rows),
+            y=None if self.y is None else self.y.take(rows),
+            weights=None if self.weights is None else self.weights[rows],
+            origin=rows if self.origin is None else self.origin[rows],
+            notes=[*self.notes, dropped] if reason else self.notes,
+        )
+
+    def sample(self, size: int) -> "Split":
+        """At most ``size`` rows, the same ones every time."""
+        if len(self) <= size:
+            return self
+        chosen = np.zeros(len(self), bool)
+        chosen[np.random.default_rng(0).choice(len(self), size, replace=False)] = True
+        return self.keep(chosen)
+
+    def mean(self, values: Any) -> Any:
+        """The weighted mean over rows of a vector, or of each column of a matrix."""
+        total = values.sum(axis=0) if self.weights is None else self.weights @ values
+        return total / self.total_weight
+
+    def moments(self, values: Any) -> tuple[Any, Any]:
+        """The weighted mean and variance over rows."""
+        mean = self.mean(values)
+        if sparse.issparse(values):
+            return mean, np.maximum(self.mean(values.power(2)) - mean**2, 0)
+        centred = values - mean
+        if self.weights is None and centred.ndim == 1:
+            return mean, centred @ centred / len(self)
+        return mean, self.mean(np.square(centred, out=centred))
+
+    def counts(self, codes: Array, size: int) -> Array:
+        """The share of the weight that falls on each code."""
+        return np.bincount(codes, self.weights, size) / self.total_weight
+
+
+def as_split(X: Any, y: Any = None, weights: Any = None) -> Split:
+    """Line up features, target and weights. Weights may be a column's name."""
+    table = as_table(X)
+    target = None if y is None else _as_column(y, table, "y")
+    split = Split(table, target)
+    if target is not None and target.hasnans and not isinstance(table, SparseTable):
+        blank = target.isna().to_numpy() & table.data.isna().all(axis=1).to_numpy()
+        split = split.keep(~blank, "no values at all")
+    if weights is None:
+        return split
+    if is_column_name(weights):
+        table.require([weights], "weights column")
+        weights = table.series(weights)
+    values = as_numbers(_as_column(weights, table, "sample_weight"), "sample_weight")
+    values = values if split.origin is None else values[split.origin]
+    wrong = ~(np.isfinite(values) & (values >= 0))
+    if wrong.any():
+        raise DataError(
+            f"Weights are missing, infinite or negative in {split.table.describe(wrong)}. "
+            "Correct them, or drop the rows."
+        )
+    if not values.any():
+        raise DataError("All weights are zero. At least one row needs a non-zero weight.")
+    return replace(split, weights=values.copy())
+
+
+def is_column_name(value: Any) -> bool:
+    """Whether an argument names a column, rather than holding its values."""
+    return isinstance(value, str | int)
+
+
+def _as_column(values: Any, table: Table, what: str) -> pd.Series:
+    """One value per row of ``table``, on its index."""
+    if is_column_name(values):
+        raise DataError(f"{what} must hold a value for each row, such as frame[{values!r}].")
+    if hasattr(values, "to_pandas"):
+        values = values.to_pandas()
+        values.index = table.index if len(values) == len(table) else values.index
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    labelled = isinstance(values, pd.Series)
+    if not labelled and not isinstance(values, pd.api.extensions.ExtensionArray):
+        values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+        if values.ndim == 0 or values.size != len(values):
+            raise DataError(f"{what} should be a 1d array, but has shape {values.shape}.")
+        values = values.ravel()
+    if len(values) != len(table):
+        raise DataError(
+            f"X has {counted(len(table), 'row')} but {what} has {len(values):,}: inconsistent "
+            "numbers of samples. Take both from the same frame."
+        )
+    if labelled and isinstance(table.data, pd.DataFrame) and table.named:
+        if not values.index.equals(table.index):
+            raise DataError(
+                f"X and {what} have different indexes, so their rows may not match. Pass "
+                f"{what}.loc[X.index] to match by label, or {what}.to_numpy() to match by position."
+            )
+    return pd.Series(values, copy=not labelled).infer_objects().set_axis(table.index)
+
+
+def target_name(y: pd.Series | None) -> Name:
+    """What to call the target in messages and on axes."""
+    return "y" if y is None or y.name is None else y.name
+
+
+def require_complete(y: pd.Series, table: Table) -> None:
+    """Raise if the target is missing or infinite anywhere."""
+    wrong = ~np.isfinite(y.to_numpy()) if y.dtype == float else y.isna().to_numpy()
+    if wrong.any():
+        raise DataError(
+            f"The target {target_name(y)!r} is missing (NaN) or infinite in "
+            f"{table.describe(wrong)}. Drop those rows."
+        )
+
+
+def ordered_levels(column: pd.Series, present: list[Any]) -> list[Any]:
+    """A category dtype's own order; anything else sorted."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return present
+    return sorted(present, key=lambda level: (isinstance(level, str), level))
+
+
+def classes_of(y: pd.Series) -> list[Any]:
+    """The classes that occur in a target, in order."""
+    codes, levels = as_codes(y)
+    present = np.bincount(codes[codes >= 0], minlength=len(levels))
+    return ordered_levels(y, [level for level, n in zip(levels, present, strict=True) if n])
+
+
+def class_codes(y: pd.Series, classes: list[Any], table: Table) -> Array:
+    """Each row's position in ``classes``."""
+    codes, levels = as_codes(y)
+    position = {label: at for at, label in enumerate(classes)}
+    result = np.array([position.get(level, -1) for level in levels] + [-1])[codes]
+    if (result < 0).any():
+        raise DataError(
+            f"The target {target_name(y)!r} has {listing(y[result < 0].unique(), 5)} in "
+            f"{table.describe(result < 0)}, but the model's classes are {listing(classes)}."
+        )
+    return result

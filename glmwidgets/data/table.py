@@ -1,0 +1,323 @@
+"""Read-only access to the user's columns, whatever holds them."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from copy import copy
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pandas.api import types
+from scipy import sparse
+from sklearn.utils import check_array
+
+from glmwidgets.errors import DataError, listing, plain, unknown
+
+Array: TypeAlias = NDArray[Any]
+Name: TypeAlias = Hashable
+Edits: TypeAlias = Mapping[Name, Any]
+
+_NUMBERS_IN_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal"}
+
+
+class Codes(NamedTuple):
+    """A column as positions in a list of its distinct values; -1 is missing."""
+
+    codes: Array
+    levels: list[Any]
+
+
+class Table:
+    """A DataFrame whose columns are converted and checked once, when first used."""
+
+    def __init__(self, data: Any, named: bool = True) -> None:
+        self.data = data
+        self.named = named  # False where we made the names up, as for an array
+        self._numbers: dict[Name, Array] = {}
+        self._codes: dict[Name, Codes] = {}
+        self._gaps: set[Name] = set()
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    @cached_property
+    def index(self) -> pd.Index:
+        """The rows' labels."""
+        return self.data.index
+
+    @cached_property
+    def dtypes(self) -> dict[Name, Any]:
+        """Each column's dtype, in column order."""
+        return dict(zip(self.data.columns.tolist(), self.data.dtypes.tolist(), strict=True))
+
+    @property
+    def names(self) -> list[Name]:
+        """The columns' names."""
+        return list(self.dtypes)
+
+    def require(self, names: Sequence[Name], role: str = "column") -> None:
+        """Raise unless every one of ``names`` is a column."""
+        for name in names:
+            if name not in self.dtypes:
+                raise DataError(f"The data lacks a column. {unknown(role, name, self.dtypes)}")
+
+    def series(self, name: Name) -> pd.Series:
+        """A column as the user has it."""
+        return self.data[name]
+
+    def frame(self, names: Sequence[Name]) -> Any:
+        """Columns as the user has them."""
+        return self.data[list(names)]
+
+    def is_numeric(self, name: Name) -> bool:
+        """Whether a column holds quantities. Booleans, text and categories do not."""
+        dtype = self.dtypes[name]
+        if types.is_object_dtype(dtype):
+            return types.infer_dtype(self.series(name)) in _NUMBERS_IN_OBJECTS
+        return types.is_numeric_dtype(dtype) and not types.is_bool_dtype(dtype)
+
+    def numbers(self, name: Name) -> Array:
+        """A column as float64, with NaN for missing. Never write to it."""
+        if name not in self._numbers:
+            values = self._read_numbers(name)
+            if not np.isfinite(values.sum()):
+                if np.isinf(values).any():
+                    raise DataError(
+                        f"Column {name!r} is infinite (inf) in {self.describe(np.isinf(values))}. "
+                        "Replace those values with numbers or with NaN, or drop the rows."
+                    )
+                self._gaps.add(name)
+            self._numbers[name] = values
+        return self._numbers[name]
+
+    def _read_numbers(self, name: Name) -> Array:
+        return as_numbers(self.series(name), f"Column {name!r}")
+
+    def has_gaps(self, name: Name) -> bool:
+        """Whether a numeric column has missing values."""
+        self.numbers(name)
+        return name in self._gaps
+
+    def codes(self, name: Name) -> Codes:
+        """A column as codes. Some of the levels may not occur."""
+        if name not in self._codes:
+            self._codes[name] = self._read_codes(name)
+        return self._codes[name]
+
+    def _read_codes(self, name: Name) -> Codes:
+        return as_codes(self.series(name))
+
+    def matrix(self, names: Sequence[Name]) -> Any:
+        """Numeric columns side by side; sparse if the table is."""
+        return np.array([self.numbers(name) for name in names]).reshape(-1, len(self)).T
+
+    def value(self, name: Name, row: int = 0) -> Any:
+        """One cell as a Python value, or None where it is missing."""
+        if self.is_numeric(name):
+            number = float(self.numbers(name)[row])
+            whole = number.is_integer() and types.is_integer_dtype(self.dtypes[name])
+            return None if np.isnan(number) else int(number) if whole else number
+        codes, levels = self.codes(name)
+        return None if codes[row] < 0 else levels[codes[row]]
+
+    def values(self, names: Sequence[Name], row: int = 0) -> list[Any]:
+        """Several cells of one row."""
+        return [self.value(name, row) for name in names]
+
+    def take(self, rows: Any, edits: Edits | None = None) -> "Table":
+        """Rows by position, with some columns replaced by one value, or one value per row."""
+        return View(self, np.asarray(rows, dtype=np.intp), edits or {})
+
+    def conformed(self, names: Sequence[Name], named: bool, model: str) -> "Table":
+        """The table under a model's column names: by position, unless both have real names."""
+        if self.named and named or self.names == list(names):
+            return self
+        if len(self.dtypes) != len(names):
+            raise DataError(
+                f"X has {len(self.dtypes)} features, but {model} is expecting {len(names)} "
+                "features as input."
+            )
+        return self.renamed(names)
+
+    def renamed(self, names: Sequence[Name]) -> "Table":
+        """The same columns under other names."""
+        return Table(self.data.set_axis(list(names), axis="columns"))
+
+    def describe(self, mask: Array) -> str:
+        """Name rows for a message: ``2 rows (index 4, 17)``."""
+        return describe_rows(self.index, mask)
+
+
+class View(Table):
+    """Chosen rows of a table. It borrows that table's conversions, so a row costs microseconds."""
+
+    def __init__(self, parent: Table, rows: Array, edits: Edits) -> None:
+        self.parent, self.rows, self.named = parent, rows, parent.named
+        self.edits = {name: self._as_column(name, values) for name, values in edits.items()}
+        self.dtypes = parent.dtypes
+        self._numbers, self._codes, self._gaps = {}, {}, set()
+
+    def _as_column(self, name: Name, values: Any) -> pd.Series:
+        """New values in the column's own dtype, unless that would change them (2.5 as an int)."""
+        if isinstance(values, pd.Series):  # the caller has chosen the dtype
+            return values
+        if not isinstance(values, list | np.ndarray):
+            values = [values] * len(self.rows)
+        dtype = self.parent.dtypes[name]
+        if self.parent.is_numeric(name):
+            column = pd.Series(values, dtype=float, name=name)
+            whole = bool((column % 1 == 0).all()) and types.is_integer_dtype(dtype)
+            limits = np.iinfo(getattr(dtype, "numpy_dtype", dtype)) if whole else None
+            fits = limits is not None and column.between(limits.min, limits.max).all()
+            return column.astype(dtype) if fits or types.is_float_dtype(dtype) else column
+        column = pd.Series([np.nan if v is None else v for v in values], dtype=object, name=name)
+        if isinstance(dtype, pd.CategoricalDtype):
+            new = column[column.notna() & ~column.isin(dtype.categories)].unique()
+            return column.astype(
+                pd.CategoricalDtype([*dtype.categories, *new], dtype.ordered) if len(new) else dtype
+            )
+        return column if types.is_bool_dtype(dtype) and column.hasnans else column.astype(dtype)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def index(self) -> pd.Index:
+        return self.parent.index[self.rows]
+
+    @cached_property
+    def data(self) -> Any:  # type: ignore[override]
+        return self.frame(self.names)
+
+    def series(self, name: Name) -> pd.Series:
+        if name in self.edits:
+            return self.edits[name].set_axis(self.index)
+        return self.parent.series(name).take(self.rows)
+
+    def frame(self, names: Sequence[Name]) -> Any:
+        frame = self.parent.frame(names).take(self.rows)
+        for name in self.edits.keys() & set(names):
+            frame[name] = self.series(name)
+        return frame
+
+    def is_numeric(self, name: Name) -> bool:
+        return self.parent.is_numeric(name)
+
+    def _read_numbers(self, name: Name) -> Array:
+        if name in self.edits:
+            return as_numbers(self.edits[name], f"Column {name!r}")
+        return self.parent.numbers(name)[self.rows]
+
+    def _read_codes(self, name: Name) -> Codes:
+        if name in self.edits:
+            return as_codes(self.edits[name])
+        codes, levels = self.parent.codes(name)
+        return Codes(codes[self.rows], levels)
+
+
+class SparseTable(Table):
+    """A SciPy sparse matrix, which is never made dense."""
+
+    def __init__(self, data: Any, names: Sequence[Name], named: bool = True) -> None:
+        super().__init__(data, named)
+        self.dtypes, self.index = dict.fromkeys(names, data.dtype), pd.RangeIndex(data.shape[0])
+        self._position = {name: at for at, name in enumerate(names)}
+
+    def _positions(self, names: Sequence[Name]) -> list[int]:
+        return [self._position[name] for name in names]
+
+    def series(self, name: Name) -> pd.Series:
+        return pd.Series(self.matrix([name]).toarray().ravel(), index=self.index, name=name)
+
+    def frame(self, names: Sequence[Name]) -> Any:
+        return self.matrix(names)
+
+    def matrix(self, names: Sequence[Name]) -> Any:
+        everything = len(names) == len(self.dtypes) and list(names) == self.names
+        return self.data if everything else self.data[:, self._positions(names)]
+
+    def values(self, names: Sequence[Name], row: int = 0) -> list[Any]:
+        return self.data[[row]].toarray()[0, self._positions(names)].tolist()
+
+    def take(self, rows: Any, edits: Edits | None = None) -> Table:
+        data = self.data[np.asarray(rows)]
+        if edits:
+            data = data.tolil()
+            for at, values in zip(self._positions(list(edits)), edits.values(), strict=True):
+                data[:, [at]] = np.broadcast_to(np.asarray(values, float), len(rows))[:, None]
+        taken = copy(self)
+        taken.data, taken.index, taken._numbers, taken._codes = (
+            data.tocsr(),
+            self.index[rows],
+            {},
+            {},
+        )
+        return taken
+
+    def renamed(self, names: Sequence[Name]) -> Table:
+        return SparseTable(self.data, names)
+
+
+def as_table(data: Any) -> Table:
+    """Wrap a pandas or Polars frame, an array or a sparse matrix."""
+    if isinstance(data, Table):
+        return data
+    if sparse.issparse(data):
+        matrix = sparse.csr_array(check_array(data, accept_sparse="csr", dtype=float, copy=True))
+        return SparseTable(matrix, _numbered(matrix.shape[1]), named=False)
+    data = data.to_pandas() if hasattr(data, "to_pandas") else data
+    if isinstance(data, pd.Series):
+        raise DataError(
+            "X is a Series. Pass a table: X.to_frame(), or frame.iloc[[row]] for a row."
+        )
+    if not isinstance(data, pd.DataFrame):
+        dtype = object if isinstance(data, list) else None  # a list of mixed rows is not all text
+        array = check_array(data, dtype=dtype, ensure_all_finite=False)
+        frame = pd.DataFrame(array, columns=_numbered(array.shape[1]))
+        return Table(frame.infer_objects(), named=False)
+    if len(data) == 0:
+        raise DataError("The data has no rows. Check the filter or the file that it came from.")
+    if not data.columns.is_unique:
+        repeated = data.columns[data.columns.duplicated()].unique()
+        raise DataError(f"Duplicate column names: {listing(repeated)}. Rename or drop the copies.")
+    # Copy-on-write makes this shallow copy immune to the user's later changes.
+    return Table(data.copy(deep=False))
+
+
+def _numbered(count: int) -> list[Name]:
+    return [f"x{at}" for at in range(count)]
+
+
+def as_numbers(column: pd.Series, what: str) -> Array:
+    """A Series as float64, or an error that quotes what is not a number."""
+    if column.dtype.kind in "mMc":
+        raise DataError(f"{what} holds {column.dtype} values. Convert it to plain numbers.")
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
+        return column.to_numpy(dtype=float)
+    try:
+        return column.astype("Float64").to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError):
+        numbers = pd.to_numeric(column.astype(object), errors="coerce")
+    wrong = (numbers.isna() & column.notna()).to_numpy()
+    if wrong.any():
+        raise DataError(
+            f"{what} must hold numbers, but has {listing(column[wrong].unique(), 3)} in "
+            f"{describe_rows(column.index, wrong)}. Correct those, or convert with pd.to_numeric."
+        )
+    return numbers.to_numpy(dtype=float)
+
+
+def as_codes(column: pd.Series) -> Codes:
+    """A Series as codes, keeping a category dtype's order."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return Codes(column.array.codes, column.dtype.categories.tolist())  # type: ignore[attr-defined]
+    codes, levels = pd.factorize(column)
+    small = codes.astype(np.min_scalar_type(-len(levels) - 1))
+    return Codes(small, [plain(level) for level in levels.tolist()])
+
+
+def describe_rows(index: pd.Index, mask: Array) -> str:
+    """Name rows for a message: ``2 rows (index 4, 17)``."""
+    labels = index[np.asarray(mask)]
+    return f"{len(labels):,} row{'s' * (len(labels) != 1)} (index {listing(labels, 5)})"

@@ -1,0 +1,56 @@
+"""The package's exceptions, and the wording that their messages share."""
+
+import difflib
+from collections.abc import Collection, Iterable
+from itertools import islice
+from typing import Any
+
+
+class GLMWidgetsError(Exception):
+    """Base of every error raised on purpose."""
+
+
+class DataError(GLMWidgetsError, ValueError):
+    """The data cannot be used as it is."""
+
+
+class SettingError(GLMWidgetsError, ValueError):
+    """An argument is invalid, or does not fit the others."""
+
+
+class UnavailableError(GLMWidgetsError, ValueError):
+    """The number asked for does not exist for this model or data."""
+
+
+class UnsupportedModelError(GLMWidgetsError, TypeError, ValueError):
+    """The model cannot be explained exactly."""
+
+
+def listing(values: Collection[Any], most: int = 12) -> str:
+    """Quote values for a message: ``'a', 'b' and 30 more``."""
+    shown = ", ".join(repr(plain(value)) for value in islice(values, most))
+    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def plain(value: Any) -> Any:
+    """A NumPy scalar as the Python value that it prints like."""
+    return value.item() if hasattr(value, "item") else value
+
+
+def counted(count: int, noun: str) -> str:
+    """``1 row``, ``1,200 rows``."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def unknown(what: str, value: Any, valid: Iterable[Any]) -> str:
+    """The message for a value that is not one of the valid ones."""
+    choices = list(valid)
+    close = difflib.get_close_matches(str(value), [str(c) for c in choices[:5000]], n=1)
+    hint = f" Did you mean {close[0]!r}?" if close and close[0] != str(value) else ""
+    return f"Unknown {what} {plain(value)!r}.{hint} Choose from: {listing(choices, 30) or 'none'}."
+
+
+def choose(what: str, value: Any, valid: Collection[Any]) -> None:
+    """Raise unless ``value`` is among ``valid``."""
+    if value not in list(valid):
+        raise SettingError(unknown(what, value, valid))

@@ -1,0 +1,177 @@
+"""The two ways to an Explanation: from a model, and from a formula."""
+
+import sys
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from glmwidgets.adapters import adapt
+from glmwidgets.adapters.base import Adapter
+from glmwidgets.adapters.linear import LinearAdapter
+from glmwidgets.data.split import Split, as_split, classes_of, is_column_name, target_name
+from glmwidgets.data.table import Name, as_table
+from glmwidgets.errors import DataError, SettingError, listing
+from glmwidgets.explanation.accuracy import observed
+from glmwidgets.explanation.explanation import Explanation
+from glmwidgets.explanation.output import Output
+from glmwidgets.fitting.design import Offset
+from glmwidgets.fitting.families import as_family
+from glmwidgets.fitting.fit import as_problem, encode_target, fit_glm
+from glmwidgets.models.glm import GLM
+
+
+def explain(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    test: Any = None,
+    sample_weight: Any = None,
+    exposure: Name | None = None,
+    offset: Name | None = None,
+) -> Explanation:
+    """Explain a model in the user's own columns. Neither the model nor the data is changed.
+
+    Parameters
+    ----------
+    model
+        A fitted model. An unfitted estimator is cloned and fitted to ``X`` and ``y``.
+    X, y
+        The training rows and, optionally, their target.
+    test
+        ``(X_test, y_test)``, optionally with test weights as a third entry, or ``X_test`` alone.
+    sample_weight
+        A column's name, which then serves the test rows too, or one weight per training row.
+    exposure, offset
+        Names of the columns that the model takes as exposure or offset.
+    """
+    if X is None:
+        raise SettingError("explain() needs the rows too: explain(model, X, y).")
+    train = as_split(X, y, sample_weight)
+    offsets = Offset(exposure, offset)
+    if _is_unfitted(model):
+        model = _fitted(model, X, y, sample_weight, offsets)
+    adapter = adapt(model, train, offsets)
+    if offsets.columns and adapter.offset != offsets:
+        raise SettingError(
+            f"The model was not fitted with {listing(offsets.columns)} as its exposure or offset. "
+            "Give the keyword to the estimator, and fit it again."
+        )
+    held_out = None
+    if test is not None:
+        rows, target, weights = (
+            (*test, None, None)[:3] if isinstance(test, tuple | list) else (test, None, None)
+        )
+        by_name = weights is None and is_column_name(sample_weight)
+        held_out = _conformed(
+            as_split(rows, target, sample_weight if by_name else weights), adapter
+        )
+    return _explanation(adapter, _conformed(train, adapter), held_out)
+
+
+def _is_unfitted(model: Any) -> bool:
+    if isinstance(model, type):
+        raise SettingError(f"Pass a model, not its class: {model.__name__}().")
+    if not hasattr(model, "__sklearn_tags__") or not hasattr(model, "fit"):
+        return False
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return True
+    return False
+
+
+def _fitted(model: Any, X: Any, y: Any, weights: Any, offset: Offset) -> Any:
+    if y is None:
+        raise SettingError(f"This {type(model).__name__} is not fitted. Fit it, or pass y.")
+    model = clone(model)
+    if isinstance(model, GLM):
+        given = {key: name for key, name in vars(offset).items() if name is not None}
+        return model.set_params(**given).fit(X, y, weights)
+    return model.fit(X, y)
+
+
+def _conformed(split: Split, adapter: Adapter) -> Split:
+    table = split.table.conformed(adapter.columns, adapter.named, "the model")
+    table.require(adapter.features)
+    adapter.offset(table)
+    return split if table is split.table else replace(split, table=table)
+
+
+def _explanation(adapter: Adapter, train: Split, test: Split | None) -> Explanation:
+    output = Output(adapter, target_name(train.y))
+    for split in (train, test):
+        if split is not None and split.y is not None:
+            observed(output, split)  # so that a wrong target is reported now
+    return Explanation(output, train, test)
+
+
+def glm(
+    formula: str,
+    data: Any,
+    family: Any = "gaussian",
+    link: str | None = None,
+    weights: Any = None,
+    exposure: Name | None = None,
+    offset: Name | None = None,
+    power: float | None = None,
+    test: Any = None,
+) -> Explanation:
+    """Fit a GLM from a formula, as R's ``glm`` does, and explain it.
+
+    Parameters
+    ----------
+    formula
+        Such as ``"y ~ a * C(b) + np.log(c)"``. Rows with a missing value are dropped.
+    data, test
+        DataFrames that hold the target too.
+    family, link, power, exposure, offset
+        As for `GLMRegressor`. The family may also be ``"multinomial"``.
+    weights
+        A column's name or an array: trials for binomial, frequencies for multinomial, and
+        otherwise precisions.
+    """
+    from glmwidgets.fitting.formula import Formula
+
+    distribution, offsets = as_family(family, link, power), Offset(exposure, offset)
+    table, caller = as_table(data), sys._getframe(1)
+    extra = offsets.columns + [weights] * is_column_name(weights)
+    table.require(extra)
+    parsed = Formula(formula, table, caller.f_globals | caller.f_locals, extra)
+
+    def complete(frame: Any, weights: Any) -> Split:
+        rows, names = as_table(frame), parsed.columns + extra
+        rows.require(names)
+        gaps = {name: gap for name in names if (gap := rows.series(name).isna().to_numpy()).any()}
+        mask = ~np.logical_or.reduce([np.zeros(len(rows), bool), *gaps.values()])
+        split = Split(rows).keep(mask, f"a missing value in {listing(gaps)}")
+        if weights is not None and not is_column_name(weights):
+            weights = as_split(rows, None, weights).weights[mask]  # type: ignore[index]
+        whole = as_split(split.table, parsed.response(split.table), weights)
+        return replace(whole, origin=split.origin, notes=split.notes)
+
+    train = complete(table, weights)
+    if train.weights is not None:
+        train = train.keep(train.weights > 0, "zero weight")
+    assert train.y is not None
+    labels = not as_table(train.y.to_frame()).is_numeric(train.y.name)
+    if distribution.name == "binomial" and not labels:
+        labels = set(classes_of(train.y.iloc[:1000])) <= {0, 1} and classes_of(train.y) == [0, 1]
+    elif labels and distribution.name not in ("binomial", "multinomial") and train.y.dtype != bool:
+        raise DataError(
+            f"The target {train.y.name!r} is not numeric. Convert it with pd.to_numeric or, if it "
+            "holds classes, use family='binomial' or 'multinomial'."
+        )
+    classify = distribution.name == "multinomial" or distribution.name == "binomial" and labels
+    target, classes = encode_target(train, distribution, classify)
+    if classes is not None and len(classes) == 2 and distribution.name == "multinomial":
+        distribution = as_family("binomial")
+    design = parsed.design(train, offsets)
+    fit = fit_glm(design, as_problem(design, distribution, train, target), classes)
+    held_out = (
+        None if test is None else complete(test, weights if is_column_name(weights) else None)
+    )
+    return _explanation(LinearAdapter(fit), train, held_out)

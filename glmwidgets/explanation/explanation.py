@@ -1,0 +1,369 @@
+"""A model with its rows: every table that the charts show."""
+
+import threading
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from glmwidgets.adapters.base import Coefficients, Decomposition
+from glmwidgets.data.split import Split
+from glmwidgets.data.table import Array, Edits, Name, Table, as_table
+from glmwidgets.errors import SettingError, choose, counted, plain, unknown
+from glmwidgets.explanation import accuracy, coefficients, whatif
+from glmwidgets.explanation.features import Feature
+from glmwidgets.explanation.local import Batch, Local
+from glmwidgets.explanation.output import Output
+from glmwidgets.fitting.design import joined
+
+T = TypeVar("T")
+_MAX_COUNTERFACTUALS = 1000
+
+
+class Ranking(NamedTuple):
+    """Terms by their share of the variance, largest first, over ``rows`` of ``planned`` rows."""
+
+    terms: list[tuple[Name, ...]]
+    shares: Array
+    total_variance: float
+    rows: int
+    planned: int
+
+
+class Explanation:
+    """What a model learned, and why it made each prediction. Made by `explain` or `glm`.
+
+    Every model is a sum on its link scale:
+    ``link(prediction) = baseline + offset + one contribution per term``.
+    """
+
+    def __init__(self, output: Output, train: Split, test: Split | None = None) -> None:
+        self.output, self.adapter, self.train, self.test = output, output.adapter, train, test
+        self._kept: dict[Any, Any] = {}
+        self._refining = threading.Lock()
+
+    def _once(self, key: Any, compute: Callable[[], T]) -> T:
+        if key not in self._kept:
+            self._kept[key] = compute()
+        return self._kept[key]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Explanation, (self.output, self.train, self.test)
+
+    # What is explained
+
+    @property
+    def features(self) -> list[Name]:
+        """The user's columns that the model uses."""
+        return self.adapter.features
+
+    @property
+    def classes(self) -> list[Any] | None:
+        """A classifier's classes."""
+        return self.adapter.classes
+
+    @property
+    def target_class(self) -> Any:
+        """The class whose probability is explained, or None."""
+        return self.output.label
+
+    def for_class(self, label: Any) -> "Explanation":
+        """The same explanation for another class."""
+        output = self.output.for_class(label)
+        if output.label == self.target_class:
+            return self
+        return self._once(
+            ("class", output.position), lambda: Explanation(output, self.train, self.test)
+        )
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """Plain sentences on anything the reader must know."""
+        notes = [
+            *self.train.notes,
+            *(f"Test rows: {n}" for n in (self.test or self.train).notes if self.test),
+        ]
+        notes += self.adapter.notes(self.train, self.test)
+        if not self.adapter.always_centred and not self.ranking().shares.any():
+            notes.append("The model predicts the same for every row, so every importance is zero.")
+        return list(dict.fromkeys(notes))
+
+    def split(self, use_test: bool = False) -> Split:
+        """The training or the test rows."""
+        if use_test and self.test is None:
+            raise SettingError("There are no test rows. Pass test=(X_test, y_test) to have some.")
+        return self.test if use_test and self.test else self.train
+
+    def split_name(self, use_test: bool = False) -> str:
+        """``Train`` or ``Test``; ``Data`` where there is no test set."""
+        return "Data" if self.test is None else "Test" if use_test else "Train"
+
+    def feature(self, name: Name) -> Feature:
+        """The range or levels of a feature, or of the exposure or offset column."""
+        known = self._once(
+            "editable", lambda: dict.fromkeys(self.features + self.adapter.offset.columns)
+        )
+        if isinstance(name, list | dict | set) or name not in known:
+            raise SettingError(unknown("feature", name, self.features))
+        return self._once(("feature", name), lambda: Feature(name, self.adapter, self.train))
+
+    def _table(self, frame: Any) -> Table:
+        named = self.adapter.named and self.train.table.named
+        table = as_table(frame).conformed(self.adapter.columns, named, "the model")
+        table.require(self.features)
+        return table
+
+    def scores(self, use_test: bool = False) -> Array:
+        """The model's link-scale output for every row of a split."""
+        table = self.split(use_test).table
+        return self._once(("scores", use_test), lambda: self.adapter.scores(table))
+
+    def predict(self, frame: Any) -> Array:
+        """The mean response or, for a classifier, the probability of the explained class."""
+        return self.output.mean(self.adapter.scores(self._table(frame)))
+
+    # The sum
+
+    def _terms(self, centered: bool) -> Decomposition:
+        centered = centered or self.adapter.always_centred
+        return self._once(
+            ("terms", centered),
+            lambda: self.adapter.decompose(self.train, self.output.weights, centered),
+        )
+
+    def contributions(self, frame: Any, centered: bool = True) -> pd.DataFrame:
+        """Each term's contribution to each row's link; if centred, relative to the training mean."""
+        table, terms = self._table(frame), self._terms(centered)
+        place = {name: at for at, name in enumerate(self.features)}
+        order = sorted(
+            range(len(terms.terms)),
+            key=lambda at: (len(terms.terms[at]), [place[n] for n in terms.terms[at]]),
+        )
+        labels = pd.Index([joined(list(terms.terms[at])) for at in order], tupleize_cols=False)
+        return pd.DataFrame(terms.values(table)[:, order], table.index, labels, copy=False)
+
+    def baseline(self, centered: bool = True) -> float:
+        """What the contributions are added to: the average link or, uncentred, the intercept."""
+        return self._terms(centered).baseline + self.output.constant
+
+    def ranking(self, use_test: bool = False, wait: bool = True) -> Ranking:
+        """The terms by importance. Unless told to ``wait``, a slow model gives its estimate so far."""
+        if ("ranking", use_test) not in self._kept:
+            self.refine(use_test)
+        while wait and self.refine(use_test):
+            pass
+        return self._kept["ranking", use_test]
+
+    def refine(self, use_test: bool = False) -> bool:
+        """Improve `ranking` by one short step. Returns False if it was already final."""
+        with self._refining:
+            terms = self._terms(centered=True)
+            estimates = self._once(("estimates", use_test), lambda: terms.variances(self.split(use_test)))
+            try:
+                values, rows, planned = next(estimates)
+            except StopIteration:
+                return False
+            except BaseException:  # an interrupted generator would pass for a finished one
+                del self._kept["estimates", use_test]
+                raise
+            order, total = np.argsort(-values, kind="stable"), values.sum()
+            shares = values[order] / total if total > (1e-14 * terms.baseline) ** 2 else values * 0
+            ranked = [terms.terms[at] for at in order]
+            self._kept["ranking", use_test] = Ranking(ranked, shares, float(total), rows, planned)
+            return True
+
+    def importance(self, use_test: bool = False, method: str = "variance") -> pd.DataFrame:
+        """``term, importance``, largest first.
+
+        Parameters
+        ----------
+        method
+            ``"variance"``: each term's share of the variance of the centred contributions.
+            ``"t"``: the square root of its Wald chi-square. ``"permutation"``: the rise in mean
+            deviance or log loss when the column is shuffled.
+        """
+        choose("method", method, ["variance", "t", "permutation"])
+        if method == "variance":
+            terms, shares, *_ = self.ranking(use_test)
+            return pd.DataFrame({"term": [joined(list(t)) for t in terms], "importance": shares})
+        if method == "t":
+            sizes = coefficients.wald_importance(self.output, self._coefficients(False))
+        else:
+            sizes = accuracy.permutation_importance(self.output, self.split(use_test))
+        sizes = sizes.sort_values(ascending=False, kind="stable")
+        return pd.DataFrame({"term": sizes.index, "importance": sizes.to_numpy()})
+
+    # One row
+
+    def row(self, sample_id: int, use_test: bool = False, edits: Edits | None = None) -> Table:
+        """One row of a split, with edits checked and applied."""
+        split = self.split(use_test)
+        if (
+            isinstance(sample_id, bool)
+            or not isinstance(sample_id, Integral)
+            or not 0 <= sample_id < len(split)
+        ):
+            raise SettingError(
+                f"sample_id is a position in the {counted(len(split), 'row')}, from 0 to "
+                f"{len(split) - 1}; got {plain(sample_id)!r}."
+            )
+        return split.table.take([sample_id], self.accept(edits or {}))
+
+    def accept(self, edits: Edits) -> dict[Name, Any]:
+        """Edits as their columns would hold them, or an error that says what is allowed."""
+        return {name: self.feature(name).accept(value) for name, value in edits.items()}
+
+    def local(
+        self,
+        sample_id: int = 0,
+        centered: bool = True,
+        use_test: bool = False,
+        original_scale: bool = True,
+        edits: Edits | None = None,
+    ) -> Local:
+        """Why the model made one prediction. ``edits`` maps columns to what-if values."""
+        row = self.row(sample_id, use_test, edits)
+        return self.locals(row, [sample_id], centered, use_test, original_scale)[0]
+
+    def locals(
+        self, rows: Table, ids: Sequence[int], centered: bool, use_test: bool, original_scale: bool
+    ) -> list[Local]:
+        """`local` for several rows at once; ``ids`` says whose target each has."""
+        batch, y = Batch(self.output, self._terms(centered), rows), self.split(use_test).y
+        scaled = None if original_scale else lambda name, v: self.feature(name).comparable(v)
+        actual = [None if y is None else plain(y.iat[at]) for at in ids]
+        return [Local(batch, at, value, scaled) for at, value in enumerate(actual)]
+
+    def effect(
+        self, feature: Name, sample_id: int = 0, use_test: bool = False, edits: Edits | None = None
+    ) -> pd.DataFrame:
+        """One row with one feature swept over its range or levels.
+
+        ``effect`` is the feature's whole centred effect on the link, interactions included.
+        ``conf_low``, ``conf_high`` and ``slope`` (per unit) are those of ``prediction``.
+        """
+        row, column = self.row(sample_id, use_test, edits), self.feature(feature)
+        curve = whatif.curves(self.output, row, column)[0]
+        swept = row.take([0] * len(curve.values), {feature: curve.values})
+        local = self.local(sample_id, True, use_test, True, edits)
+        own = local.effects[[feature in term for term in local.terms]].sum()
+        return pd.DataFrame(
+            {
+                "value": pd.Series(curve.values, dtype=object if None in curve.values else None),
+                "effect": curve.link - local.link + own,
+                "prediction": curve.prediction,
+                "conf_low": curve.band[:, 0],
+                "conf_high": curve.band[:, 1],
+                "slope": whatif.slopes(self.output, swept, column)[:, 1],
+            }
+        )
+
+    def counterfactual(
+        self,
+        sample_id: int,
+        target: float,
+        use_test: bool = False,
+        edits: Edits | None = None,
+        features: Sequence[Name] | None = None,
+    ) -> pd.DataFrame:
+        """For each feature, the nearest value in its observed range that alone reaches ``target``.
+
+        Returns ``feature, current, value, prediction``, smallest change first. ``value`` and
+        ``prediction`` are NaN for a feature that cannot reach it.
+        """
+        if not isinstance(target, Real) or not np.isfinite(target):
+            raise SettingError(f"The target prediction must be a finite number; got {target!r}.")
+        if self.classes and not 0 <= target <= 1:
+            raise SettingError(f"The target is a probability, from 0 to 1; got {target!r}.")
+        names = self.features if features is None else features
+        if len(names) > _MAX_COUNTERFACTUALS:
+            raise SettingError(
+                f"At most {_MAX_COUNTERFACTUALS:,} features can be searched at once, and there are "
+                f"{len(names):,}. Choose some with features=[...]."
+            )
+        row = self.row(sample_id, use_test, edits)
+        return whatif.counterfactuals(
+            self.output, row, [self.feature(n) for n in names], float(target)
+        )
+
+    # The whole model
+
+    def _coefficients(self, original_scale: bool) -> Coefficients:
+        return self._once(
+            ("view", original_scale), lambda: self.adapter.coefficients(self.train, original_scale)
+        )
+
+    def labelled_coefficients(self, original_scale: bool = True) -> pd.DataFrame:
+        """`coefficients` with the columns that charts need. Shared; do not change it."""
+        return self._once(
+            ("coefficients", original_scale),
+            lambda: coefficients.coefficient_table(self.output, self._coefficients(original_scale)),
+        )
+
+    def coefficients(self, original_scale: bool = True) -> pd.DataFrame:
+        """Estimates with standard errors, tests and 95% Wald intervals, where those are valid.
+
+        With ``original_scale=False`` they are per unit of the estimator's own ``scale``, or per
+        standard deviation. Multinomial coefficients are against the first class.
+        """
+        return self.labelled_coefficients(original_scale).drop(
+            columns=coefficients.INTERNAL_COLUMNS
+        )
+
+    def metrics(self, use_test: bool = False) -> dict[str, float]:
+        """One row of `accuracy`."""
+        split = self.split(use_test)
+        return self._once(
+            ("metrics", use_test),
+            lambda: accuracy.metrics(self.output, split, self.scores(use_test)),
+        )
+
+    def accuracy(self) -> pd.DataFrame:
+        """Weighted metrics in the rows Train, Test and Gap (test minus train)."""
+        splits = [False] if self.test is None or self.test.y is None else [False, True]
+        table = pd.DataFrame(
+            [self.metrics(test) for test in splits], [self.split_name(t) for t in splits]
+        )
+        if len(splits) == 2:
+            table.loc["Gap"] = table.loc["Test"] - table.loc["Train"]
+        return table
+
+    def summary(self) -> pd.Series:
+        """The family, link, deviances, dispersion and AIC of the fit, as R reports them."""
+        family = self.adapter.family
+        shape = {"power": family.power} if family.name == "tweedie" else {}
+        shape |= {} if family.theta is None else {"theta": family.theta}
+        head = {"family": family.name, "link": family.link_name, **shape}
+        return pd.Series(head | self.adapter.statistics(), dtype=object, name=self.output.event)
+
+    def anova(self, type: int | str = 2) -> pd.DataFrame:
+        """A test per term: F if the dispersion is estimated, otherwise likelihood-ratio chi-square.
+
+        ``type=2`` tests each term after all that do not contain it; ``type=1`` or
+        ``"sequential"`` tests each after those before it.
+        """
+        choose("type", type, [2, "II", 1, "I", "sequential"])
+        return self.adapter.anova(sequential=type not in (2, "II"))
+
+    def vif(self) -> pd.DataFrame:
+        """``term, vif, df, adjusted``: the generalised VIF, and its root ``1 / (2 df)``."""
+        return coefficients.vif_table(self.output, self._coefficients(True))
+
+    @property
+    def description(self) -> str:
+        """The kind of model, in a few words."""
+        family = self.adapter.family
+        if self.adapter.kind != "linear model":
+            return self.adapter.kind.capitalize()
+        if family.name == "transformed":
+            return "Linear model of the transformed target"
+        name = family.name.replace("_", " ").capitalize().replace("gaussian", "Gaussian")
+        return f"{name}, {family.link_name.replace('_', ' ')} link"
+
+    def __repr__(self) -> str:
+        rows, features = counted(len(self.train), "row"), counted(len(self.features), "feature")
+        head = f"Explanation of {self.output.response_name}: {self.description}, {rows}, {features}"
+        return "\n".join([head, *(f"- {note}" for note in self.notes)])

@@ -1,0 +1,142 @@
+"""One of the user's columns: its range or levels, and the values that it can be given."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from pandas.api import types
+
+from glmwidgets.adapters.base import Adapter
+from glmwidgets.data.split import Split
+from glmwidgets.data.table import Array, Name
+from glmwidgets.errors import SettingError, plain, unknown
+from glmwidgets.fitting.bases import MISSING, Levels
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    """A column as it is in the training rows. Everything is computed when first used."""
+
+    name: Name
+    adapter: Adapter
+    train: Split
+
+    @property
+    def is_offset(self) -> bool:
+        """Whether this is the exposure or offset column, which can be edited but is no term."""
+        return self.name in self.adapter.offset.columns
+
+    @cached_property
+    def levels(self) -> list[Any] | None:
+        """The levels, with None for missing; None for a numeric column."""
+        known = None if self.is_offset else self.adapter.levels(self.name)
+        if known is None and not self.train.table.is_numeric(self.name):
+            return Levels.learn(self.train, self.name).levels
+        return known
+
+    @cached_property
+    def takes_missing(self) -> bool:
+        """Whether the column can be left empty."""
+        if self.levels is not None:
+            return None in self.levels
+        return not self.is_offset and self.adapter.takes_missing(self.name)
+
+    @cached_property
+    def _present(self) -> tuple[Array, Array | None]:
+        values, weights = self.train.table.numbers(self.name), self.train.weights
+        if not self.train.table.has_gaps(self.name):
+            return values, weights
+        known = ~np.isnan(values)
+        if not known.any():
+            return np.zeros(1), None
+        return values[known], None if weights is None else weights[known]
+
+    @cached_property
+    def range(self) -> tuple[float, float]:
+        """The least and greatest value."""
+        return float(self._present[0].min()), float(self._present[0].max())
+
+    @cached_property
+    def moments(self) -> tuple[float, float]:
+        """The weighted mean and standard deviation."""
+        values, weights = self._present
+        mean = np.average(values, weights=weights)
+        return float(mean), float(np.sqrt(np.average((values - mean) ** 2, weights=weights)))
+
+    @property
+    def is_integer(self) -> bool:
+        """Whether the column's dtype holds only whole numbers."""
+        return types.is_integer_dtype(self.train.table.dtypes[self.name])
+
+    @cached_property
+    def step(self) -> float:
+        """A round step of about one standard deviation: 1, 2 or 5 times a power of ten."""
+        step = _round_step(self.moments[1] or 1)
+        return max(step, 1) if self.is_integer else step
+
+    @cached_property
+    def grid(self) -> list[Any]:
+        """The levels, or up to about a hundred round values from one end of the range to the other."""
+        if self.levels is not None:
+            return self.levels
+        low, high = self.range
+        step = _round_step((high - low) / 70 or 1)
+        step = max(step, 1) if self.is_integer else step
+        inner = np.arange(np.floor(low / step) + 1, np.ceil(high / step)) * step
+        inner = np.round(inner, max(0, -int(np.floor(np.log10(step)))))
+        values = np.unique(np.r_[low, inner[(inner > low) & (inner < high)], high])
+        return (values.astype(int) if self.is_integer else values).tolist()
+
+    @cached_property
+    def distribution(self) -> tuple[Array, Array]:
+        """The edges of about 24 bins and the weight in each; for levels, each level's share."""
+        if self.levels is not None:
+            found = Levels.learn(self.train, self.name)
+            shares = dict(zip(found.levels, found.shares, strict=True))
+            edges = np.arange(len(self.levels) + 1) - 0.5
+            return edges, np.array([shares.get(level, 0.0) for level in self.levels])
+        (low, high), (values, weights) = self.range, self._present
+        if self.is_integer or low == high:  # as many whole numbers in every bin
+            width = np.ceil((high - low + 1) / 30)
+            count = int(np.ceil((high - low + 1) / width))
+            low, high = low - 0.5, low - 0.5 + count * width
+        else:
+            count = 24
+        every = max(1, len(values) // 100_000) | 1  # a picture this small needs no more rows
+        weights = None if weights is None else weights[::every]
+        heights, edges = np.histogram(values[::every], count, (low, high), weights=weights)
+        return edges, heights / (heights.sum() or 1)
+
+    def comparable(self, value: Any) -> Any:
+        """A value on the model's own scale, or in standard deviations from the mean."""
+        if self.levels is not None or value is None:
+            return value
+        low, high = self.range if self.adapter.scale == "minmax" else (0, 0)
+        own = (low, high - low) if self.adapter.scale == "minmax" else None
+        shift, scale = self.adapter.units(self.name) or own or self.moments
+        return (value - shift) / (scale or 1)
+
+    def accept(self, value: Any) -> Any:
+        """``value`` as this column would hold it, or an error that says what it can be."""
+        value = plain(value)
+        missing = value is None or value != value if isinstance(value, Real | None) else False
+        if self.levels is not None:
+            for level in self.levels:
+                if level is None and missing or level == value:
+                    return level
+            by_text = {MISSING if level is None else str(level): level for level in self.levels}
+            if str(value) not in by_text:
+                raise SettingError(unknown(f"level of {self.name!r}", value, by_text))
+            return by_text[str(value)]
+        if missing and self.takes_missing:
+            return None
+        if missing or not isinstance(value, Real) or not np.isfinite(float(value)):
+            raise SettingError(f"{self.name!r} must be a finite number; got {value!r}.")
+        return int(float(value)) if self.is_integer and value % 1 == 0 else float(value)
+
+
+def _round_step(size: float) -> float:
+    power = 10.0 ** np.floor(np.log10(size))
+    return float(min((power * m for m in (1, 2, 5, 10)), key=lambda s: abs(np.log(s / size))))

@@ -1,0 +1,1 @@
+"""From rows to coefficients: families, the design, the solver and inference."""

@@ -1,0 +1,257 @@
+"""What a column becomes in a linear model: straight lines, levels, or a curve."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from glmwidgets.data.split import Split, ordered_levels
+from glmwidgets.data.table import Array, Name, SparseTable, Table
+from glmwidgets.errors import DataError, SettingError, counted, listing, unknown
+
+MISSING = "missing"
+
+
+class Encoded(NamedTuple):
+    """Design columns for some rows: ``values[codes]``, or ``values`` itself if there are no codes.
+
+    Keeping the codes apart is what spares us the one-hot matrix.
+    """
+
+    values: Any
+    codes: Array | None = None
+
+    def dense(self) -> Array:
+        """One row per row of the data."""
+        rows = self.values if self.codes is None else self.values[self.codes]
+        return rows.toarray() if sparse.issparse(rows) else rows
+
+    def moments(self, split: Split) -> tuple[Array, Array]:
+        """Each column's weighted mean and variance."""
+        if self.codes is None:
+            return split.moments(self.values)
+        shares = split.counts(self.codes, self.values.shape[0])
+        return Split(split.table, weights=shares).moments(self.values)
+
+
+@dataclass(eq=False)
+class Basis:
+    """Design columns made from the user's ``columns``, each ``(raw - shift) / scale``."""
+
+    label: Name
+    columns: tuple[Name, ...]
+    names: list[Any]
+    shift: Any = field(default=0.0, kw_only=True)
+    scale: Any = field(default=1.0, kw_only=True)
+    # Whether the columns are quantities, which have units, rather than 0/1 flags.
+    measured: bool = field(default=True, kw_only=True)
+
+    @property
+    def width(self) -> int:
+        """The number of design columns."""
+        return len(self.names)
+
+    def raw(self, table: Table) -> Encoded:
+        """The columns before scaling."""
+        raise NotImplementedError
+
+    def encode(self, table: Table) -> Encoded:
+        """The design columns."""
+        values, codes = self.raw(table)
+        if sparse.issparse(values):  # never shifted
+            return Encoded(
+                values.multiply(1 / self.scale).tocsr() if self.measured else values, codes
+            )
+        return Encoded((values - self.shift) / self.scale, codes)
+
+    def moments(self, split: Split) -> tuple[Array, Array]:
+        """The weighted mean and variance of each column before scaling."""
+        return self.raw(split.table).moments(split)
+
+    def extremes(self, table: Table) -> tuple[Array, Array]:
+        """The least and greatest value of each column before scaling."""
+        values, codes = self.raw(table)
+        if codes is not None:
+            values = values[np.flatnonzero(np.bincount(codes))]
+        low, high = values.min(axis=0), values.max(axis=0)
+        return (low.toarray(), high.toarray()) if sparse.issparse(low) else (low, high)
+
+    def notes(self, table: Table) -> list[str]:
+        """What a reader should know about how these rows are encoded."""
+        return []
+
+
+@dataclass(eq=False)
+class Numbers(Basis):
+    """Numeric columns as they are. Many can share one basis, so that wide data stays vectorised."""
+
+    # What stands in for a missing value in each column; None if the model takes none.
+    fill: dict[Name, float] | None = None
+
+    @classmethod
+    def of(cls, columns: Sequence[Name], **settings: Any) -> "Numbers":
+        """A basis named after its columns."""
+        return cls(columns[0], tuple(columns), list(columns), **settings)
+
+    @cached_property
+    def position(self) -> dict[Name, int]:
+        """Where each of the user's columns is."""
+        return {name: at for at, name in enumerate(self.columns)}
+
+    def column(self, table: Table, name: Name) -> Array:
+        """One column before scaling; no copy unless values are missing."""
+        values = table.numbers(name)
+        if not table.has_gaps(name):
+            return values
+        if self.fill is None:
+            raise DataError(
+                f"Column {name!r} is missing in {table.describe(np.isnan(values))}, and this model "
+                "takes no missing values. Fill or drop them."
+            )
+        return np.where(np.isnan(values), self.fill[name], values)
+
+    def raw(self, table: Table) -> Encoded:
+        if isinstance(table, SparseTable):
+            matrix = table.matrix(self.columns)
+            return Encoded(matrix.toarray() if np.any(self.shift) or self.width == 1 else matrix)
+        return Encoded(np.array([self.column(table, name) for name in self.columns]).T)
+
+    def moments(self, split: Split) -> tuple[Array, Array]:
+        if isinstance(split.table, SparseTable):
+            return split.moments(split.table.matrix(self.columns))
+        pairs = np.array([split.moments(self.column(split.table, n)) for n in self.columns])
+        return pairs[:, 0], pairs[:, 1]
+
+    def extremes(self, table: Table) -> tuple[Array, Array]:
+        if isinstance(table, SparseTable):
+            return super().extremes(table)
+        columns = [self.column(table, name) for name in self.columns]
+        return np.array([c.min() for c in columns]), np.array([c.max() for c in columns])
+
+    def notes(self, table: Table) -> list[str]:
+        if self.fill is None or isinstance(table, SparseTable):
+            return []
+        return [imputed(table, n, self.fill[n]) for n in self.columns if table.has_gaps(n)]
+
+
+def imputed(table: Table, name: Name, fill: float) -> str:
+    """The note for a numeric column with missing values."""
+    count = int(np.isnan(table.numbers(name)).sum())
+    return (
+        f"Column {name!r} is missing in {counted(count, 'row')}; the training mean, {fill:.4g}, "
+        "stands in for it."
+    )
+
+
+@dataclass(eq=False)
+class Levels(Basis):
+    """One flag per level, the reference included. A level of None stands for missing."""
+
+    levels: list[Any]
+    shares: Array  # of the training rows: a level not seen there is this mix of the others
+    reference: int = 0
+
+    @classmethod
+    def learn(
+        cls, split: Split, name: Name, reference: Any = None, order: list[Any] | None = None
+    ) -> "Levels":
+        """The levels that occur in a column. The reference defaults to the first."""
+        codes, values = split.table.codes(name)
+        weight = split.counts(codes + 1, len(values) + 1)
+        share = {v: w for v, w in zip([None, *values], weight, strict=True) if w > 0}
+        present = [value for value in share if value is not None]
+        levels = ordered_levels(split.table.series(name), present) if order is None else order
+        levels = [level for level in [*levels, None] if level in share]
+        names = [str(level) for level in levels]
+        if None in share:
+            names[-1] = f"({MISSING})" if MISSING in levels else MISSING
+        if reference is not None and reference not in levels + names:
+            raise SettingError(unknown(f"reference level of {name!r}", reference, present))
+        at = 0 if reference is None else (levels + names).index(reference) % len(levels)
+        shares = np.array([share[level] for level in levels])
+        return cls(name, (name,), names, levels, shares, at, measured=False)
+
+    @cached_property
+    def _position(self) -> dict[Any, int]:
+        return {level: at for at, level in enumerate(self.levels)}
+
+    @cached_property
+    def _flags(self) -> Any:
+        if self.width <= 64:
+            return np.vstack([np.eye(self.width), self.shares])
+        return sparse.vstack([sparse.eye_array(self.width), self.shares[None]], format="csr")
+
+    def positions(self, table: Table) -> Array:
+        """Each row's level; one past the last for a level not seen in training."""
+        codes, values = table.codes(self.columns[0])
+        values = [*values, None]
+        if len(codes) < len(values):
+            return np.array([self._position.get(values[code], self.width) for code in codes])
+        lookup = [self._position.get(value, self.width) for value in values]
+        return np.array(lookup, np.min_scalar_type(self.width)).take(codes)
+
+    def raw(self, table: Table) -> Encoded:
+        return Encoded(self._flags, self.positions(table))
+
+    def encode(self, table: Table) -> Encoded:
+        return self.raw(table)
+
+    def notes(self, table: Table) -> list[str]:
+        name, positions, notes = self.columns[0], self.positions(table), []
+        if self.width == 1:
+            notes.append(f"Column {name!r} has only one value, so it can have no effect.")
+        elif None in self._position and (count := int((positions == self.width - 1).sum())):
+            notes.append(
+                f"Column {name!r} is missing in {counted(count, 'row')}; that is its own level."
+            )
+        if (unseen := positions == self.width).any():
+            notes.append(
+                f"Column {name!r} has levels not seen in training "
+                f"({listing(table.series(name)[unseen].unique(), 5)}) in "
+                f"{counted(int(unseen.sum()), 'row')}; they contribute the average."
+            )
+        return notes
+
+
+@dataclass(eq=False)
+class Coded(Basis):
+    """A row of numbers per level: contrasts, ranks, target means."""
+
+    source: Levels
+    coding: Any
+
+    def raw(self, table: Table) -> Encoded:
+        flags, codes = self.source.raw(table)
+        return Encoded(flags @ self.coding, codes)
+
+    def notes(self, table: Table) -> list[str]:
+        return self.source.notes(table)
+
+
+@dataclass(eq=False)
+class Curve(Basis):
+    """Any row-by-row function of the columns: a logarithm, a spline, a fitted transformer."""
+
+    function: Callable[[Table], Encoded]
+    source: Basis | None = None  # what feeds the function, if that has notes of its own
+
+    def raw(self, table: Table) -> Encoded:
+        with np.errstate(all="ignore"):
+            values, codes = encoded = self.function(table)
+        if not np.isfinite(values.sum()):
+            wrong = ~np.isfinite(values.sum(axis=1))
+            wrong = wrong if codes is None else wrong[codes]
+            if wrong.any():
+                cells = table.series(self.columns[0])[wrong].unique()
+                raise DataError(
+                    f"{self.names[0]!r} is not defined where {self.columns[0]!r} is "
+                    f"{listing(cells, 3)}, in {table.describe(wrong)}. Use other values, or "
+                    "another transform."
+                )
+        return encoded
+
+    def notes(self, table: Table) -> list[str]:
+        return self.source.notes(table) if self.source else []

@@ -1,0 +1,287 @@
+"""A linear model's columns, as blocks that are each a product of bases.
+
+Coefficients are arrays whose first axis runs over the design's columns: the intercept, then each
+block's cells with its first factor varying fastest, as in R. Reference cells are kept, at zero.
+Further axes (classes, or the columns of a covariance factor) are carried along.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from itertools import combinations, product
+from math import prod
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from glmwidgets.data.table import Array, Name, SparseTable, Table
+from glmwidgets.errors import DataError
+from glmwidgets.fitting.bases import Basis, Levels, Numbers
+
+Factors: TypeAlias = tuple[Basis, ...]
+INTERCEPT = "Intercept"
+
+
+@dataclass(eq=False)
+class Block:
+    """The products of one design column from each factor."""
+
+    factors: Factors
+    full: frozenset[Basis] = frozenset()  # factors whose reference level has a coefficient too
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The number of columns of each factor."""
+        return tuple(factor.width for factor in self.factors)
+
+    @property
+    def is_lines(self) -> bool:
+        """Whether each design column is one of the user's columns, and so a term of its own."""
+        return len(self.factors) == 1 and isinstance(self.factors[0], Numbers)
+
+    @property
+    def free(self) -> Array:
+        """Which cells have a coefficient to fit."""
+        masks = [
+            np.arange(f.width)
+            != (f.reference if isinstance(f, Levels) and f not in self.full else -1)
+            for f in self.factors
+        ]
+        return reduce(np.logical_and.outer, masks).ravel(order="F")
+
+    @property
+    def terms(self) -> list[Name]:
+        """Each cell's term, as R would group them."""
+        if self.is_lines:
+            return list(self.factors[0].columns)
+        return [joined([factor.label for factor in self.factors])] * prod(self.shape)
+
+    @property
+    def names(self) -> list[Any]:
+        """Each cell's name: ``age``, a bare level, or ``age:sex=male``."""
+        if len(self.factors) == 1:
+            return list(self.factors[0].names)
+        parts = [
+            [f"{f.label}={name}" for name in f.names] if isinstance(f, Levels) else f.names
+            for f in reversed(self.factors)
+        ]
+        return [joined(list(reversed(cell))) for cell in product(*parts)]
+
+    @property
+    def is_levels(self) -> bool:
+        """Whether the cells are the levels of one column."""
+        return len(self.factors) == 1 and isinstance(self.factors[0], Levels)
+
+    @property
+    def labels(self) -> list[str]:
+        """Each cell's name, readable on its own."""
+        prefix = f"{self.factors[0].label} = " if self.is_levels else ""
+        return [f"{prefix}{name}" for name in self.names]
+
+
+def joined(labels: list[Any]) -> Any:
+    """The label of an interaction; a single label stays what it is."""
+    return labels[0] if len(labels) == 1 else ":".join(map(str, labels))
+
+
+@dataclass(frozen=True)
+class Offset:
+    """Columns added to the link scale with no coefficient; exposure as its logarithm."""
+
+    exposure: Name | None = None
+    offset: Name | None = None
+
+    @property
+    def columns(self) -> list[Name]:
+        """The columns read."""
+        return [name for name in (self.exposure, self.offset) if name is not None]
+
+    def __call__(self, table: Table) -> Array | None:
+        """Each row's offset, or None if the model has none."""
+        table.require(self.columns, "exposure or offset column")
+        parts = []
+        for name, logged in [(self.exposure, True), (self.offset, False)]:
+            if name is None:
+                continue
+            values = table.numbers(name)
+            wrong = ~(values > 0) if logged else np.isnan(values)
+            if wrong.any():
+                fault = (
+                    "exposure {!r} is missing, zero or negative"
+                    if logged
+                    else "offset {!r} is missing"
+                )
+                raise DataError(
+                    f"The {fault.format(name)} in {table.describe(wrong)}. Correct or drop the rows."
+                )
+            parts.append(np.log(values) if logged else values)
+        return reduce(np.add, parts) if parts else None
+
+
+@dataclass(eq=False)
+class Design:
+    """Everything that turns rows into a linear predictor, except the coefficients."""
+
+    blocks: list[Block]
+    intercept: bool = True
+    offset: Offset = Offset()
+    notes: list[str] = field(default_factory=list)
+    # A step that saw the target makes standard errors invalid; this says which.
+    saw_target: str | None = None
+
+    @cached_property
+    def slices(self) -> list[slice]:
+        """Where each block's cells are among the design's columns."""
+        ends = np.cumsum([1, *(prod(block.shape) for block in self.blocks)]).tolist()
+        return [slice(start, end) for start, end in zip(ends, ends[1:], strict=False)]
+
+    @property
+    def width(self) -> int:
+        """The number of columns, with the intercept and reference cells."""
+        return self.slices[-1].stop if self.blocks else 1
+
+    @cached_property
+    def free(self) -> Array:
+        """Which columns have a coefficient to fit."""
+        return np.concatenate([[self.intercept], *(block.free for block in self.blocks)])
+
+    @cached_property
+    def terms(self) -> list[Name]:
+        """Each column's term."""
+        return [INTERCEPT, *(term for block in self.blocks for term in block.terms)]
+
+    @cached_property
+    def names(self) -> list[Any]:
+        """Each column's name within its term."""
+        return [INTERCEPT, *(name for block in self.blocks for name in block.names)]
+
+    @cached_property
+    def bases(self) -> list[Basis]:
+        """Every basis, once."""
+        return list(dict.fromkeys(factor for block in self.blocks for factor in block.factors))
+
+    @cached_property
+    def interacting(self) -> list[Basis]:
+        """The bases that are multiplied by another."""
+        products = (block.factors for block in self.blocks if len(block.factors) > 1)
+        return list(dict.fromkeys(factor for factors in products for factor in factors))
+
+    @cached_property
+    def columns(self) -> list[Name]:
+        """The user's columns that the model reads, apart from offsets."""
+        return list(dict.fromkeys(name for basis in self.bases for name in basis.columns))
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """Each column's name, with its term if the name alone is only a level."""
+        return [INTERCEPT, *(label for block in self.blocks for label in block.labels)]
+
+    def term_columns(self) -> dict[Name, Array]:
+        """The positions of each term's free columns."""
+        groups: dict[Name, list[int]] = {}
+        for at in range(1, self.width):
+            groups.setdefault(self.terms[at], []).extend([at] if self.free[at] else [])
+        return {term: np.array(positions, int) for term, positions in groups.items()}
+
+    def term_factors(self) -> dict[Name, frozenset[Name]]:
+        """What each term is the product of."""
+        return {
+            term: frozenset([term] if block.is_lines else (f.label for f in block.factors))
+            for block in self.blocks
+            for term in dict.fromkeys(block.terms)
+        }
+
+    def tensors(self, coef: Array) -> Iterator[tuple[Factors, Array]]:
+        """Each block's coefficients, with one axis per factor."""
+        for block, cells in zip(self.blocks, self.slices, strict=True):
+            yield block.factors, coef[cells].reshape(*block.shape, *coef.shape[1:], order="F")
+
+    def evaluate(self, table: Table, coef: Array) -> Array:
+        """The design's columns times ``coef``, without building them. No offset is added."""
+        total = np.zeros((len(table), *coef.shape[1:])) + coef[0]
+        for factors, tensor in self.tensors(coef):
+            total += contract(factors, tensor, table)
+        return total
+
+    def expand(self, coef: Array, constants: Mapping[Basis, Array]) -> dict[Factors, Array]:
+        """Write some bases as ``u = (u - c) + c``, and multiply out every product.
+
+        Returns the coefficients of each product of ``u - c``; the key ``()`` is the intercept.
+        """
+        pieces: dict[Factors, Array] = {(): coef[0]}
+        for factors, tensor in self.tensors(coef):
+            movable = [axis for axis, factor in enumerate(factors) if factor in constants]
+            for count in range(len(movable) + 1):
+                for axes in combinations(movable, count):
+                    part = tensor
+                    for axis in reversed(axes):
+                        part = np.tensordot(constants[factors[axis]], part, (0, axis))
+                    key = tuple(f for axis, f in enumerate(factors) if axis not in axes)
+                    pieces[key] = pieces[key] + part if key in pieces else part
+        return pieces
+
+    def rescale(self, coef: Array, units: Mapping[Basis, tuple[Any, Any]]) -> Array:
+        """The coefficients that the same model has with other ``(shift, scale)`` for some bases.
+
+        A basis's shift may change only if the design has the lower-order blocks to absorb it.
+        """
+        constants = {
+            basis: np.broadcast_to((shift - basis.shift) / basis.scale, basis.width)
+            for basis, (shift, _) in units.items()
+            if np.any(shift != basis.shift)
+        }
+        pieces = self.expand(coef, constants)
+        parts = [pieces[()][None]]
+        for block in self.blocks:
+            tensor = pieces[block.factors]
+            for axis, basis in enumerate(block.factors):
+                if basis in units:
+                    ratio = np.broadcast_to(units[basis][1] / basis.scale, basis.width)
+                    tensor = tensor * ratio.reshape(-1, *[1] * (tensor.ndim - axis - 1))
+            parts.append(tensor.reshape(-1, *coef.shape[1:], order="F"))
+        return np.concatenate(parts)
+
+
+def contract(
+    factors: Factors, tensor: Array, table: Table, means: Mapping[Basis, Array] | None = None
+) -> Array:
+    """For each row, the sum over a block's cells of coefficient times product of factors.
+
+    Factors in ``means`` are centred first. Coded factors become look-ups.
+    """
+    means, first = means or {}, factors[0]
+    if len(factors) == 1 and isinstance(first, Numbers) and len(table) > 4096:
+        if not isinstance(table, SparseTable) and tensor.size == first.width:
+            return _sum_of_lines(first, tensor, table, means.get(first, 0))
+    codes, coded_axes, matrices = [], [], []
+    for axis, factor in enumerate(factors):
+        values, rows = factor.encode(table)
+        if rows is None:
+            matrices.append(values - means[factor] if factor in means else values)
+            continue
+        moved = np.moveaxis(tensor, axis, 0)
+        flat = moved.reshape(len(moved), -1)
+        looked_up = values @ flat - (means[factor] @ flat if factor in means else 0)
+        tensor = np.moveaxis(looked_up.reshape(-1, *moved.shape[1:]), 0, axis)
+        codes.append(rows)
+        coded_axes.append(axis)
+    if len(codes) == 1:
+        result = np.moveaxis(tensor, coded_axes[0], 0).take(codes[0], axis=0)
+    elif codes:
+        result = np.moveaxis(tensor, coded_axes, range(len(codes)))[tuple(codes)]
+    else:
+        result = (matrices.pop(0) @ tensor.reshape(len(tensor), -1)).reshape(-1, *tensor.shape[1:])
+    for matrix in matrices:
+        result = np.einsum("nk,nk...->n...", matrix, result)
+    return result
+
+
+def _sum_of_lines(basis: Numbers, slopes: Array, table: Table, mean: Any) -> Array:
+    """A long table's lines, a column at a time, so that the table is not copied."""
+    per_unit = slopes.ravel() / basis.scale
+    origin = np.broadcast_to(basis.shift + mean * basis.scale, basis.width)
+    total, line = np.zeros(len(table)), np.empty(len(table))
+    for at in np.flatnonzero(per_unit):
+        np.subtract(basis.column(table, basis.columns[at]), origin[at], out=line)
+        total += np.multiply(line, per_unit[at], out=line)
+    return total.reshape(-1, *slopes.shape[1:])

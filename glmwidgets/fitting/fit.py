@@ -1,0 +1,148 @@
+"""A fitted GLM: the design, its coefficients, and what the fit revealed."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from glmwidgets.data.split import Split, class_codes, classes_of, require_complete, target_name
+from glmwidgets.data.table import Array, Table
+from glmwidgets.errors import DataError, SettingError, listing
+from glmwidgets.fitting.design import Design
+from glmwidgets.fitting.families import Family
+from glmwidgets.fitting.inference import Inference
+from glmwidgets.fitting.matrix import as_matrix
+from glmwidgets.fitting.problems import MultinomialProblem, Problem
+from glmwidgets.fitting.routes import MAX_THETA, Strength, fit_huber, fit_problem
+from glmwidgets.fitting.solver import Solution
+
+
+@dataclass(eq=False)
+class Fit:
+    """A linear model, ours or read from another library."""
+
+    design: Design
+    family: Family
+    coef: Array  # design columns by linear predictors: one, or one per class
+    classes: list[Any] | None = None
+    inference: Inference | None = None
+    aliased: Array | None = None  # design columns left out, with coefficient 0
+    notes: list[str] = field(default_factory=list)
+    scale: str | None = None  # how the design's columns are scaled, if comparably
+
+    def scores(self, table: Table) -> Array:
+        """The linear predictors, offset included."""
+        scores, offset = self.design.evaluate(table, self.coef), self.design.offset(table)
+        return scores if offset is None else scores + offset[:, None]
+
+
+def encode_target(split: Split, family: Family, classify: bool) -> tuple[Array, list[Any] | None]:
+    """The target as numbers, and the classes if it is a label."""
+    assert split.y is not None
+    require_complete(split.y, split.table)
+    if not classify:
+        return family.response(split.y).copy(), None
+    classes, name = classes_of(split.y), target_name(split.y)
+    if len(classes) < 2:
+        raise DataError(
+            f"The target {name!r} has only one class, {listing(classes)}. A classifier needs rows "
+            "of at least two."
+        )
+    if len(classes) > 2 and family.name == "binomial":
+        raise DataError(
+            f"The target {name!r} has {len(classes)} classes ({listing(classes, 6)}), but the "
+            "binomial family models two. Use family='multinomial', or merge some."
+        )
+    codes = class_codes(split.y, classes, split.table)
+    return codes.astype(float) if len(classes) == 2 else codes, classes
+
+
+def as_problem(
+    design: Design, family: Family, split: Split, target: Array, penalised: bool = False
+) -> Problem:
+    """The solver's view of some rows."""
+    weights = np.ones(len(split)) if split.weights is None else split.weights
+    parts = as_matrix(design, split.table), family, target, weights, design.offset(split.table)
+    if design.offset.exposure is not None and family.link_name not in ("log", "cloglog"):
+        raise SettingError(
+            f"Exposure multiplies the mean, which needs the log link, not {family.link_name!r}. "
+            "Set link='log', or pass the column as offset."
+        )
+    if family.name != "multinomial":
+        return Problem(*parts)
+    if design.offset.columns:
+        raise SettingError("A multinomial model takes no exposure or offset.")
+    return MultinomialProblem(*parts, n_classes=int(target.max()) + 1, symmetric=penalised)
+
+
+def fit_glm(
+    design: Design,
+    problem: Problem,
+    classes: list[Any] | None,
+    strength: Strength = Strength(),  # noqa: B008
+    huber_threshold: float = 1.35,
+) -> Fit:
+    """Fit ``problem``, which holds the training rows under ``design``."""
+    whole, total = problem, problem.weights.sum()
+    if problem.family.name == "huber":
+        problem, solution = fit_huber(problem, strength.total * total, huber_threshold)
+    else:
+        problem, solution = fit_problem(problem, strength)
+    coef = problem.matrix.to_design @ problem.per_class(solution.coef)
+    aliased = design.free.copy()
+    aliased[problem.matrix.positions] = False
+
+    reason = None
+    if problem.family.name == "huber":
+        reason = "Huber regression has no likelihood"
+    elif strength.total:
+        reason = "The fit is penalised, which shrinks the coefficients towards zero"
+    elif design.saw_target:
+        reason = f"The target was used in {design.saw_target}"
+    elif not solution.converged and solution.drift is None:
+        reason = "The fit did not converge"
+    estimated_theta = whole.family.theta != problem.family.theta
+    inference = Inference(design, whole, problem, solution, reason, estimated_theta)
+    notes = [*design.notes, *_notes(design, problem, solution, aliased)]
+    if solution.drift is not None:
+        spreads = np.zeros(design.width)
+        spreads[whole.matrix.positions] = whole.matrix.spreads()
+        notes.append(_separation(design, problem, solution, spreads))
+    return Fit(design, problem.family, coef, classes, inference, aliased, notes)
+
+
+def _notes(design: Design, problem: Problem, solution: Solution, aliased: Array) -> list[str]:
+    notes = []
+    if aliased.any():
+        names = [design.labels[at] for at in np.flatnonzero(aliased)]
+        notes.append(
+            f"Aliased, and left out of the fit: {listing(names, 8)}. Each is constant, empty or "
+            "determined by earlier columns."
+        )
+    if not solution.converged and solution.drift is None:
+        notes.append(
+            f"The fit did not converge in {solution.iterations} iterations, so the coefficients "
+            "may be off. Try the family's default link, or a penalty."
+        )
+    if problem.family.theta == MAX_THETA:
+        notes.append("The counts are no more spread out than Poisson's; use family='poisson'.")
+    return notes
+
+
+def _separation(design: Design, problem: Problem, solution: Solution, spreads: Array) -> str:
+    assert solution.drift is not None
+    direction = np.abs(problem.matrix.to_design @ problem.per_class(solution.drift)).max(axis=1)
+    reach = direction * spreads
+    reach[0] = 0
+    moving = [at for at in np.argsort(-reach, kind="stable") if reach[at] > 0.01 * reach.max()]
+    terms = list(dict.fromkeys(design.terms[at] for at in moving)) or [design.terms[0]]
+    binary = problem.family.name in ("binomial", "multinomial")
+    if binary and solution.deviance < 1e-4 * problem.weights.mean():
+        what = f"Complete separation: {listing(terms, 5)} can predict the target perfectly"
+    else:
+        edge = "the same outcome" if binary else "a target of zero"
+        what = f"Quasi-complete separation: at some values of {listing(terms, 5)}, every row has {edge}"
+    return (
+        f"{what}. No finite estimate exists, so those coefficients are only where the fit stopped "
+        "and have no interval. Merge rare levels, drop the column, or add an L2 penalty."
+    )

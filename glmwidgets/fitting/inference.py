@@ -1,0 +1,216 @@
+"""Standard errors, deviances and tests, as R's glm defines them. Each is computed when first used."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import linalg, stats
+
+from glmwidgets.data.table import Array, Name
+from glmwidgets.errors import UnavailableError
+from glmwidgets.fitting.design import Design
+from glmwidgets.fitting.problems import MultinomialProblem, Problem
+from glmwidgets.fitting.routes import Strength, fit_problem
+from glmwidgets.fitting.solver import Solution
+from glmwidgets.fitting.steps import cholesky
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """The covariance of the coefficients, as ``root @ root.T``."""
+
+    root: Array  # design columns, by linear predictors, by independent errors
+    df: float  # of the t distribution; infinite for z
+    drift: Array | None = None  # the part of ``root`` along which separation leaves no estimate
+
+    def errors(self, of: Any) -> Array:
+        """Standard errors of a linear function ``of`` the coefficients; NaN where there is none."""
+        variance = np.square(of(self.root)).sum(axis=-1)
+        if self.drift is not None:
+            variance[np.square(of(self.drift)).sum(axis=-1) > variance] = np.nan
+        return np.sqrt(variance)
+
+    @property
+    def critical(self) -> float:
+        """The multiple of a standard error in a 95% interval."""
+        return float(stats.t.ppf(0.975, self.df))
+
+
+class Inference:
+    """What can be said about one fit beyond its coefficients.
+
+    It refers to the training rows, but a pickle holds only the results.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        whole: Problem,
+        fitted: Problem,
+        solution: Solution,
+        withheld: str | None = None,
+        estimated_theta: bool = False,
+    ) -> None:
+        self.design, self.family, self.solution = design, fitted.family, solution
+        self.withheld = withheld  # why there are no standard errors, if there are none
+        self.estimated_theta = estimated_theta
+        self._rows: tuple[Problem, Problem] | None = (replace(whole, family=self.family), fitted)
+
+    def __getstate__(self) -> dict[str, Any]:
+        results = {name: getattr(self, name) for name in ("statistics", "uncertainty", "notes")}
+        return self.__dict__ | results | {"_rows": None}
+
+    @property
+    def _problems(self) -> tuple[Problem, Problem]:
+        """The problem with every column, and the one that was solved."""
+        if self._rows is None:
+            raise UnavailableError(
+                "This needs the training rows, which a saved model does not carry. Fit it again."
+            )
+        return self._rows
+
+    @cached_property
+    def spread(self) -> dict[str, float]:
+        """Pearson's chi-square, the residual degrees of freedom, and the dispersion."""
+        problem = self._problems[1]
+        rank = len(self.solution.coef)
+        if isinstance(problem, MultinomialProblem):
+            return {"pearson_chi2": np.nan, "df_residual": np.nan, "dispersion": 1.0}
+        mu = problem.fitted(self.solution.coef)[1]
+        pearson = float(problem.weights @ ((problem.y - mu) ** 2 / self.family.variance(mu)))
+        df = problem.matrix.n_rows - rank
+        dispersion = (
+            (pearson / df if df > 0 else np.nan) if self.family.estimates_dispersion else 1.0
+        )
+        return {"pearson_chi2": pearson, "df_residual": df, "dispersion": dispersion}
+
+    @cached_property
+    def statistics(self) -> dict[str, Any]:
+        """The figures of R's ``summary.glm``."""
+        whole, problem = self._problems
+        coef, n = self.solution.coef, problem.matrix.n_rows
+        deviance, null = problem.evaluate(coef)[0], null_deviance(whole)
+        with np.errstate(all="ignore"):
+            if isinstance(problem, MultinomialProblem):
+                log_likelihood = -deviance / 2
+            else:
+                mu = problem.fitted(coef)[1]
+                log_likelihood = self.family.log_likelihood(
+                    problem.y, mu, problem.weights, deviance
+                )
+        count = len(coef) + (self.family.estimates_dispersion or self.estimated_theta)
+        counts = self.withheld is None  # a penalised coefficient is not a whole parameter
+        return {
+            "n": n,
+            "rank": len(coef),
+            "deviance": deviance,
+            "null_deviance": null,
+            "d2": 1 - deviance / null if null > 0 else np.nan,
+            "df_null": n - whole.has_intercept,
+            **{key: value if counts else np.nan for key, value in self.spread.items()},
+            "log_likelihood": log_likelihood,
+            "aic": 2 * count - 2 * log_likelihood if counts else np.nan,
+            "bic": np.log(n) * count - 2 * log_likelihood if counts else np.nan,
+            "iterations": self.solution.iterations,
+        }
+
+    @cached_property
+    def uncertainty(self) -> Uncertainty | None:
+        """The covariance from the expected information, or None if it is withheld."""
+        if self.withheld or not np.isfinite(self.spread["dispersion"]):
+            return None
+        problem = self._problems[1]
+        information = problem.information(self.solution.coef)
+        lower = cholesky(information)
+        root = linalg.solve_triangular(lower, np.eye(len(lower)), lower=True).T
+        drift = None
+        if self.solution.drift is not None:
+            # Directions in which the rows have lost nearly all the information they began with.
+            start = root.T @ problem.information(problem.null_coef()) @ root
+            ratios, directions = linalg.eigh(start)
+            root, drift = root @ (directions * (ratios < 1e6)), root @ (directions * (ratios >= 1e6))
+
+        def in_design(columns: Array) -> Array:
+            cells = problem.per_class(columns * np.sqrt(self.spread["dispersion"]))
+            mapped = problem.matrix.to_design @ cells.reshape(len(cells), -1)
+            return mapped.reshape(len(mapped), *cells.shape[1:])
+
+        df = self.spread["df_residual"] if self.family.estimates_dispersion else np.inf
+        return Uncertainty(in_design(root), df, None if drift is None else in_design(drift))
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """Why there are no intervals, or why they may be too narrow."""
+        if self.withheld:
+            return [f"{self.withheld}, so there are no standard errors, intervals or p-values."]
+        pearson, df = self.spread["pearson_chi2"], self.spread["df_residual"]
+        if df == 0 and self.family.estimates_dispersion:
+            return ["There are as many coefficients as rows, so there are no standard errors."]
+        if self._can_be_overdispersed and df > 0 and pearson > 1.2 * df:
+            if stats.chi2.sf(pearson, df) < 0.01:
+                remedy = " Try family='quasipoisson' or 'negative_binomial'."
+                return [
+                    f"Overdispersion: the variance is {pearson / df:.3g} times what the "
+                    f"{self.family.name} family allows, so intervals are too narrow and p-values "
+                    f"too small.{remedy * (self.family.name == 'poisson')}"
+                ]
+        return []
+
+    @property
+    def _can_be_overdispersed(self) -> bool:
+        if self.family.name != "binomial":
+            return self.family.name == "poisson"
+        y = self._problems[1].y
+        return bool(((y > 0) & (y < 1)).any())
+
+    def anova(self, sequential: bool) -> pd.DataFrame:
+        """A likelihood-ratio test per term: F if the dispersion is estimated, else chi-square."""
+        groups, parts = self.design.term_columns(), self.design.term_factors()
+        fits: dict[frozenset[Name], tuple[float, int]] = {
+            frozenset(groups): (self.statistics["deviance"], len(self.solution.coef))
+        }
+
+        def fit(terms: frozenset[Name]) -> tuple[float, int]:
+            if terms not in fits:
+                fits[terms] = _submodel(
+                    self._problems[0], np.concatenate([[], *(groups[t] for t in terms)])
+                )
+            return fits[terms]
+
+        rows = []
+        for at, term in enumerate(groups):
+            # Type II tests a term after all the others, except those that contain it.
+            others = (other for other in groups if not parts[term] <= parts[other])
+            before = frozenset(list(groups)[:at] if sequential else others)
+            (without, low), (with_it, high) = fit(before), fit(before | {term})
+            rows.append((term, high - low, max(without - with_it, 0) if high > low else 0.0))
+        table = pd.DataFrame(rows, columns=["term", "df", "deviance"])
+        df = table["df"].where(table["df"] > 0)
+        if self.family.estimates_dispersion:
+            table["statistic"] = table["deviance"] / df / self.spread["dispersion"]
+            table["p_value"] = stats.f.sf(table["statistic"], df, self.spread["df_residual"])
+        else:
+            table["statistic"] = table["deviance"].where(df > 0)
+            table["p_value"] = stats.chi2.sf(table["statistic"], df)
+        return table
+
+
+def _submodel(whole: Problem, columns: Array) -> tuple[float, int]:
+    """The deviance and rank of the model with only the intercept and these design columns."""
+    kept = np.flatnonzero(np.isin(whole.matrix.positions, [0, *columns]))
+    smaller = replace(whole, matrix=whole.matrix.select(kept))
+    if isinstance(smaller, MultinomialProblem):
+        smaller = replace(smaller, symmetric=False)
+    coef = smaller.null_coef()
+    if len(kept) and (len(columns) or whole.offset is not None):  # else that is already the fit
+        smaller, solution = fit_problem(smaller, Strength())
+        coef = solution.coef
+    with np.errstate(all="ignore"):
+        return smaller.evaluate(coef)[0], len(coef)
+
+
+def null_deviance(problem: Problem) -> float:
+    """The deviance with only the intercept, keeping weights and offset."""
+    return _submodel(problem, np.zeros(0, int))[0]

@@ -1,0 +1,319 @@
+"""The design matrix as the solver needs it: products with it, a block of rows at a time.
+
+It is never built. Numeric columns stay in the user's frame and categories stay integer codes; one
+small sparse ``mapping`` turns these *stored* columns into the design's. That mapping does the
+scaling, drops reference levels, applies contrasts and selects columns.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from glmwidgets.data.table import Array, SparseTable, Table
+from glmwidgets.fitting.bases import Encoded, Numbers
+from glmwidgets.fitting.design import Block, Design
+
+BLOCK_ROWS = 16_384  # small enough that a block's vectors stay in the processor's cache
+_JOINT_LEVELS = 160  # several small categories share one code, up to this many combinations
+
+
+class Strand(NamedTuple):
+    """``size`` stored columns, of which each row uses one: ``codes`` says which."""
+
+    codes: Array
+    values: Array | None  # None for ones
+    size: int
+
+    def times(self, vector: Array) -> Array:
+        """``vector`` times the rows' values."""
+        return vector if self.values is None else vector * self.values
+
+
+@dataclass
+class Chunk:
+    """The stored columns of a few rows: dense ones first, then strands or a sparse matrix."""
+
+    rows: slice
+    dense: Array  # one row per column
+    strands: list[Strand]
+    extra: Any
+
+    def _spans(self) -> Iterator[tuple[Strand, slice]]:
+        start = len(self.dense)
+        for strand in self.strands:
+            yield strand, slice(start, start + strand.size)
+            start += strand.size
+
+    def dot(self, coef: Array) -> Array:
+        """X @ coef."""
+        total = coef[: len(self.dense)] @ self.dense
+        for strand, span in self._spans():
+            total += strand.times(coef[span].take(strand.codes))
+        return total if self.extra is None else total + self.extra @ coef[len(self.dense) :]
+
+    def transpose_dot(self, vector: Array) -> Array:
+        """X' @ vector."""
+        parts = [np.bincount(s.codes, s.times(vector), s.size) for s in self.strands]
+        parts += [] if self.extra is None else [vector @ self.extra]
+        return np.concatenate([self.dense @ vector, *parts])
+
+    def flags(self) -> Any:
+        """Everything but the dense columns, as a sparse matrix."""
+        if not self.strands:
+            return self.extra
+        spans, count = list(self._spans()), self.dense.shape[1]
+        columns = np.empty((count, len(spans)), np.int32)
+        values = np.ones(columns.shape)
+        for at, (strand, span) in enumerate(spans):
+            columns[:, at] = strand.codes + (span.start - len(self.dense))
+            if strand.values is not None:
+                values[:, at] = strand.values
+        starts = np.arange(0, columns.size + 1, len(spans), dtype=np.int32)
+        shape = (count, spans[-1][1].stop - len(self.dense))
+        return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape)
+
+    def add_gram(self, weights: Array, gram: Array) -> None:
+        """Add X'WX to the lower triangle of ``gram``."""
+        k, flags = len(self.dense), self.flags()
+        if flags is None and weights.min() >= 0:
+            rooted = self.dense * np.sqrt(weights)
+            gram += rooted @ rooted.T  # NumPy sees the symmetry and does half the work
+            return
+        weighted = np.multiply(self.dense.T, weights[:, None], order="C")
+        gram[:k, :k] += self.dense @ weighted
+        if flags is not None:
+            gram[k:, :k] += flags.T @ weighted
+        if self.extra is not None:
+            gram[k:, k:] += (flags.T @ flags.multiply(weights[:, None])).toarray()
+        spans = list(self._spans())
+        for at, (strand, span) in enumerate(spans):
+            own, diagonal = strand.times(weights), np.arange(span.start, span.stop)
+            gram[diagonal, diagonal] += np.bincount(strand.codes, strand.times(own), strand.size)
+            for other, columns in spans[:at]:
+                pairs = strand.codes * other.size + other.codes
+                table = np.bincount(pairs, other.times(own), strand.size * other.size)
+                gram[span, columns] += table.reshape(strand.size, other.size)
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Stored columns, and the linear maps from the solver's coefficients."""
+
+    n_rows: int
+    dense: list[Array]  # after a leading column of ones
+    centres: list[float]  # subtracted from each, which keeps X'WX well conditioned
+    strands: list[Strand]
+    extra: Any  # the user's sparse matrix, if that is what the table is
+    mapping: Any  # solver's coefficients -> coefficients of the stored columns
+    to_design: Any  # solver's coefficients -> coefficients of the design's columns
+    positions: Array  # each of the solver's columns in the design
+    # `dense` are views of this table. While it lives, pandas copies before the user can change them.
+    source: Table
+
+    @property
+    def width(self) -> int:
+        """The number of coefficients to fit."""
+        return len(self.positions)
+
+    def chunks(self) -> Iterator[Chunk]:
+        """The rows in blocks. Each block reuses the memory of the one before."""
+        size = min(BLOCK_ROWS, max(2048, 2**23 // (len(self.dense) + 1)))
+        size = self.n_rows if self.extra is not None else -(-self.n_rows // -(-self.n_rows // size))
+        buffer = np.empty((len(self.dense) + 1, size))
+        buffer[0] = 1
+        for start in range(0, self.n_rows, size):
+            rows = slice(start, start + size)
+            dense = buffer[:, : min(size, self.n_rows - start)]
+            for column, centre, out in zip(self.dense, self.centres, dense[1:], strict=True):
+                np.subtract(column[rows], centre, out=out)
+            strands = [_strand_rows(strand, rows, np.intp) for strand in self.strands]
+            yield Chunk(rows, dense, strands, self.extra)
+
+    def dot(self, coef: Array) -> Array:
+        """X @ coef."""
+        stored = self.mapping @ coef
+        return np.concatenate([chunk.dot(stored) for chunk in self.chunks()])
+
+    def spreads(self) -> Array:
+        """Roughly how far each of the solver's columns varies: 1 for a flag."""
+        stored = [1.0, *(column.std() for column in self.dense)]
+        for strand in self.strands:
+            stored += [1.0 if strand.values is None else strand.values.std()] * strand.size
+        stored += [] if self.extra is None else abs(self.extra).max(axis=0).toarray().tolist()
+        return abs(self.mapping).multiply(np.array(stored)[:, None]).max(axis=0).toarray()
+
+    def empty_gram(self) -> Array:
+        """Zeros for chunks to add to."""
+        return np.zeros((self.mapping.shape[0],) * 2)
+
+    def finish_gram(self, lower: Array) -> Array:
+        """X'WX of the solver's columns, from what the chunks added up."""
+        gram = np.tril(lower) + np.tril(lower, -1).T
+        return (self.mapping.T @ gram) @ self.mapping
+
+    def take(self, rows: Array) -> "Matrix":
+        """Only some rows."""
+        return replace(
+            self,
+            n_rows=len(rows),
+            dense=[column[rows] for column in self.dense],
+            strands=[_strand_rows(strand, rows, strand.codes.dtype) for strand in self.strands],
+            extra=None if self.extra is None else self.extra[rows],
+        )
+
+    def select(self, columns: Array) -> "Matrix":
+        """Only some of the solver's columns."""
+        return replace(
+            self,
+            mapping=self.mapping[:, columns],
+            to_design=self.to_design[:, columns],
+            positions=self.positions[columns],
+        )
+
+    def substitute(self, columns: Array, recipes: Array, values: list[Array]) -> "Matrix":
+        """Put combinations of columns, already computed as ``values``, in place of ``columns``."""
+        k, count = len(self.dense) + 1, len(columns)
+        others = sparse.diags_array(np.isin(np.arange(self.width), columns, invert=True) * 1.0)
+        pick = sparse.csr_array((np.ones(count), (np.arange(count), columns)), (count, self.width))
+        kept = (self.mapping @ others).tocsr()
+        return replace(
+            self,
+            dense=[*self.dense, *values],
+            centres=[*self.centres, *[0.0] * count],
+            mapping=sparse.vstack([kept[:k], pick, kept[k:]], format="csc"),
+            to_design=(self.to_design @ (others + sparse.csr_array(recipes) @ pick)).tocsc(),
+        )
+
+    def build(self) -> Any:
+        """The solver's columns as a real matrix, for scikit-learn; sparse unless mostly filled."""
+        blocks = []
+        for chunk in self.chunks():
+            k, flags = len(chunk.dense), chunk.flags()
+            if flags is None or 4 * (k + len(chunk.strands)) > self.width and self.extra is None:
+                rest = 0 if flags is None else (flags @ self.mapping[k:]).toarray()
+                blocks.append(chunk.dense.T @ self.mapping[:k] + rest)
+            else:
+                blocks.append(
+                    sparse.hstack([sparse.csr_array(chunk.dense.T), flags]) @ self.mapping
+                )
+        if not sparse.issparse(blocks[0]):
+            return np.asfortranarray(np.vstack(blocks))
+        built = sparse.vstack(blocks, format="csc")
+        built.indices, built.indptr = sparse.safely_cast_index_arrays(
+            built
+        )  # as scikit-learn needs
+        return built
+
+
+def _strand_rows(strand: Strand, rows: Any, dtype: Any) -> Strand:
+    values = None if strand.values is None else strand.values[rows]
+    return Strand(strand.codes[rows].astype(dtype), values, strand.size)
+
+
+class _Entries(NamedTuple):
+    """Non-zero entries of a mapping, from stored columns to the design's."""
+
+    stored: Array
+    design: Array
+    values: Array
+
+
+def as_matrix(design: Design, table: Table) -> Matrix:
+    """The design's free columns over the rows of ``table``."""
+    dense: list[Array] = []
+    coded: list[tuple[Strand, _Entries]] = []
+    at, gains, shifts = [[0]], [[1.0]], [[0.0]]  # of each dense column, starting with the ones
+    extra = None
+    for block, cells in zip(design.blocks, design.slices, strict=True):
+        columns, basis = np.arange(cells.start, cells.stop), block.factors[0]
+        if block.is_lines:
+            assert isinstance(basis, Numbers)
+            at.append(columns.tolist())
+            gains.append(np.broadcast_to(1 / basis.scale, basis.width).tolist())
+            shifts.append(np.broadcast_to(basis.shift, basis.width).tolist())
+            if isinstance(table, SparseTable):
+                extra = table.matrix(basis.columns)
+            else:
+                dense += [basis.column(table, name) for name in basis.columns]
+            continue
+        for values, lookup, cell_columns in _products(block, table, columns):
+            if lookup is None:
+                dense.append(values)
+                for target, entry in [(at, cell_columns[0]), (gains, 1.0), (shifts, 0.0)]:
+                    target.append([entry])
+                continue
+            coding = sparse.coo_array(lookup.values)
+            entries = _Entries(coding.row, cell_columns[coding.col], coding.data)
+            coded.append((Strand(lookup.codes, values, coding.shape[0]), entries))
+
+    centres = [float(column.mean()) if design.intercept else 0.0 for column in dense]
+    position, gain, shift = (np.concatenate(parts) for parts in (at, gains, shifts))
+    parts, strands = [_Entries(np.arange(len(position)), position, gain)], []
+    start = len(position)
+    for strand, entries in _share_codes(coded):
+        strands.append(strand)
+        parts.append(entries._replace(stored=entries.stored + start))
+        start += strand.size
+    stored, columns, values = (np.concatenate(part) for part in zip(*parts, strict=True))
+    mapping = sparse.csc_array((values, (stored, columns)), (start, design.width))
+
+    # The solver's columns are centred and the design's are shifted; the intercept makes up for it.
+    lift = (shift[1 : len(centres) + 1] - centres) * gain[1 : len(centres) + 1]
+    diagonal = np.arange(design.width)
+    cells_ = np.r_[diagonal, np.zeros(len(lift), int)], np.r_[diagonal, position[1 : len(lift) + 1]]
+    to_design = sparse.csc_array((np.r_[np.ones(design.width), lift], cells_))
+    matrix = Matrix(len(table), dense, centres, strands, extra, mapping, to_design, diagonal, table)
+    return matrix.select(np.flatnonzero(design.free))
+
+
+def _products(block: Block, table: Table, columns: Array) -> Iterator[tuple[Any, Any, Array]]:
+    """A block as (product of its dense factors, joint look-up of its coded ones, design columns)."""
+    encoded = [factor.encode(table) for factor in block.factors]
+    # A look-up pays only while it has about as many rows as columns.
+    encoded = [
+        Encoded(e.dense()) if e.values.shape[0] > 4 * e.values.shape[1] + 64 else e for e in encoded
+    ]
+    coded = [axis for axis, e in enumerate(encoded) if e.codes is not None]
+    plain = [axis for axis in range(len(encoded)) if axis not in coded]
+    lookup = reduce(_cross, [encoded[axis] for axis in coded]) if coded else None
+    cells = columns.reshape(block.shape, order="F").transpose(*plain, *coded)
+    for choice in np.ndindex(*cells.shape[: len(plain)]):
+        picked = [encoded[axis].values[:, j] for axis, j in zip(plain, choice, strict=True)]
+        values = np.ascontiguousarray(reduce(np.multiply, picked)) if picked else None
+        yield values, lookup, np.ravel(cells[choice])
+
+
+def _cross(first: Encoded, second: Encoded) -> Encoded:
+    assert first.codes is not None
+    codes = first.codes.astype(np.int32) * second.values.shape[0] + second.codes
+    return Encoded(sparse.kron(sparse.coo_array(first.values), second.values, format="coo"), codes)
+
+
+def _share_codes(coded: list[tuple[Strand, _Entries]]) -> list[tuple[Strand, _Entries]]:
+    """Merge small strands of ones: the work on X'WX grows with the square of their number."""
+    merged = [pair for pair in coded if pair[0].values is not None]
+    waiting = []
+    for strand, entries in (pair for pair in coded if pair[0].values is None):
+        size = int(strand.codes.max()) + 1  # drops the row for unseen levels
+        used = entries.stored < size
+        waiting.append((strand._replace(size=size), _Entries(*(part[used] for part in entries))))
+    waiting.sort(key=lambda pair: pair[0].size)
+    while waiting:
+        big, entries = waiting.pop()
+        while waiting and big.size * waiting[0][0].size <= _JOINT_LEVELS:
+            small, more = waiting.pop(0)
+            outer = entries.stored[:, None] * small.size + np.arange(small.size)
+            inner = more.stored[:, None] + small.size * np.arange(big.size)
+            entries = _Entries(
+                np.r_[outer.ravel(), inner.ravel()],
+                np.r_[entries.design.repeat(small.size), more.design.repeat(big.size)],
+                np.r_[entries.values.repeat(small.size), more.values.repeat(big.size)],
+            )
+            codes = big.codes.astype(np.uint8) * small.size + small.codes.astype(np.uint8)
+            big = Strand(codes, None, big.size * small.size)
+        merged.append((big, entries))
+    return merged

@@ -1,0 +1,171 @@
+"""The design of the estimators: from their keywords and the training rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import combinations, groupby
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from glmwidgets.data.checks import check_categorical
+from glmwidgets.data.split import Split, is_column_name
+from glmwidgets.data.table import Array, Name, SparseTable, Table
+from glmwidgets.errors import SettingError, choose, listing
+from glmwidgets.fitting.bases import Basis, Curve, Encoded, Levels, Numbers
+from glmwidgets.fitting.design import Block, Design, Offset
+from glmwidgets.fitting.transforms import as_transformer, mean_of_present, transformed
+
+MAX_DESIGN_COLUMNS = 2_000_000
+MAX_BUILT_CELLS = 1_000_000_000  # 8 GB, for transformed and multiplied numeric columns
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The estimators' keywords that shape the design."""
+
+    scale: str | None
+    categorical: Sequence[Name]
+    reference: Mapping[Name, Any]
+    transforms: Mapping[Name, Any]
+    interactions: Sequence[Sequence[Name]]
+    intercept: bool
+    offset: Offset
+
+    def learn(self, split: Split, features: list[Name], target: Array) -> tuple[Design, Design]:
+        """The design, and the one to train on, which differs where a column is cross-fitted."""
+        table = split.table
+        self._check(table, features)
+        if isinstance(table, SparseTable):
+            lines = Numbers.of(features)
+            self._learn_scale(lines, split, shift=False)
+            design = Design([Block((lines,))], self.intercept, self.offset)
+            return design, design
+
+        notes: list[str] = []
+        multiplied = {name for group in self.interactions for name in group}
+        special = {*self.categorical, *self.transforms, *self.reference, *multiplied}
+        blocks, main, held_out = [], {}, {}
+        for plain, run in groupby(
+            features, lambda n: n not in special and table.is_numeric(n) and not table.has_gaps(n)
+        ):
+            if plain:
+                blocks.append(Block((self._numbers(split, list(run)),)))
+                continue
+            for name in run:
+                main[name], stand_in = self._basis(split, name, target, notes)
+                if stand_in is not None:
+                    held_out[main[name]] = stand_in
+                blocks += [Block((main[name],)), *_missing_flag(table, main[name])]
+        if not self.intercept:  # as in R, the first factor then has no reference level
+            first = next((b for b in blocks if isinstance(b.factors[0], Levels)), Block(()))
+            first.full = frozenset(first.factors)
+        blocks += [Block(tuple(main[n] for n in group)) for group in self._products(features)]
+        check_size(blocks, len(table))
+
+        design = Design(blocks, self.intercept, self.offset, notes)
+        for basis in design.bases:
+            self._learn_scale(basis, split, shift=self.intercept)
+        if not held_out:
+            return design, design
+        design.saw_target = f"the encoding of {listing([b.label for b in held_out])}"
+        for basis, stand_in in held_out.items():
+            stand_in.shift, stand_in.scale = basis.shift, basis.scale
+        swapped = [replace(b, factors=tuple(held_out.get(f, f) for f in b.factors)) for b in blocks]
+        return design, replace(design, blocks=swapped)
+
+    def _check(self, table: Table, features: list[Name]) -> None:
+        choose("scale", self.scale, ["minmax", "standard", None])
+        for group in self.interactions:
+            if is_column_name(group) or len(set(group)) < max(len(group), 2):
+                raise SettingError(
+                    f"Each interaction is two or more different columns, as in "
+                    f"interactions=[('a', 'b')]; got {group!r}. For a square, use the 'poly' transform."
+                )
+        named = {
+            "categorical": self.categorical,
+            "reference": self.reference,
+            "transforms": self.transforms,
+            "interactions": [name for group in self.interactions for name in group],
+        }
+        for keyword, names in named.items():
+            if names and isinstance(table, SparseTable):
+                raise SettingError(
+                    f"{keyword} needs a DataFrame; a sparse matrix is used as it is."
+                )
+            for name in set(names).difference(features):
+                choose(f"column in {keyword}:", name, features)
+
+    def _products(self, features: list[Name]) -> list[tuple[Name, ...]]:
+        """Each interaction with those below it, without which the fit would depend on units."""
+        found: dict[frozenset[Name], tuple[Name, ...]] = {}
+        for group in self.interactions:
+            for size in range(2, len(group) + 1):
+                for names in combinations(group, size):
+                    found.setdefault(frozenset(names), names)
+        # Three-way products list their factors as the pairs do, so that they expand into them.
+        if any(len(names) > 2 for names in found):
+            found = {key: tuple(sorted(key, key=features.index)) for key in found}
+        return sorted(found.values(), key=len)
+
+    def _numbers(self, split: Split, names: list[Name]) -> Numbers:
+        return Numbers.of(names, fill={name: mean_of_present(split, name) for name in names})
+
+    def _basis(
+        self, split: Split, name: Name, target: Array, notes: list[str]
+    ) -> tuple[Basis, Basis | None]:
+        declared, reference = name in self.categorical, self.reference.get(name)
+        categorical = declared or not split.table.is_numeric(name)
+        if name in self.transforms:
+            transformer = as_transformer(self.transforms[name])
+            return transformed(split, name, transformer, target, reference, categorical)
+        if categorical:
+            notes += [] if declared else check_categorical(split.table, name)
+            return Levels.learn(split, name, reference), None
+        if reference is not None:
+            raise SettingError(
+                f"Column {name!r} is numeric, so it has no reference level. Add it to categorical."
+            )
+        return self._numbers(split, [name]), None
+
+    def _learn_scale(self, basis: Basis, split: Split, shift: bool) -> None:
+        if self.scale is None or not basis.measured:
+            return
+        if self.scale == "minmax":
+            origin, high = basis.extremes(split.table)
+            size = high - origin
+        else:
+            origin, variance = basis.moments(split)
+            size = np.sqrt(variance)
+        basis.shift = origin if shift else 0.0
+        basis.scale = np.where(size > 1e-14 * np.abs(origin), size, 1.0)
+
+
+def _missing_flag(table: Table, basis: Basis) -> list[Block]:
+    """A flag for where a numeric column was imputed."""
+    name, source = basis.label, getattr(basis, "source", None) or basis
+    if not isinstance(source, Numbers) or not table.has_gaps(name):
+        return []
+    flag = Curve(name, (name,), [f"{name} is missing"], partial(_is_missing, name), measured=False)
+    return [Block((flag,))]
+
+
+def _is_missing(name: Name, table: Table) -> Encoded:
+    return Encoded(np.array([[0.0], [1.0]]), np.isnan(table.numbers(name)).astype(np.uint8))
+
+
+def check_size(blocks: list[Block], rows: int) -> None:
+    """Refuse a design that would not fit in memory, before it is built."""
+    columns = sum(prod(block.shape) for block in blocks)
+    built = sum(
+        prod(f.width for f in block.factors if f.measured)
+        for block in blocks
+        if not block.is_lines and any(f.measured for f in block.factors)
+    )
+    if columns > MAX_DESIGN_COLUMNS or built * rows > MAX_BUILT_CELLS:
+        raise SettingError(
+            f"The design would have {columns:,} columns, {built:,} of them computed for each of "
+            f"{rows:,} rows. The limits are {MAX_DESIGN_COLUMNS:,} columns and "
+            f"{MAX_BUILT_CELLS:,} computed values. Use fewer interactions, or a lower degree."
+        )

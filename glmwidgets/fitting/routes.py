@@ -1,0 +1,141 @@
+"""Fit a design to rows: choose the route, run the solver, and say what went wrong."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import optimize, special
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import HuberRegressor, LogisticRegression
+
+from glmwidgets.data.table import Array
+from glmwidgets.errors import SettingError
+from glmwidgets.fitting.problems import MultinomialProblem, Problem
+from glmwidgets.fitting.rank import independent_columns, is_well_conditioned
+from glmwidgets.fitting.solver import Solution, solve, starting_point
+from glmwidgets.fitting.steps import Penalty, newton_step, wide_step
+
+MAX_COEFFICIENTS = 8000  # without a penalty; the information matrix is then 512 MB
+_WIDE = 3000
+MAX_THETA = 1e7
+
+
+@dataclass(frozen=True)
+class Strength:
+    """The penalty on ``deviance / (2n)``: ``total * (l1_share * sum|b| + (1 - l1_share) / 2 * sum(b^2))``."""
+
+    total: float = 0.0
+    l1_share: float = 0.0
+
+    def penalty(self, problem: Problem) -> Penalty:
+        """The same penalty on half the deviance."""
+        each = self.total * problem.weights.sum() * problem.penalised
+        return Penalty(each * self.l1_share, each * (1 - self.l1_share))
+
+
+def fit_problem(
+    problem: Problem, strength: Strength, start: Array | None = None
+) -> tuple[Problem, Solution]:
+    """Fit. The problem returned has its aliased columns dropped and its theta estimated."""
+    if problem.family.name == "negative_binomial" and problem.family.theta is None:
+        return _fit_negative_binomial(problem, strength)
+    penalty = strength.penalty(problem)
+    size = len(penalty.l1)
+    if penalty and (size > _WIDE or size > max(problem.matrix.n_rows, 500)):
+        if isinstance(problem, MultinomialProblem):
+            return problem, _fit_wide_multinomial(problem, strength)
+        start = problem.null_coef() if start is None else start
+        step = wide_step(problem, penalty)
+        return problem, solve(problem, penalty, start, step, keep_step=True, tolerance=1e-13)
+    if size > MAX_COEFFICIENTS:
+        raise SettingError(
+            f"The model has {size:,} coefficients, and at most {MAX_COEFFICIENTS:,} can be fitted "
+            "without a penalty. Set l1_regularization or l2_regularization, or drop columns."
+        )
+    start = starting_point(problem, penalty) if start is None else start
+    information = problem.information(start)
+    if not penalty and not is_well_conditioned(information):
+        matrix = independent_columns(problem.matrix, problem.weights)
+        if matrix is not problem.matrix:
+            problem = replace(problem, matrix=matrix)
+            penalty = strength.penalty(problem)
+            return problem, solve(problem, penalty, starting_point(problem, penalty))
+    return problem, solve(problem, penalty, start, newton_step(information, penalty))
+
+
+def _fit_negative_binomial(problem: Problem, strength: Strength) -> tuple[Problem, Solution]:
+    """Alternate between the coefficients and theta, as MASS::glm.nb does."""
+    theta, start = MAX_THETA, None
+    for _ in range(100):
+        problem = replace(problem, family=replace(problem.family, theta=theta))
+        problem, solution = fit_problem(problem, strength, start)
+        previous, theta = theta, _best_theta(problem, problem.fitted(solution.coef)[1])
+        if abs(np.log(theta / previous)) < 1e-10 * max(1, theta):
+            return problem, solution
+        start = solution.coef if solution.converged else None
+    return problem, replace(solution, converged=False)
+
+
+def _best_theta(problem: Problem, mu: Array) -> float:
+    y, weights = problem.y, problem.weights
+    counts, which = np.unique(y, return_inverse=True)
+    frequency = np.bincount(which, weights)
+
+    def score(log_theta: float) -> float:
+        theta = np.exp(log_theta)
+        gamma = frequency @ (special.digamma(counts + theta) - special.digamma(theta))
+        return gamma - weights @ (np.log1p(mu / theta) + (y - mu) / (mu + theta))
+
+    # No spread beyond Poisson's means that the likelihood rises all the way to theta = infinity.
+    if weights @ ((y - mu) ** 2 - y) <= 0:
+        return MAX_THETA
+    low = high = np.log(1.0 if problem.family.theta == MAX_THETA else problem.family.theta or 1.0)
+    while score(low) < 0 and low > -20:
+        low, high = low - 1, low
+    while score(high) > 0:
+        low, high = high, high + 1
+        if high > np.log(MAX_THETA):
+            return MAX_THETA
+    return float(np.exp(optimize.brentq(score, low, high, xtol=1e-12) if score(low) > 0 else low))
+
+
+def _fit_with(model: Any, problem: Problem, y: Array) -> bool:
+    """Fit a scikit-learn model on the problem's columns; returns whether it converged."""
+    first = int(problem.has_intercept)
+    columns = problem.matrix.select(np.arange(first, problem.matrix.width)).build()
+    with warnings.catch_warnings(record=True, action="always", category=ConvergenceWarning) as log:
+        model.set_params(fit_intercept=bool(first)).fit(columns, y, problem.weights)
+    return not any(entry.category is ConvergenceWarning for entry in log or [])
+
+
+def _fit_wide_multinomial(problem: MultinomialProblem, strength: Strength) -> Solution:
+    model = LogisticRegression(
+        C=1 / (strength.total * problem.weights.sum()),
+        l1_ratio=strength.l1_share,
+        solver="saga" if strength.l1_share else "newton-cg",
+        tol=1e-5 if strength.l1_share else 1e-9,
+        max_iter=2000,
+        random_state=0,
+    )
+    converged, first = _fit_with(model, problem, problem.y), int(problem.has_intercept)
+    cells = np.c_[model.intercept_ - model.intercept_[0], model.coef_][:, 1 - first :]
+    coef = cells.ravel()[first:]
+    return Solution(coef, problem.evaluate(coef)[0], int(model.n_iter_[0]), converged)
+
+
+def fit_huber(problem: Problem, alpha: float, threshold: float) -> tuple[Problem, Solution]:
+    """Minimise scikit-learn's Huber objective, in units where its optimiser does well."""
+    problem, start = fit_problem(problem, Strength(alpha / problem.weights.sum()))
+    y = problem.y - (0 if problem.offset is None else problem.offset)
+    first = int(problem.has_intercept)
+    centre = np.median(y) * first
+    unit = float(np.median(np.abs(y - centre)) or np.abs(y - centre).max() or 1)
+    sizes = np.ones(problem.matrix.width)
+    if not alpha:  # nothing depends on the columns' units, so they can be standardised too
+        sizes = np.sqrt(np.diag(problem.information(start.coef)) / problem.weights.sum())
+    matrix = replace(problem.matrix, mapping=problem.matrix.mapping.multiply(1 / sizes).tocsc())
+    model = HuberRegressor(epsilon=threshold, alpha=alpha * unit, max_iter=2000, tol=1e-9)
+    converged = _fit_with(model, replace(problem, matrix=matrix), (y - centre) / unit)
+    coef = np.r_[[model.intercept_ + centre / unit][:first], model.coef_] * unit / sizes
+    return problem, Solution(coef, problem.evaluate(coef)[0], model.n_iter_, converged)

@@ -1,0 +1,130 @@
+"""One Newton step: the minimum of a quadratic plus the penalty."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import linalg, sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import ElasticNet, Ridge, enet_path
+
+from glmwidgets.data.table import Array
+from glmwidgets.fitting.problems import Problem
+
+# Takes the coefficients and the score there; returns the coefficients to move to.
+Step: TypeAlias = Callable[[Array, Array], Array]
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """``l1 * sum|b| + l2 / 2 * sum(b^2)``, added to half the deviance. Both are per coefficient."""
+
+    l1: Array
+    l2: Array
+
+    def __bool__(self) -> bool:
+        return bool(self.l1.any() or self.l2.any())
+
+    def __call__(self, coef: Array) -> float:
+        return self.l1 @ np.abs(coef) + self.l2 @ coef**2 / 2
+
+    def gain(self, start: Array, end: Array, score: Array, at: Array) -> float:
+        """The fall in the objective from ``start`` to ``end``, going by its slope ``at`` a point."""
+        return (score - self.l2 * at) @ (end - start) - self.l1 @ (np.abs(end) - np.abs(start))
+
+
+def cholesky(gram: Array) -> Array:
+    """The lower factor. A singular matrix gets the least extra on its diagonal that will do."""
+    size = np.sqrt(np.where(np.diag(gram) > 0, np.diag(gram), 1))
+    unit = gram / size / size[:, None]
+    for extra in [0, *np.logspace(-13, 0, 14)]:
+        unit[np.diag_indices_from(unit)] += extra
+        lower, failed = linalg.lapack.dpotrf(unit, lower=True) if len(unit) else (unit, 0)
+        if not failed and np.diag(lower).min(initial=1) > 1e-7:
+            break
+    return lower * size[:, None]
+
+
+def _solve(lower: Array, vector: Array) -> Array:
+    return linalg.cho_solve((lower, True), vector, check_finite=False)
+
+
+def newton_step(information: Array, penalty: Penalty) -> Step:
+    """The step for a given information matrix, which may be reused at later points."""
+    hessian = information + np.diag(penalty.l2)
+    if penalty.l1.any():
+        return lambda coef, score: _lasso(hessian, score - penalty.l2 * coef, penalty.l1, coef)
+    lower = cholesky(hessian)
+    return lambda coef, score: coef + _solve(lower, score - penalty.l2 * coef)
+
+
+def _lasso(hessian: Array, score: Array, l1: Array, coef: Array) -> Array:
+    """Coordinate descent finds the signs; with those known, the step is a linear solve."""
+    guess = coef
+    for tolerance in (None, 1e-6, 1e-10, 1e-14):
+        if tolerance is not None:
+            guess = _coordinate_descent(hessian, score + hessian @ coef, l1, guess, tolerance)
+        signs, active = np.sign(guess) * (l1 > 0), (guess != 0) | (l1 == 0)
+        exact = np.where(active, guess, 0)
+        slope = score - hessian @ (exact - coef) - l1 * signs
+        exact[active] += _solve(cholesky(hessian[np.ix_(active, active)]), slope[active])
+        slope = score - hessian @ (exact - coef)
+        if (exact * signs >= 0).all() and (np.abs(slope) <= l1 * (1 + 1e-9))[~active].all():
+            return exact
+    return guess
+
+
+def _coordinate_descent(
+    hessian: Array, linear: Array, l1: Array, start: Array, tol: float
+) -> Array:
+    """Minimise ``b'Hb / 2 - linear'b + l1'|b|``, with the intercepts eliminated first."""
+    on, off = l1 > 0, l1 == 0
+    cross, own = hessian[np.ix_(off, on)], cholesky(hessian[np.ix_(off, off)])
+    through, level = _solve(own, cross), _solve(own, linear[off])
+    gram = np.ascontiguousarray(hessian[np.ix_(on, on)] - cross.T @ through)
+    target = linear[on] - cross.T @ level
+    lower = cholesky(gram)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        path = enet_path(
+            lower.T,
+            linalg.solve_triangular(lower, target, lower=True),
+            l1_ratio=1,
+            alphas=np.array([l1.max() / len(gram)]),
+            precompute=gram,
+            Xy=target,
+            coef_init=start[on],
+            check_input=False,
+            tol=tol,
+            max_iter=10_000,
+        )
+    result = np.empty_like(start)
+    result[on] = path[1][:, 0]
+    result[off] = level - through @ result[on]
+    return result
+
+
+def wide_step(problem: Problem, penalty: Penalty) -> Step:
+    """The step for more columns than an information matrix can hold: a scikit-learn regression."""
+    first = int(problem.has_intercept)
+    columns: Any = problem.matrix.select(np.arange(first, problem.matrix.width)).build()
+    l1, l2 = penalty.l1.max(), penalty.l2.max()
+
+    def step(coef: Array, score: Array) -> Array:
+        eta, mu = problem.fitted(coef)
+        slope, curvature = problem.family.working(problem.y, eta, mu)
+        weights = problem.weights * curvature
+        working = eta - (0 if problem.offset is None else problem.offset) + slope / curvature
+        if l1:
+            model = ElasticNet(
+                (l1 + l2) / weights.sum(), l1_ratio=l1 / (l1 + l2), warm_start=True, tol=1e-10
+            )
+            model.coef_ = coef[first:].copy()
+        else:
+            model = Ridge(l2, tol=1e-12, solver="lsqr" if sparse.issparse(columns) else "auto")
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model.set_params(fit_intercept=bool(first)).fit(columns, working, weights)
+        return np.r_[[model.intercept_][:first], model.coef_]
+
+    return step

@@ -1,0 +1,74 @@
+"""What all our estimators do with their input."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from glmwidgets.data.checks import check_target_absent
+from glmwidgets.data.split import Split, as_split, classes_of, is_column_name, target_name
+from glmwidgets.data.table import Name, Table, as_table
+from glmwidgets.errors import DataError, listing
+
+
+class TableEstimator(BaseEstimator):
+    """An estimator that finds its columns by name, or by position in an array."""
+
+    features_: list[Name]
+
+    def _training_rows(
+        self, X: Any, y: Any, weights: Any, reserved: list[Name]
+    ) -> tuple[Split, list[Name]]:
+        """The rows that carry weight, and the columns that are features."""
+        if y is None:
+            raise DataError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        if isinstance(y, np.ndarray) and y.ndim == 2 and y.shape[1] == 1:
+            message = "A column-vector y was passed when a 1d array was expected."
+            warnings.warn(message, DataConversionWarning, stacklevel=3)
+        split = as_split(X, y, weights)
+        if split.weights is not None:
+            split = split.keep(split.weights > 0)
+        reserved = [*reserved, weights] if is_column_name(weights) else reserved
+        features = [name for name in split.table.names if name not in reserved]
+        assert split.y is not None
+        check_target_absent(split.table, features, split.y)
+        return split, features
+
+    def _remember_columns(self, table: Table, features: list[Name]) -> None:
+        self.features_, self.columns_, self.named_ = features, table.names, table.named
+        self.n_features_in_ = len(self.columns_)
+        self.__dict__.pop("feature_names_in_", None)
+        if table.named and all(isinstance(name, str) for name in self.columns_):
+            self.feature_names_in_ = np.array(self.columns_, dtype=object)
+
+    def table_for(self, X: Any) -> Table:
+        """``X`` under the column names that the model was fitted with."""
+        check_is_fitted(self)
+        table = as_table(X).conformed(self.columns_, self.named_, type(self).__name__)
+        table.require(self.features_)
+        return table
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def require_labels(split: Split) -> list[Any]:
+    """The target's classes, or an error if it looks like a quantity."""
+    assert split.y is not None
+    classes = classes_of(split.y)
+    fractions = any(isinstance(label, float) and label % 1 > 0 for label in classes)
+    if fractions or len(classes) > 100:
+        raise DataError(
+            f"Unknown label type: the target {target_name(split.y)!r} has continuous or very many "
+            f"values ({listing(classes, 3)}). Use a regressor or, for proportions, "
+            "GLMRegressor(family='binomial')."
+        )
+    return classes

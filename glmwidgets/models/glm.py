@@ -1,0 +1,301 @@
+"""Generalised linear models as scikit-learn estimators."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+
+from glmwidgets.data.split import Split, is_column_name
+from glmwidgets.data.table import Array, Name
+from glmwidgets.errors import SettingError
+from glmwidgets.fitting.design import Offset
+from glmwidgets.fitting.families import Family, as_family
+from glmwidgets.fitting.fit import Fit, as_problem, encode_target, fit_glm
+from glmwidgets.fitting.recipe import Recipe
+from glmwidgets.fitting.routes import Strength
+from glmwidgets.fitting.transforms import as_transformer
+from glmwidgets.models.base import TableEstimator, require_labels
+
+
+def penalty_strength(
+    l1: float, l2: float, case: str, n: float, target_scale: float = 1
+) -> Strength:
+    """PiML's two keywords as a penalty on ``deviance / (2n)``.
+
+    PiML hands them to scikit-learn estimators, some of which penalise the mean loss and some the
+    summed loss. Dividing the target by ``target_scale`` multiplies an L1 penalty by it.
+    """
+    if case in ("classifier", "huber") or case == "linear" and l1 == 0:
+        l1, l2 = l1 / n, l2 / n
+    l1 *= target_scale
+    return Strength(l1 + l2, l1 / (l1 + l2) if l1 else 0.0)
+
+
+class GLM(TableEstimator):
+    """What the regressor and the classifier share."""
+
+    l1_regularization: float
+    l2_regularization: float
+    exposure: Name | None
+    offset: Name | None
+    scale: str | None
+    categorical: Sequence[Name] | None
+    reference: Mapping[Name, Any] | None
+    transforms: Mapping[Name, Any] | None
+    interactions: Sequence[Sequence[Name]] | None
+    fit_intercept: bool
+    fit_: Fit
+
+    def _family(self, split: Split) -> Family:
+        raise NotImplementedError
+
+    def _strength(self, family: Family, split: Split, target: Array) -> Strength:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to a DataFrame, array or sparse matrix. Weights may be a column's name."""
+        for keyword in ("l1_regularization", "l2_regularization"):
+            value = getattr(self, keyword)
+            if not isinstance(value, Real) or not 0 <= value < np.inf:
+                raise SettingError(f"{keyword} must be a number, 0 or more; got {value!r}.")
+        offset = Offset(self.exposure, self.offset)
+        split, features = self._training_rows(X, y, sample_weight, offset.columns)
+        family = self._family(split)
+        target, classes = encode_target(split, family, isinstance(self, ClassifierMixin))
+        strength = self._strength(family, split, target)
+        categorical: Any = [] if self.categorical is None else self.categorical
+        recipe = Recipe(
+            self.scale,
+            [categorical] if is_column_name(categorical) else list(categorical),
+            self.reference or {},
+            self.transforms or {},
+            self.interactions or [],
+            self.fit_intercept,
+            offset,
+        )
+        design, training = recipe.learn(split, features, target)
+        problem = as_problem(training, family, split, target, penalised=strength.total > 0)
+        self.fit_ = fit_glm(design, problem, classes, strength, getattr(self, "huber_threshold", 0))
+        self.fit_.scale = self.scale
+        self._remember_columns(split.table, features)
+        if classes is not None:
+            self.classes_ = np.array(
+                classes, dtype=object if len(set(map(type, classes))) > 1 else None
+            )
+        return self
+
+    def _scores(self, X: Any) -> Array:
+        table = self.table_for(X)
+        return self.fit_.scores(table)
+
+    def _in_own_units(self) -> Array:
+        design = self.fit_.design
+        return design.rescale(self.fit_.coef, dict.fromkeys(design.bases, (0.0, 1.0)))
+
+    def set_params(self, **params: Any) -> Self:
+        """Set keywords. ``transforms__age`` and ``transforms__age__degree`` reach into the dicts."""
+        nested = [key for key in params if key.startswith(("transforms__", "reference__"))]
+        super().set_params(**{key: params[key] for key in params if key not in nested})
+        for key in sorted(nested, key=len):
+            keyword, _, path = key.partition("__")
+            entries = dict(getattr(self, keyword) or {})
+            owners = [name for name in entries if path.startswith(f"{name}__")]
+            if keyword == "transforms" and owners and path not in entries:
+                name = max(owners, key=lambda owner: len(str(owner)))
+                setting = {path.removeprefix(f"{name}__"): params[key]}
+                entries[name] = as_transformer(entries[name]).set_params(**setting)
+            elif params[key] is None:
+                entries.pop(path, None)
+            else:
+                entries[path] = params[key]
+            setattr(self, keyword, entries)
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class GLMRegressor(RegressorMixin, GLM):
+    """A generalised linear model of a numeric target.
+
+    Parameters
+    ----------
+    l1_regularization, l2_regularization
+        Lasso and ridge penalties on the scaled coefficients.
+    family
+        ``"gaussian"``, ``"binomial"`` (proportions), ``"poisson"``, ``"quasipoisson"``,
+        ``"gamma"``, ``"inverse_gaussian"``, ``"tweedie"``, ``"negative_binomial"``, ``"huber"``,
+        or a statsmodels family object.
+    link
+        The link's name; by default the family's usual one.
+    power
+        The Tweedie variance power; 1.5 by default.
+    exposure, offset
+        Names of columns added to the linear predictor, exposure as its logarithm.
+    huber_threshold
+        Where Huber's loss turns from squared to absolute, in robust standard deviations.
+    scale
+        ``"minmax"``, ``"standard"`` or None: the units of the columns that the penalty sees.
+    categorical
+        Numeric columns to treat as categories.
+    reference
+        Column to reference level; by default the first level.
+    transforms
+        Column to ``"log"``, ``"sqrt"``, ``"exp"``, ``"poly"``, ``"spline"``, ``"bins"``,
+        ``"onehot"``, ``"ordinal"``, ``"target"`` or a scikit-learn transformer.
+    interactions
+        Tuples of columns to multiply.
+    fit_intercept
+        Whether the model has an intercept.
+
+    Attributes
+    ----------
+    coef_, intercept_
+        In the user's units, without reference levels. ``explain(...).coefficients()`` names them.
+    """
+
+    def __init__(
+        self,
+        l1_regularization: float = 0,
+        l2_regularization: float = 0,
+        *,
+        family: Any = "gaussian",
+        link: str | None = None,
+        power: float | None = None,
+        exposure: Name | None = None,
+        offset: Name | None = None,
+        huber_threshold: float = 1.35,
+        scale: str | None = "minmax",
+        categorical: Sequence[Name] | None = None,
+        reference: Mapping[Name, Any] | None = None,
+        transforms: Mapping[Name, Any] | None = None,
+        interactions: Sequence[Sequence[Name]] | None = None,
+        fit_intercept: bool = True,
+    ) -> None:
+        self.l1_regularization = l1_regularization
+        self.l2_regularization = l2_regularization
+        self.family = family
+        self.link = link
+        self.power = power
+        self.exposure = exposure
+        self.offset = offset
+        self.huber_threshold = huber_threshold
+        self.scale = scale
+        self.categorical = categorical
+        self.reference = reference
+        self.transforms = transforms
+        self.interactions = interactions
+        self.fit_intercept = fit_intercept
+
+    def _family(self, split: Split) -> Family:
+        family = as_family(self.family, self.link, self.power)
+        if family.name == "multinomial":
+            raise SettingError("A multinomial target is a label; use GLMClassifier.")
+        if family.name == "huber" and self.l1_regularization:
+            raise SettingError(
+                "Huber regression takes only an L2 penalty; set l1_regularization=0."
+            )
+        if family.name == "huber" and not self.huber_threshold >= 1:
+            raise SettingError(f"huber_threshold must be 1 or more; got {self.huber_threshold!r}.")
+        return family
+
+    def _strength(self, family: Family, split: Split, target: Array) -> Strength:
+        case = "linear" if family.name == "gaussian" and family.is_linear else family.name
+        unit = float(np.ptp(target) or 1) if case == "linear" and self.scale == "minmax" else 1
+        return penalty_strength(
+            self.l1_regularization, self.l2_regularization, case, split.total_weight, unit
+        )
+
+    def predict(self, X: Any) -> Array:
+        """The mean response."""
+        scores = self._scores(X)
+        return self.fit_.family.predict(scores)[:, 0]
+
+    @property
+    def coef_(self) -> Array:
+        """The coefficients in the user's units."""
+        return self._in_own_units()[1:, 0][self.fit_.design.free[1:]]
+
+    @property
+    def intercept_(self) -> float:
+        """The intercept in the user's units."""
+        return float(self._in_own_units()[0, 0])
+
+
+class GLMClassifier(ClassifierMixin, GLM):
+    """Logistic regression, binary or multinomial. A binary model is of the target's last level.
+
+    Parameters
+    ----------
+    link
+        ``"logit"`` by default; for two classes also ``"probit"``, ``"cloglog"``, ``"log"`` or
+        ``"identity"``.
+
+    The other parameters and the attributes are as in `GLMRegressor`.
+    """
+
+    def __init__(
+        self,
+        l1_regularization: float = 0,
+        l2_regularization: float = 0,
+        *,
+        link: str | None = None,
+        exposure: Name | None = None,
+        offset: Name | None = None,
+        scale: str | None = "minmax",
+        categorical: Sequence[Name] | None = None,
+        reference: Mapping[Name, Any] | None = None,
+        transforms: Mapping[Name, Any] | None = None,
+        interactions: Sequence[Sequence[Name]] | None = None,
+        fit_intercept: bool = True,
+    ) -> None:
+        self.l1_regularization = l1_regularization
+        self.l2_regularization = l2_regularization
+        self.link = link
+        self.exposure = exposure
+        self.offset = offset
+        self.scale = scale
+        self.categorical = categorical
+        self.reference = reference
+        self.transforms = transforms
+        self.interactions = interactions
+        self.fit_intercept = fit_intercept
+
+    def _family(self, split: Split) -> Family:
+        return as_family("multinomial" if len(require_labels(split)) > 2 else "binomial", self.link)
+
+    def _strength(self, family: Family, split: Split, target: Array) -> Strength:
+        return penalty_strength(
+            self.l1_regularization, self.l2_regularization, "classifier", split.total_weight
+        )
+
+    def predict_proba(self, X: Any) -> Array:
+        """Each class's probability, in the order of ``classes_``."""
+        scores = self._scores(X)
+        means = self.fit_.family.predict(scores)
+        return means if means.shape[1] > 1 else np.c_[1 - means, means]
+
+    def decision_function(self, X: Any) -> Array:
+        """The linear predictor; with more than two classes, one each, summing to zero."""
+        scores = self._scores(X)
+        return scores - scores.mean(axis=1, keepdims=True) if scores.shape[1] > 1 else scores[:, 0]
+
+    def predict(self, X: Any) -> Array:
+        """The most probable class."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    @property
+    def coef_(self) -> Array:
+        """The coefficients in the user's units, one row per linear predictor."""
+        return self._in_own_units()[1:][self.fit_.design.free[1:]].T
+
+    @property
+    def intercept_(self) -> Array:
+        """The intercept of each linear predictor."""
+        return self._in_own_units()[0]
