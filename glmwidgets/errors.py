@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 
 class GLMWidgetsError(Exception):
     """Base of every error raised on purpose."""
@@ -34,7 +36,7 @@ def listing(values: Collection[Any], most: int = 12) -> str:
 
 def plain(value: Any) -> Any:
     """A NumPy scalar as the Python value that it prints like."""
-    return value.item() if hasattr(value, "item") else value
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def counted(count: int, noun: str) -> str:

@@ -42,7 +42,8 @@ class Variances(NamedTuple):
 class Coefficients:
     """A linear model's coefficients as a reader should see them."""
 
-    # Columns term, name, label, note, features and per_unit; the first row is the intercept.
+    # Columns: term, name, label, note; features (none for the intercept); per_unit, for a slope in
+    # the user's units; in_curve, for a piece of a spline or polynomial, which means little alone.
     rows: pd.DataFrame
     # Linear: from the model's own coefficients, with any further axes, to one entry per row.
     report: Callable[[Array], Array]
@@ -59,8 +60,7 @@ class Adapter(ABC):
     columns: list[Name]  # the table that the model expects, if it goes by position
     named = True
     scale: str | None = None  # "minmax" or "standard", if the model scales its columns itself
-    smooth = True  # whether the prediction has a slope
-    always_centred = False
+    is_linear = False  # only then are there coefficients, slopes and uncentred contributions
 
     @abstractmethod
     def scores(self, table: Table) -> Array:

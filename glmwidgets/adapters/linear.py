@@ -19,7 +19,7 @@ from glmwidgets.fitting.inference import Inference, Uncertainty
 class LinearAdapter(Adapter):
     """The adapter of a `Fit`."""
 
-    kind = "linear model"
+    kind, is_linear = "linear model", True
 
     def __init__(self, fit: Fit, columns: list[Name] | None = None, named: bool = True) -> None:
         self.fit, self.design = fit, fit.design
@@ -96,9 +96,12 @@ class LinearAdapter(Adapter):
         notes = np.where(design.free, "", "reference").astype(object)
         notes[self.fit.aliased if self.fit.aliased is not None else []] = "aliased"
         shown, per_unit, features = design.free.copy(), np.zeros(design.width, bool), [()]
+        in_curve = per_unit.copy()
         for block, cells in zip(design.blocks, design.slices, strict=True):
             shown[cells] |= block.is_levels
             per_unit[cells] = block.is_lines
+            curved = not block.is_lines and any(f.measured and f.width > 1 for f in block.factors)
+            in_curve[cells] = curved
             columns = tuple(name for factor in block.factors for name in factor.columns)
             size = cells.stop - cells.start
             features += [(name,) for name in columns] if block.is_lines else [columns] * size
@@ -110,6 +113,7 @@ class LinearAdapter(Adapter):
                 "note": notes,
                 "features": features,
                 "per_unit": per_unit,
+                "in_curve": in_curve,
             }
         )
         return Coefficients(rows[shown], lambda coef: design.rescale(coef, units)[shown])

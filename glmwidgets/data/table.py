@@ -131,7 +131,7 @@ class Table:
 
     def conformed(self, names: Sequence[Name], named: bool, model: str) -> "Table":
         """The table under a model's column names: by position, unless both have real names."""
-        if self.named and named or self.names == list(names):
+        if (self.named and named) or self.names == list(names):
             return self
         if len(self.dtypes) != len(names):
             raise DataError(

@@ -53,7 +53,7 @@ def explain(
     train = as_split(X, y, sample_weight)
     offsets = Offset(exposure, offset)
     if _is_unfitted(model):
-        model = _fitted(model, X, y, sample_weight, offsets)
+        model = fitted_copy(model, X, y, sample_weight, offsets)
     adapter = adapt(model, train, offsets)
     if offsets.columns and adapter.offset != offsets:
         raise SettingError(
@@ -84,12 +84,13 @@ def _is_unfitted(model: Any) -> bool:
     return False
 
 
-def _fitted(model: Any, X: Any, y: Any, weights: Any, offset: Offset) -> Any:
+def fitted_copy(model: Any, X: Any, y: Any, weights: Any, offset: Offset | None = None) -> Any:
+    """A clone of an estimator, fitted."""
     if y is None:
         raise SettingError(f"This {type(model).__name__} is not fitted. Fit it, or pass y.")
     model = clone(model)
     if isinstance(model, GLM):
-        given = {key: name for key, name in vars(offset).items() if name is not None}
+        given = {key: name for key, name in vars(offset or Offset()).items() if name is not None}
         return model.set_params(**given).fit(X, y, weights)
     return model.fit(X, y)
 
@@ -165,7 +166,7 @@ def glm(
             f"The target {train.y.name!r} is not numeric. Convert it with pd.to_numeric or, if it "
             "holds classes, use family='binomial' or 'multinomial'."
         )
-    classify = distribution.name == "multinomial" or distribution.name == "binomial" and labels
+    classify = distribution.name == "multinomial" or (distribution.name == "binomial" and labels)
     target, classes = encode_target(train, distribution, classify)
     if classes is not None and len(classes) == 2 and distribution.name == "multinomial":
         distribution = as_family("binomial")

@@ -12,7 +12,7 @@ from glmwidgets.errors import UnavailableError
 from glmwidgets.explanation.output import Output
 from glmwidgets.fitting.inference import Uncertainty
 
-INTERNAL_COLUMNS = ["label", "features", "per_unit"]
+INTERNAL_COLUMNS = ["label", "features", "per_unit", "in_curve"]
 
 
 def _contrasts(output: Output, view: Coefficients) -> Callable[[Array], Array]:

@@ -1,7 +1,7 @@
 """A model with its rows: every table that the charts show."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, NamedTuple, TypeVar
@@ -87,7 +87,7 @@ class Explanation:
             *(f"Test rows: {n}" for n in (self.test or self.train).notes if self.test),
         ]
         notes += self.adapter.notes(self.train, self.test)
-        if not self.adapter.always_centred and not self.ranking().shares.any():
+        if self.adapter.is_linear and not self.ranking().shares.any():
             notes.append("The model predicts the same for every row, so every importance is zero.")
         return list(dict.fromkeys(notes))
 
@@ -101,12 +101,17 @@ class Explanation:
         """``Train`` or ``Test``; ``Data`` where there is no test set."""
         return "Data" if self.test is None else "Test" if use_test else "Train"
 
+    @cached_property
+    def _editable(self) -> set[Name]:
+        return {*self.features, *self.adapter.offset.columns}
+
+    def can_edit(self, name: Name) -> bool:
+        """Whether a column is a feature, the exposure or the offset."""
+        return isinstance(name, Hashable) and name in self._editable
+
     def feature(self, name: Name) -> Feature:
-        """The range or levels of a feature, or of the exposure or offset column."""
-        known = self._once(
-            "editable", lambda: dict.fromkeys(self.features + self.adapter.offset.columns)
-        )
-        if isinstance(name, list | dict | set) or name not in known:
+        """The range or levels of a column that can be edited."""
+        if not self.can_edit(name):
             raise SettingError(unknown("feature", name, self.features))
         return self._once(("feature", name), lambda: Feature(name, self.adapter, self.train))
 
@@ -128,7 +133,7 @@ class Explanation:
     # The sum
 
     def _terms(self, centered: bool) -> Decomposition:
-        centered = centered or self.adapter.always_centred
+        centered = centered or not self.adapter.is_linear
         return self._once(
             ("terms", centered),
             lambda: self.adapter.decompose(self.train, self.output.weights, centered),
@@ -161,7 +166,9 @@ class Explanation:
         """Improve `ranking` by one short step. Returns False if it was already final."""
         with self._refining:
             terms = self._terms(centered=True)
-            estimates = self._once(("estimates", use_test), lambda: terms.variances(self.split(use_test)))
+            estimates = self._once(
+                ("estimates", use_test), lambda: terms.variances(self.split(use_test))
+            )
             try:
                 values, rows, planned = next(estimates)
             except StopIteration:
@@ -321,6 +328,11 @@ class Explanation:
             lambda: accuracy.metrics(self.output, split, self.scores(use_test)),
         )
 
+    def headline(self, use_test: bool = False) -> tuple[str, float]:
+        """The one metric that sums the model up: AUC, D2 or R2."""
+        values = self.metrics(use_test)
+        return next((name, values[name]) for name in ("AUC", "D2", "R2") if name in values)
+
     def accuracy(self) -> pd.DataFrame:
         """Weighted metrics in the rows Train, Test and Gap (test minus train)."""
         splits = [False] if self.test is None or self.test.y is None else [False, True]
@@ -356,7 +368,7 @@ class Explanation:
     def description(self) -> str:
         """The kind of model, in a few words."""
         family = self.adapter.family
-        if self.adapter.kind != "linear model":
+        if not self.adapter.is_linear:
             return self.adapter.kind.capitalize()
         if family.name == "transformed":
             return "Linear model of the transformed target"

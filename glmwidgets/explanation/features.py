@@ -37,6 +37,11 @@ class Feature:
         return known
 
     @cached_property
+    def longest_level(self) -> int:
+        """The number of characters in the longest level; 0 for a numeric column."""
+        return max((len(str(level)) for level in self.levels or []), default=0)
+
+    @cached_property
     def takes_missing(self) -> bool:
         """Whether the column can be left empty."""
         if self.levels is not None:
@@ -124,7 +129,7 @@ class Feature:
         missing = value is None or value != value if isinstance(value, Real | None) else False
         if self.levels is not None:
             for level in self.levels:
-                if level is None and missing or level == value:
+                if (level is None and missing) or level == value:
                     return level
             by_text = {MISSING if level is None else str(level): level for level in self.levels}
             if str(value) not in by_text:

@@ -29,7 +29,10 @@ class Curve(NamedTuple):
 def curves(output: Output, rows: Table, feature: Feature) -> list[Curve]:
     """Each row's curve, over the feature's grid and the row's own value."""
     own = [rows.value(feature.name, at) for at in range(len(rows))]
-    grids = [feature.grid if feature.levels is not None or v is None else sorted({*feature.grid, v}) for v in own]
+    grids = [
+        feature.grid if feature.levels is not None or v is None else sorted({*feature.grid, v})
+        for v in own
+    ]
     sizes = [len(grid) for grid in grids]
     table = rows.take(np.repeat(range(len(rows)), sizes), {feature.name: list(chain(*grids))})
     scores = output.adapter.scores(table)
@@ -45,7 +48,7 @@ def curves(output: Output, rows: Table, feature: Feature) -> list[Curve]:
 def slopes(output: Output, rows: Table, feature: Feature) -> Array:
     """Each row's change per unit in (link, prediction); NaN at a jump or a corner."""
     result = np.full((len(rows), 2), np.nan)
-    if feature.levels is not None or not output.adapter.smooth:
+    if feature.levels is not None or not output.adapter.is_linear:
         return result
     known = np.flatnonzero(~np.isnan(rows.numbers(feature.name)))
     at, (low, high) = rows.numbers(feature.name)[known], feature.range
@@ -54,7 +57,13 @@ def slopes(output: Output, rows: Table, feature: Feature) -> Array:
     # The model may not be defined past either end of the data.
     x = np.array([np.where(at == low, at, at - step), at, np.where(at == high, at, at + step)])
     try:
-        scores = output.adapter.scores(rows.take(np.tile(known, 3), {feature.name: pd.Series(x.ravel())})) if len(known) else None
+        scores = (
+            output.adapter.scores(
+                rows.take(np.tile(known, 3), {feature.name: pd.Series(x.ravel())})
+            )
+            if len(known)
+            else None
+        )
     except DataError:
         scores = None
     if scores is None:
@@ -63,7 +72,9 @@ def slopes(output: Output, rows: Table, feature: Feature) -> Array:
     left, right = np.diff(link, axis=0)
     uneven = np.abs(left - right) > 0.01 * np.abs(left + right) + 1e-10 * np.abs(link[1])
     smooth = ~(uneven & (x[0] < x[1]) & (x[1] < x[2])) & (x[0] < x[2])
-    result[known[smooth]] = (np.array([link[2] - link[0], mean[2] - mean[0]]).T[smooth] / (x[2] - x[0])[smooth, None])
+    result[known[smooth]] = (
+        np.array([link[2] - link[0], mean[2] - mean[0]]).T[smooth] / (x[2] - x[0])[smooth, None]
+    )
     return result
 
 

@@ -65,8 +65,12 @@ class Formula:
             n: context[n] for n in names if n in context and n not in columns + ["C", "I"]
         }
         if not columns:
-            guess = next((n for n in names if n not in context and n not in TRANSFORMS), factor.expr)
-            raise DataError(f"{factor.expr} uses no column. {unknown('column', guess, table.names)}")
+            guess = next(
+                (n for n in names if n not in context and n not in TRANSFORMS), factor.expr
+            )
+            raise DataError(
+                f"{factor.expr} uses no column. {unknown('column', guess, table.names)}"
+            )
         table.require(columns)
         return list(dict.fromkeys(columns))
 

@@ -130,7 +130,10 @@ class Inference:
             # Directions in which the rows have lost nearly all the information they began with.
             start = root.T @ problem.information(problem.null_coef()) @ root
             ratios, directions = linalg.eigh(start)
-            root, drift = root @ (directions * (ratios < 1e6)), root @ (directions * (ratios >= 1e6))
+            root, drift = (
+                root @ (directions * (ratios < 1e6)),
+                root @ (directions * (ratios >= 1e6)),
+            )
 
         def in_design(columns: Array) -> Array:
             cells = problem.per_class(columns * np.sqrt(self.spread["dispersion"]))

@@ -193,7 +193,7 @@ class Matrix:
         blocks = []
         for chunk in self.chunks():
             k, flags = len(chunk.dense), chunk.flags()
-            if flags is None or 4 * (k + len(chunk.strands)) > self.width and self.extra is None:
+            if flags is None or (4 * (k + len(chunk.strands)) > self.width and self.extra is None):
                 rest = 0 if flags is None else (flags @ self.mapping[k:]).toarray()
                 blocks.append(chunk.dense.T @ self.mapping[:k] + rest)
             else:

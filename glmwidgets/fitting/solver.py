@@ -46,7 +46,7 @@ def solve(
         target = step(coef, score)
         gain = penalty.gain(coef, target, score, at=coef)  # Newton's decrement, squared
         objective, rate = deviance / 2 + penalty(coef), gain / last_gain
-        rounding = rate > 0.9 and gain < 1e-13 * first or np.allclose(target, coef, 1e-15, 0)
+        rounding = (rate > 0.9 and gain < 1e-13 * first) or np.allclose(target, coef, 1e-15, 0)
         if gain * (min(rate, 1) if rate else 1) <= tolerance * objective or rounding:
             return Solution(target, deviance, iteration, converged=True)
         # Under separation the gain dwindles while some rows' predictors keep on moving.
@@ -92,10 +92,8 @@ def starting_point(problem: Problem, penalty: Penalty) -> Array:
     elif family.power not in (None, 1) or family.link_name not in ("log", "logit"):
         guesses.append(_fit_to_responses(problem, penalty))
     if (
-        family.link_name in ("log", "logit")
-        and family.name != "binomial"
-        or family.link_name == "logit"
-    ):
+        family.link_name in ("log", "logit") and family.name != "binomial"
+    ) or family.link_name == "logit":
         if rows >= 4 * sample or len(guesses) == 1:
             return guesses[-1]  # valid whatever the coefficients
     objectives = np.array([problem.evaluate(g)[0] / 2 + penalty(g) for g in guesses])

@@ -28,7 +28,7 @@ def penalty_strength(
     PiML hands them to scikit-learn estimators, some of which penalise the mean loss and some the
     summed loss. Dividing the target by ``target_scale`` multiplies an L1 penalty by it.
     """
-    if case in ("classifier", "huber") or case == "linear" and l1 == 0:
+    if case in ("classifier", "huber") or (case == "linear" and l1 == 0):
         l1, l2 = l1 / n, l2 / n
     l1 *= target_scale
     return Strength(l1 + l2, l1 / (l1 + l2) if l1 else 0.0)

@@ -1,0 +1,135 @@
+"""From a control's event to the painted chart, against ipywidgets.interact with matplotlib."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from common import header, row
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "browser"))
+from lab import jupyterlab
+
+SETUP = """
+import sys; sys.path.insert(0, {folder!r})
+import common, glmwidgets as gw
+X, eta, random = common.table(*common.SIZES[{size!r}])
+ex = gw.explain(gw.models.GLMClassifier(), X, common.target("logistic", eta, random))
+"""
+# The baseline gets its numbers for nothing: they are computed before the clock starts.
+BASELINE = """
+import ipywidgets, matplotlib.pyplot as plt
+top = ex.importance()["term"][0]
+rows = [(ex.local(at).table[:11], ex.effect(top, at)) for at in range(101)]
+@ipywidgets.interact(at=(0, 100))
+def draw(at=0):
+    bars, curve = rows[at]
+    _, axes = plt.subplots(1, {panels}, figsize=(5.3 * {panels}, 2.6), dpi=96, squeeze=False)
+    axes[0, 0].barh(bars["term"], bars["effect"])
+    for axis in axes[0, 1:]:
+        axis.plot(curve["value"], curve["prediction"])
+        axis.fill_between(curve["value"], curve["conf_low"], curve["conf_high"], alpha=0.2)
+    plt.show()
+"""
+HELPERS = """
+const frame = () => new Promise(requestAnimationFrame), sleep = (ms) => new Promise((r) => setTimeout(r, ms));
+const all = (selector) => [...document.querySelectorAll(selector)];
+const looks = {
+  bars: () => all(".gw-contributions rect.bar").map((bar) => bar.getAttribute("width")).join(),
+  labels: () => all(".gw-contributions .tick text").map((text) => text.textContent).join(),
+  curve: () => all(".gw-effect .mark path").map((path) => path.getAttribute("d")).join(),
+  image: () => all(".jp-OutputArea img").filter((image) => image.complete).map((image) => image.src).join(),
+};
+const type = (at) => {
+  const input = all(".gw-row input[type=number]")[0];
+  input.value = at;
+  input.dispatchEvent(new Event("change", { bubbles: true }));
+};
+const slide = (at) => all(".noUi-target")[0].noUiSlider.set(at);
+"""
+LATENCY = """async ([watched, control]) => { HELPERS
+  const times = [];
+  for (let at = 1; at <= 45; at++) {
+    const before = watched.map((name) => looks[name]());
+    await sleep(150 + Math.random() * 17);
+    const start = performance.now();
+    ({ type, slide })[control](at);
+    while (!watched.every((name, k) => ![before[k], ""].includes(looks[name]()))) await frame();
+    await sleep(0);  // the frame that holds the change has now been painted
+    times.push(performance.now() - start);
+  }
+  return times.slice(5);
+}""".replace("HELPERS", HELPERS)
+COUNT = """(name) => { HELPERS
+  window.painted = new Set();
+  (async () => { for (;;) { await frame(); painted.add(looks[name]()); } })();
+}""".replace("HELPERS", HELPERS)
+
+
+def latency(notebook, watched, control):
+    notebook.page.wait_for_timeout(1500)
+    return np.percentile(notebook.page.evaluate(LATENCY, [watched, control]), [50, 95])
+
+
+def steps_painted(notebook, slider, look):
+    """Drag across a slider in 100 steps, 30 a second, with 100 ms of round-trip delay."""
+    page = notebook.page
+    page.locator(slider).first.scroll_into_view_if_needed()
+    notebook.delay(100)
+    box = page.locator(slider).first.bounding_box()
+    left, middle = box["x"] + 7, box["y"] + box["height"] / 2
+    page.mouse.move(left, middle)
+    page.wait_for_timeout(400)  # a hand rests on a slider for about this long before it drags
+    page.evaluate(COUNT, look)
+    page.mouse.down()
+    start = page.evaluate("performance.now()")
+    for step in range(1, 101):
+        page.mouse.move(left + (box["width"] - 14) * step / 100, middle)
+        page.evaluate(
+            "(t) => new Promise((r) => setTimeout(r, t - performance.now()))",
+            start + step * 1000 / 30,
+        )
+    count = page.evaluate("painted.delete(''), painted.size - 1")
+    took = page.evaluate("performance.now()") - start
+    page.mouse.up()
+    notebook.delay(0)
+    return f"{count} in {took / 1000:.1f} s"
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder, jupyterlab(Path(folder)) as lab:
+
+        def notebook(size, cell):
+            return lab.open(SETUP.format(folder=str(Path(__file__).parent), size=size), cell)
+
+        header("Change of row", "Rows", "Median ms", "95th percentile ms")
+        drags = {}
+        for panels in (1, 2):
+            page = notebook("30k", BASELINE.format(panels=panels))
+            name = f"interact + matplotlib, {panels} chart{'s' * (panels - 1)}"
+            row(name, "30k", *latency(page, ["image"], "slide").round())
+            if panels == 2:
+                page.page.evaluate("document.querySelector('.noUi-target').noUiSlider.set(0)")
+                drags[name] = steps_painted(page, ".noUi-target", "image")
+            page.close()
+        for size in ("30k", "1M"):
+            page = notebook(size, "gw.explore(ex)")
+            row("Explorer, contributions", size, *latency(page, ["bars", "labels"], "type").round())
+            page.page.get_by_label("Row", exact=True).fill("0")
+            page.page.keyboard.press("Enter")
+            both = latency(page, ["bars", "labels", "curve"], "type")
+            row("Explorer, contributions and effect curve", size, *both.round())
+            drags[f"Explorer, what-if slider, {size}"] = steps_painted(
+                page, ".gw-track input", "bars"
+            )
+            drags[f"Explorer, row slider, {size}"] = steps_painted(
+                page, ".gw-row-slider input", "bars"
+            )
+            page.close()
+        header("100-step drag, 100 ms round trip", "Steps painted")
+        for name, count in drags.items():
+            row(name, count)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,110 @@
+"""How the prediction for one row changes with one feature."""
+
+from typing import Any
+
+import numpy as np
+
+from glmwidgets.charts.frames import GREY, INK, ORANGE, Axis, Layer, PlotFrame, span
+from glmwidgets.charts.text import capital, cell, level, shorten
+from glmwidgets.data.table import Array
+from glmwidgets.explanation.features import Feature
+from glmwidgets.manager import Selection
+
+_MAX_LEVELS = 24
+
+
+def clickable_values(selection: Selection) -> list[Any]:
+    """The what-if value that each of the frame's targets stands for."""
+    feature = selection.explanation.feature(selection.shown_feature)
+    if feature.levels is None:
+        return feature.grid
+    return [feature.levels[at] for at in _shown_levels(feature, selection.curve[0].current)]
+
+
+def _shown_levels(feature: Feature, current: int | None) -> list[int]:
+    shares = feature.distribution[1]
+    common = np.argsort(-(shares + (np.arange(len(shares)) == current)), kind="stable")
+    return sorted(common[:_MAX_LEVELS].tolist())
+
+
+def effect_frame(selection: Selection, on_link: bool = False) -> PlotFrame:
+    """The curve with its band, the data's distribution, the row's point and the tangent there."""
+    explanation = selection.explanation
+    feature, output = explanation.feature(selection.shown_feature), explanation.output
+    curve, slopes = selection.curve
+    y, band = (curve.link, curve.link_band) if on_link else (curve.prediction, curve.band)
+    layers = {
+        "data": Layer("area", color=GREY, opacity=0.35, floor=True),
+        "band": Layer("area", opacity=0.18),
+        "curve": Layer("line", size=2.5),
+        "tangent": Layer("line", color=INK, size=1.2, dashed=True),
+        "levels": Layer("dots", size=45),
+        "row": Layer("dots", color=ORANGE, size=110),
+    }
+
+    def draw(name: str, x: Any, y: Any) -> None:
+        layers[name] = Layer(**vars(layers[name]) | {"x": x, "y": y})
+
+    edges, heights = feature.distribution
+    current, subtitle = curve.current, "This row, all else held fixed"
+    if feature.levels is None:
+        x, targets = np.array(curve.values, float), feature.grid
+        margin = 0.02 * (x[-1] - x[0]) or 0.5
+        x_axis = Axis(str(feature.name), x[0] - margin, x[-1] + margin)
+        edges = np.clip(edges, x_axis.low, x_axis.high)
+        draw("curve", x, y)
+        if (known := np.isfinite(band).all(axis=1)).any():
+            draw(
+                "band", np.r_[x[known], x[known][::-1]], np.r_[band[known, 0], band[known, 1][::-1]]
+            )
+        if current is not None and np.isfinite(slope := slopes[int(not on_link)]):
+            reach = np.array([-0.14, 0.14]) * (x[-1] - x[0])
+            draw("tangent", x[current] + reach, y[current] + slope * reach)
+    else:
+        shown = _shown_levels(feature, current)
+        current = None if current is None else shown.index(current)
+        x, y, band, heights = (
+            np.arange(len(shown), dtype=float),
+            y[shown],
+            band[shown],
+            heights[shown],
+        )
+        targets, edges = x.tolist(), np.arange(len(shown) + 1) - 0.5
+        labels = shorten([level(feature.levels[at]) for at in shown], 16)
+        title = f"{feature.name}" + f" (the {len(shown)} commonest)" * (
+            len(shown) < len(feature.levels)
+        )
+        x_axis = Axis(title, -0.5, len(shown) - 0.5, dict(zip(targets, labels, strict=True)))
+        known = np.isfinite(band).all(axis=1)
+        draw("curve", np.c_[x, x][known], band[known])
+        draw("levels", x, y)
+    gap = 0 if feature.levels is None else 0.15
+    corners = np.c_[edges[:-1] + gap, edges[1:] - gap].repeat(2, axis=1)
+    draw(
+        "data",
+        corners.ravel(),
+        np.outer(0.1 * heights / (heights.max() or 1), [0, 1, 1, 0]).ravel(),
+    )
+    if current is not None:
+        draw("row", x[[current]], y[[current]])
+
+    subtitle += " · 95% interval" * bool(np.isfinite(band).any())
+    low, high = span(np.r_[y, np.clip(band.ravel(), *_reasonable(y))], 0.04)
+    low -= 0.1 * (high - low)  # room for the distribution
+    if not on_link and explanation.classes and explanation.adapter.family.link_name != "identity":
+        low, high = (0, 1) if high - low > 0.5 else (max(low, 0), min(high, 1))
+    elif np.nanmin(y, initial=0) >= 0:
+        low = max(low, 0) if not on_link and np.nanmin(band, initial=0) >= 0 else low
+    name = output.link_name if on_link else output.response_name
+    y_axis = Axis(
+        capital(name if on_link or explanation.classes else f"predicted {name}"), low, high
+    )
+    tips = [f"Set {feature.name} to {cell(value, 6)}" for value in clickable_values(selection)]
+    return PlotFrame(f"Effect of {feature.name}", subtitle, x_axis, y_axis, layers, targets, tips)
+
+
+def _reasonable(y: Array) -> tuple[float, float]:
+    """How far a band may stretch the axis before it would flatten the curve."""
+    finite = y[np.isfinite(y)]
+    reach = 3 * max(np.ptp(finite), np.abs(finite).max()) if len(finite) else 0
+    return finite.min(initial=np.inf) - reach, finite.max(initial=-np.inf) + reach

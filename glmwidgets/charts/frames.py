@@ -1,0 +1,110 @@
+"""Frames: plain data that holds everything a chart draws."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from glmwidgets.data.table import Array, Name
+
+BLUE, ORANGE, GREY = "#2f7fd1", "#ee8a2a", "#9aa3ad"
+INK = "var(--jp-ui-font-color1, #222)"
+MUTED = "var(--jp-ui-font-color2, #666)"
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A range, its title, and either numbers or named ticks."""
+
+    title: str
+    low: float
+    high: float
+    ticks: dict[float, str] = field(default_factory=dict)
+    format: str = ""  # a d3 format, where plain numbers will not do
+
+
+@dataclass(frozen=True)
+class Bar:
+    """One row of a bar chart. It runs from ``start`` to ``start + value``."""
+
+    label: str
+    value: float
+    side: str  # the text on the right-hand axis
+    tip: str
+    color: str
+    start: float = 0.0
+    text: str = ""  # written beside the bar
+    interval: tuple[float, float] | None = None
+    outline: float | None = None  # the value before a what-if edit
+    marker: float | None = None
+    faded: bool = False
+    feature: Name | None = None  # what a click picks
+
+
+@dataclass(frozen=True)
+class BarFrame:
+    """A horizontal bar chart. Label widths are in characters, so that margins can stay put."""
+
+    title: str
+    subtitle: str
+    bars: list[Bar]
+    axis: Axis
+    slots: int
+    label_width: int
+    side_width: int
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Lines or filled shapes (one row of ``x`` and ``y`` each), or dots."""
+
+    kind: Literal["line", "area", "dots"]
+    x: Any = ()
+    y: Any = ()
+    color: str = BLUE
+    size: float = 2  # a line's width, or a dot's area
+    opacity: float = 1
+    dashed: bool = False
+    floor: bool = False  # y is a share of the plot's height, not a value on the axis
+
+
+@dataclass(frozen=True)
+class PlotFrame:
+    """Layers on two axes. ``targets`` are the x positions that can be clicked, with a tip each."""
+
+    title: str
+    subtitle: str
+    x: Axis
+    y: Axis
+    layers: dict[str, Layer]
+    targets: Sequence[float] = ()
+    tips: Sequence[str] = ()
+
+
+def sign_color(value: float) -> str:
+    """Blue for up, orange for down."""
+    return BLUE if value >= 0 else ORANGE
+
+
+def round_up(size: float) -> float:
+    """The next round number, so that an axis stays put while its data moves a little."""
+    if not 0 < size < math.inf:
+        return 1.0
+    power = 10.0 ** math.floor(math.log10(size))
+    return next(power * m for m in (1, 1.5, 2, 3, 4, 5, 6, 8, 10) if power * m >= size)
+
+
+def span(values: Iterable[float] | Array, pad: float = 0.05) -> tuple[float, float]:
+    """A round range that holds the finite values."""
+    array = np.asarray(values if isinstance(values, np.ndarray) else list(values), float)
+    array = array[np.isfinite(array)]
+    if len(array) == 0:
+        return 0.0, 1.0
+    low, high = float(array.min()), float(array.max())
+    width = high - low if high - low > 1e-9 * abs(high) else abs(high) or 1.0
+    step = round_up(width) / 10
+    return math.floor((low - pad * width) / step) * step, math.ceil(
+        (high + pad * width) / step
+    ) * step

@@ -1,0 +1,165 @@
+"""What the model learned: importance and coefficients."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmwidgets.charts.frames import BLUE, GREY, Axis, Bar, BarFrame, round_up, sign_color, span
+from glmwidgets.charts.text import capital, number, percent, ratio
+from glmwidgets.data.table import Array
+from glmwidgets.errors import counted
+from glmwidgets.explanation import Explanation
+from glmwidgets.fitting.design import joined
+from glmwidgets.manager import Selection
+
+MAX_LEVELS = 24
+
+
+def importance_frame(selection: Selection) -> BarFrame:
+    """Each term's share of the variance of the contributions."""
+    ranking, k, picked = selection.ranking, selection.top_k, selection.feature
+    bars = []
+    for term, share in zip(ranking.terms[:k], ranking.shares[:k], strict=True):
+        label, faded = str(joined(list(term))), picked is not None and picked not in term
+        tip = f"{label}: {share:.4%} of the variance"
+        bars.append(Bar(label, share, percent(share), tip, BLUE, faded=faded, feature=term[0]))
+    if rest := len(ranking.terms) - len(bars):
+        share = float(ranking.shares[k:].sum())
+        label = counted(rest, "other")
+        bars.append(Bar(label, share, percent(share), f"{label}: {share:.4%} together", GREY))
+
+    name = {"Data": "", "Train": "training ", "Test": "test "}[
+        selection.explanation.split_name(selection.use_test)
+    ]
+    subtitle = f"Over {counted(ranking.rows, f'{name}row')}"
+    if ranking.rows < ranking.planned:
+        subtitle, bars = (
+            f"Working: {ranking.rows:,} of {ranking.planned:,} sampled rows",
+            bars if ranking.rows > 1 else [],
+        )
+    elif ranking.rows < selection.n_rows:
+        subtitle = f"Over a sample of {counted(ranking.rows, f'{name}row')}"
+    high = min(1, round_up(max([bar.value for bar in bars], default=0)))
+    axis = Axis("Share of variance", 0, high, format="~%")
+    return BarFrame("Importance", subtitle, bars, axis, len(bars), *widths(bars))
+
+
+def widths(bars: list[Bar]) -> tuple[int, int]:
+    """The longest label on each side."""
+    return max((len(b.label) for b in bars), default=0), max((len(b.side) for b in bars), default=0)
+
+
+def comparable_unit(explanation: Explanation) -> str:
+    """The unit of coefficients that are not on the original scale."""
+    return "range" if explanation.adapter.scale == "minmax" else "SD"
+
+
+def class_coefficients(explanation: Explanation, original_scale: bool) -> pd.DataFrame:
+    """The coefficients of the explained class, without the intercept."""
+    table = explanation.labelled_coefficients(original_scale)
+    mine = table["class"] == explanation.target_class if "class" in table else True
+    return table[(table["features"].map(len) > 0) & mine]
+
+
+def numeric_rows(explanation: Explanation, table: pd.DataFrame) -> Array:
+    """Which coefficients belong to numeric features; all of them, if none does."""
+    levels = explanation.adapter.levels
+    numeric = np.array([any(levels(n) is None for n in names) for names in table["features"]], bool)
+    return numeric if numeric.any() else ~numeric
+
+
+def coefficient_frame(selection: Selection, numeric_only: bool = False) -> BarFrame:
+    """The largest coefficients, or those of the picked feature if it has several.
+
+    Bars are always on the comparable scale; the numbers beside them follow the scale flag.
+    """
+    explanation, picked = selection.explanation, selection.feature
+    lengths = class_coefficients(explanation, False)
+    numbers = class_coefficients(explanation, selection.original_scale)
+    own = np.array([picked in features for features in lengths["features"]], bool)
+    size = lengths["estimate"].abs().fillna(0).to_numpy()
+    is_reference = (lengths["note"] == "reference").to_numpy()
+    focused, curves_left_out = own.sum() > 1, False
+    if focused:
+        rows = np.flatnonzero(own)
+        total, rows = (
+            len(rows),
+            np.sort(
+                rows[
+                    np.argsort(-(size + np.where(is_reference, np.inf, 0))[rows], kind="stable")[
+                        :MAX_LEVELS
+                    ]
+                ]
+            ),
+        )
+    else:
+        wanted = ~is_reference & (numeric_rows(explanation, lengths) if numeric_only else True)
+        readable = wanted & ~lengths["in_curve"].to_numpy()
+        curves_left_out = readable.any() and readable.sum() < wanted.sum()
+        wanted = readable if curves_left_out else wanted
+        ranked = np.flatnonzero(wanted)[np.argsort(-size[wanted], kind="stable")]
+        total, rows = len(ranked), ranked[: selection.top_k]
+        rows = np.r_[rows, np.setdiff1d(np.flatnonzero(own), rows)]
+
+    ratio_name = explanation.output.ratio_name
+    bars = [
+        _coefficient_bar(
+            length, shown, ratio_name, focused, not focused and picked is not None and not mine
+        )
+        for length, shown, mine in zip(
+            lengths.iloc[rows].to_dict("records"),
+            numbers.iloc[rows].to_dict("records"),
+            own[rows],
+            strict=True,
+        )
+    ]
+    unit, output = comparable_unit(explanation), explanation.output
+    quantity = output.link_name
+    if output.is_multiclass:
+        quantity = f"log-odds of {output.label} against {(explanation.classes or [])[0]}"
+    levels_only = focused and explanation.feature(picked).levels is not None
+    parts = [] if levels_only else [f"Per {'unit' if selection.original_scale else unit}"]
+    parts += [f"× {ratio_name}"] if any("×" in bar.side for bar in bars) else []
+    parts += ["curves left out"] if curves_left_out else []
+    parts += ["95% intervals"] if any(bar.interval for bar in bars) else []
+    if output.is_multiclass and output.position == 0:
+        quantity, parts = "log-odds", [f"{output.label} is the reference class; pick another"]
+    title = f"Coefficients of {picked}" if focused else "Coefficients"
+    title += f" (largest {len(rows)} of {total:,})" if len(rows) < total else ""
+    ends = [0, *(end for bar in bars for end in (bar.value, *(bar.interval or ())))]
+    axis = Axis(capital(quantity) + ("" if levels_only else f", per {unit}"), *span(ends, 0.02))
+    return BarFrame(title, " · ".join(parts), bars, axis, len(bars), *widths(bars))
+
+
+def _coefficient_bar(
+    length: Any, shown: Any, ratio_name: str | None, focused: bool, faded: bool
+) -> Bar:
+    estimate, note = shown["estimate"], shown["note"]
+    side, tip = number(estimate), f"{shown['label']}: {number(estimate, 6)}"
+    if ratio_name and not shown["in_curve"]:
+        side += f" ×{ratio(shown['ratio'])}"
+        tip += f", {ratio_name} {number(shown['ratio'], 6)}"
+    interval = None
+    if np.isfinite(length["conf_low"]):
+        interval = length["conf_low"], length["conf_high"]
+        tip += (
+            f"\n95% interval {number(shown['conf_low'], 6)} to {number(shown['conf_high'], 6)}, "
+            f"p = {number(shown['p_value'])}"
+        )
+    value = length["estimate"]
+    if note in ("reference", "aliased", "separated"):
+        side, tip, value = note, f"{shown['label']}: {note}", 0.0
+    elif note:
+        tip += f"\n{note}"
+    label = str(shown["name"] if focused and len(shown["features"]) == 1 else shown["label"])
+    return Bar(
+        label,
+        value,
+        side,
+        tip,
+        sign_color(value),
+        interval=interval,
+        faded=faded,
+        feature=shown["features"][0],
+    )

@@ -1,0 +1,78 @@
+"""Numbers and names as they are shown."""
+
+import math
+import re
+from collections import Counter
+from os.path import commonprefix
+from typing import Any
+
+from glmwidgets.fitting.bases import MISSING
+
+
+def number(value: float, digits: int = 3, sign: bool = False) -> str:
+    """A number to a few significant digits, with thousands separated and a true minus."""
+    if not math.isfinite(value):
+        return "–" if math.isnan(value) else "∞" if value > 0 else "−∞"
+    if value == 0:
+        return "0"
+    plus = "+" if sign else ""
+    mantissa, exponent = f"{value:{plus}.{digits - 1}e}".split("e")
+    if -5 < int(exponent) < 7:
+        text = f"{value:{plus},.{max(0, digits - 1 - int(exponent))}f}"
+    else:
+        text = f"{mantissa}e{int(exponent)}"
+    return text.replace("-", "−")
+
+
+def ratio(value: float) -> str:
+    """A multiplying factor, with enough digits to tell it from 1."""
+    gap = abs(value - 1)
+    return number(
+        value, min(7, 1 - math.floor(math.log10(gap)) + (value > 1)) if 1e-12 < gap < 0.01 else 3
+    )
+
+
+def probability(value: float) -> str:
+    """A probability, with enough digits to tell it from 1."""
+    return ratio(value) if value > 0.99 else number(value)
+
+
+def percent(share: float) -> str:
+    """A share of a whole."""
+    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+
+
+def cell(value: Any, digits: int = 4) -> str:
+    """One of the user's values."""
+    if value is None:
+        return MISSING
+    if not isinstance(value, float):
+        return str(value)
+    return re.sub(r"(\.\d*?)0+(?=e|$)", r"\1", number(value, digits)).replace(".e", "e").rstrip(".")
+
+
+def level(value: Any) -> str:
+    """A level under its own name."""
+    return MISSING if value is None else str(value)
+
+
+def shorten(labels: list[str], most: int) -> list[str]:
+    """Cut long labels in the middle, but keep the part that tells two of them apart."""
+
+    def cut(label: str) -> str:
+        tail = (most - 1) // 2
+        return label if len(label) <= most else f"{label[: most - 1 - tail]}…{label[-tail:]}"
+
+    short = [cut(label) for label in labels]
+    for text in [text for text, count in Counter(short).items() if count > 1]:
+        twins = [at for at in range(len(labels)) if short[at] == text]
+        same = len(commonprefix([labels[at] for at in twins]))
+        for at in twins if len({labels[at] for at in twins}) > 1 else []:
+            start = max(4, same - (most - 6) // 2)
+            short[at] = f"{labels[at][:4]}…{labels[at][start : start + most - 6]}…"
+    return short
+
+
+def capital(text: str) -> str:
+    """The text with its first letter in upper case, and the rest as it is."""
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,145 @@
+"""One immutable state of the explorer, and the numbers that follow from it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+
+from glmwidgets.data.table import Array, Name, Table
+from glmwidgets.explanation import Explanation, Local, whatif
+from glmwidgets.explanation.explanation import Ranking
+
+
+class FrozenEdits(dict[Name, Any]):
+    """A dict that refuses changes, since no view would hear of them."""
+
+    def _refuse(self, *args: Any, **keywords: Any) -> NoReturn:
+        raise TypeError("Assign a new dict, as in manager.edits = manager.edits | {'age': 40}.")
+
+    __setitem__ = __delitem__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __ior__(self, other: Any) -> Any:  # type: ignore[misc]
+        return self | other
+
+    def __reduce__(self) -> Any:
+        return FrozenEdits, (dict(self),)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The manager's traits at one moment. Charts are functions of this."""
+
+    models: Mapping[str, Explanation]
+    model: str
+    feature: Name | None = None
+    sample_id: int = 0
+    centered: bool = True
+    original_scale: bool = True
+    use_test: bool = False
+    edits: Mapping[Name, Any] = field(default_factory=FrozenEdits)
+    target_class: Any = None
+    top_k: int = 10
+    notice: str = ""  # what the last change could not keep
+    _place: "tuple[_Together, int] | None" = field(default=None, init=False, compare=False)
+
+    @cached_property
+    def explanation(self) -> Explanation:
+        """The chosen model, for the chosen class."""
+        chosen = self.models[self.model]
+        return chosen if self.target_class is None else chosen.for_class(self.target_class)
+
+    @property
+    def n_rows(self) -> int:
+        """The size of the chosen split."""
+        return len(self.explanation.split(self.use_test))
+
+    @property
+    def ranking(self) -> Ranking:
+        """Importance, as far as it is known."""
+        return self.explanation.ranking(self.use_test, wait=False)
+
+    @cached_property
+    def active_edits(self) -> dict[Name, Any]:
+        """The edits to columns that this model has."""
+        return {k: v for k, v in self.edits.items() if self.explanation.can_edit(k)}
+
+    @property
+    def shown_feature(self) -> Name | None:
+        """The picked feature or else the most important one."""
+        return (
+            self.feature if self.feature is not None else next(iter(self.ranking.terms), [None])[0]
+        )
+
+    @cached_property
+    def _together(self) -> "tuple[_Together, int]":
+        if self._place is not None:
+            return self._place
+        row = self.explanation.row(self.sample_id, self.use_test, self.active_edits)
+        return _Together(replace(self), row, [self.sample_id]), 0
+
+    @property
+    def local(self) -> Local:
+        """The row's explanation, with its edits."""
+        return self._together[0].locals[self._together[1]]
+
+    @property
+    def unedited(self) -> Local | None:
+        """The row's explanation without its edits, if it has any."""
+        return self._together[0].unedited if self.active_edits else None
+
+    @property
+    def curve(self) -> tuple[whatif.Curve, Array]:
+        """The row with `shown_feature` swept, and the slopes of link and prediction at the row."""
+        together, at = self._together
+        curves, slopes = together.curves(self.shown_feature)
+        return curves[at], slopes[at]
+
+    def edited(self, name: Name, value: Any) -> FrozenEdits:
+        """The edits with one more; setting a column to the row's own value undoes its edit."""
+        own = self.explanation.split(self.use_test).table.value(name, self.sample_id)
+        others = {key: kept for key, kept in self.edits.items() if key != name}
+        return FrozenEdits(others if value == own else {**self.edits, name: value})
+
+    def with_values(self, name: Name, values: Sequence[Any]) -> list["Selection"]:
+        """This selection with each value as a further edit, computed together."""
+        rows = self._together[0].rows.take([self._together[1]] * len(values), {name: list(values)})
+        variants = [replace(self, edits=self.edited(name, value), notice="") for value in values]
+        return _Together(self, rows, [self.sample_id] * len(values)).share(variants)
+
+    def with_rows(self, ids: Sequence[int]) -> list["Selection"]:
+        """This selection at each of these rows, computed together."""
+        rows = self.explanation.split(self.use_test).table.take(ids)
+        variants = [replace(self, sample_id=at, edits=FrozenEdits(), notice="") for at in ids]
+        return _Together(self, rows, ids).share(variants)
+
+
+class _Together:
+    """The numbers of selections that differ only in their row."""
+
+    def __init__(self, base: Selection, rows: Table, ids: Sequence[int]) -> None:
+        self.base, self.rows, self.ids = base, rows, ids
+        self._curves: dict[Name, tuple[list[whatif.Curve], Array]] = {}
+
+    def share(self, selections: list[Selection]) -> list[Selection]:
+        for at, selection in enumerate(selections):
+            object.__setattr__(selection, "_place", (self, at))
+        return selections
+
+    @cached_property
+    def locals(self) -> list[Local]:
+        s = self.base
+        return s.explanation.locals(self.rows, self.ids, s.centered, s.use_test, s.original_scale)
+
+    @cached_property
+    def unedited(self) -> Local:
+        s = self.base
+        return s.explanation.local(s.sample_id, s.centered, s.use_test, s.original_scale)
+
+    def curves(self, name: Name) -> tuple[list[whatif.Curve], Array]:
+        if name not in self._curves:
+            explanation = self.base.explanation
+            arguments = explanation.output, self.rows, explanation.feature(name)
+            self._curves[name] = whatif.curves(*arguments), np.asarray(whatif.slopes(*arguments))
+        return self._curves[name]

@@ -1,0 +1,23 @@
+"""The explorer, and its panels, each of which also works alone on a manager."""
+
+from glmwidgets.widgets.charts import (
+    CoefficientPanel,
+    ContributionPanel,
+    EffectPanel,
+    ImportancePanel,
+)
+from glmwidgets.widgets.controls import RowPanel, Toolbar
+from glmwidgets.widgets.explorer import Explorer, explore
+from glmwidgets.widgets.whatif import WhatIfPanel
+
+__all__ = [
+    "CoefficientPanel",
+    "ContributionPanel",
+    "EffectPanel",
+    "Explorer",
+    "ImportancePanel",
+    "RowPanel",
+    "Toolbar",
+    "WhatIfPanel",
+    "explore",
+]

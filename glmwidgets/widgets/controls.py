@@ -1,0 +1,247 @@
+"""The controls of the manager's traits: the toolbar, and the bar that finds a row."""
+
+from html import escape
+from itertools import islice
+from typing import Any
+
+import ipywidgets
+import numpy as np
+
+from glmwidgets.charts.figures import States
+from glmwidgets.charts.row import predicted
+from glmwidgets.charts.text import cell, probability
+from glmwidgets.data.table import Name
+from glmwidgets.errors import SettingError, counted
+from glmwidgets.explanation import rows
+from glmwidgets.manager import Selection
+from glmwidgets.widgets.filmstrip import Filmstrip
+from glmwidgets.widgets.modules import RowSlider
+from glmwidgets.widgets.screen import Panel, box
+
+SEARCH_FROM = 20  # features; with more, lists get a search box
+_LISTED = 200
+_ROW_STOPS = 101
+_SHOWN_NOTES = 2
+
+
+def switch(options: list[str], tip: str) -> Any:
+    """A row of buttons of which one is on."""
+    return ipywidgets.ToggleButtons(options=options, tooltips=[tip] * len(options)).add_class(
+        "gw-switch"
+    )
+
+
+def search_box(label: str) -> Any:
+    """A box for part of a column's name."""
+    return ipywidgets.Text(description=label, placeholder="Search").add_class("gw-search")
+
+
+def shown_if(widget: Any, condition: object) -> States:
+    """The state that shows or hides a widget."""
+    return {widget.layout: {"display": None if condition else "none"}}
+
+
+def matching_features(selection: Selection, query: str, most: int) -> list[Name]:
+    """The features whose names contain ``query``, most important first."""
+    names = (name for term in selection.ranking.terms for name in term)
+    found: dict[Name, None] = {}
+    for name in filter(lambda name: query.strip().casefold() in str(name).casefold(), names):
+        found[name] = None
+        if len(found) == most:
+            break
+    return list(found)
+
+
+class Toolbar(Panel):
+    """Model, class, feature and the three flags, with the model's description and notes."""
+
+    css_class = "gw-toolbar"
+
+    def build(self) -> list[Any]:
+        def sets(trait: str, control: Any) -> Any:
+            return self.on(control, lambda value: self.manager.update(**{trait: value}))
+
+        self.model = sets("model", ipywidgets.Dropdown(description="Model"))
+        self.target_class = sets("target_class", ipywidgets.Dropdown(description="Class"))
+        # A Dropdown reads None as "nothing chosen", so each choice is wrapped in a tuple.
+        self.feature = self.on(
+            ipywidgets.Dropdown(description="Feature"), lambda v: self.manager.update(feature=v[0])
+        )
+        self.search = self.on(search_box("Search the features"), self._pick_only_match)
+        self.split = self.on(
+            switch(["Train", "Test"], ""), lambda name: self.manager.update(use_test=name == "Test")
+        )
+        self.centered = sets("centered", ipywidgets.Checkbox(description="Centred", indent=False))
+        self.original_scale = sets(
+            "original_scale", ipywidgets.Checkbox(description="Original scale", indent=False)
+        )
+        self.original_scale.tooltip = "Show values and coefficients in the data's own units"
+        self.about = ipywidgets.HTML().add_class("gw-about")
+        controls = [self.model, self.target_class, self.feature, self.search, self.split]
+        return [
+            box("gw-controls", *controls, self.centered, self.original_scale),
+            self.about,
+            self.caption,
+        ]
+
+    def _pick_only_match(self, query: str) -> None:
+        found = matching_features(self.manager.selection, query, _LISTED) if query else []
+        exact = [name for name in found if str(name) == query.strip()]
+        if exact or len(found) == 1:
+            self.manager.feature = (exact or found)[0]
+
+    def states(self, selection: Selection) -> States:
+        explanation, picked = selection.explanation, selection.feature
+        searchable = len(explanation.features) > SEARCH_FROM
+        names = matching_features(selection, self.search.value * searchable, _LISTED)
+        names += [picked] * (picked is not None and picked not in names)
+        classes, linear = explanation.output.classes, explanation.adapter.is_linear
+        no_test = explanation.test is None
+        split_tips = (
+            ["No test rows were given"] * 2 if no_test else ["The training rows", "The test rows"]
+        )
+        centring = "Measure each effect from the average row, not from zero"
+        return {
+            self.model: {"options": list(selection.models), "value": selection.model},
+            self.target_class: {
+                "options": [(str(c), c) for c in classes],
+                "value": selection.target_class,
+            },
+            **shown_if(
+                self.target_class, explanation.output.is_multiclass or explanation.output.is_flipped
+            ),
+            self.feature: {
+                "options": [("All", (None,)), *((str(n), (n,)) for n in names)],
+                "value": (picked,),
+            },
+            **shown_if(self.search, searchable),
+            self.split: {
+                "options": [explanation.split_name(), "Test"],
+                "value": explanation.split_name(selection.use_test),
+                "disabled": no_test,
+                "tooltips": split_tips,
+            },
+            self.centered: {
+                "value": selection.centered or not linear,
+                "disabled": not linear,
+                "tooltip": centring if linear else "A tree's contributions are always centred",
+            },
+            self.original_scale: {"value": selection.original_scale},
+            self.about: {"value": _about(selection)},
+        }
+
+
+def _about(selection: Selection) -> str:
+    explanation = selection.explanation
+    facts = [explanation.description, counted(len(explanation.train), "row")]
+    facts.insert(
+        1,
+        f"predicts the {explanation.output.response_name}"
+        if explanation.classes
+        else f"predicts {explanation.output.response_name}",
+    )
+    use_test = explanation.test is not None and explanation.test.y is not None
+    if explanation.split(use_test).y is not None:
+        name, value = explanation.headline(use_test)
+        facts.append(f"{'test ' * use_test}{name} {value:.3f}")
+    notes = [
+        f"<li>{escape(note)}</li>"
+        for note in islice(filter(None, [selection.notice, *explanation.notes]), 200)
+    ]
+    html = f"<div>{escape(' · '.join(facts))}</div><ul>{''.join(notes[:_SHOWN_NOTES])}</ul>"
+    if more := notes[_SHOWN_NOTES:]:
+        html += f"<details><summary>{counted(len(more), 'more note')}</summary><ul>{''.join(more)}</ul></details>"
+    return html
+
+
+class RowPanel(Panel):
+    """Ways to find a row, and its prediction."""
+
+    css_class = "gw-row"
+
+    def build(self) -> list[Any]:
+        self.sample_id = self.on(
+            ipywidgets.IntText(description="Row"), lambda at: self.manager.update(sample_id=at)
+        )
+        self.sample_id.tooltip = "The row's position, from 0"
+        self.back = self.button("‹", "Previous row", lambda: self._step(-1)).add_class("gw-step")
+        self.forward = self.button("›", "Next row", lambda: self._step(1)).add_class("gw-step")
+        self.label = self.on(
+            ipywidgets.Text(description="Index", continuous_update=False), self._find
+        )
+        self.label.tooltip = "The row's index label; type one to go there"
+        self.jump = self.on(ipywidgets.Dropdown(description="Jump to"), self._jump)
+        self.slider = RowSlider()
+        self.slider.add_class("gw-row-slider").on_msg(self._on_key)
+        self.film = Filmstrip(
+            self,
+            self.slider,
+            lambda _: self.manager.selection.with_rows(_stops(self.manager.selection)),
+            lambda _, at: self.manager.update(sample_id=_stops(self.manager.selection)[at]),
+        )
+        self.readout = ipywidgets.HTML().add_class("gw-readout")
+        finders = [self.sample_id, self.back, self.forward, self.slider, self.label, self.jump]
+        return [box("gw-controls", *finders, self.readout), self.caption]
+
+    def _step(self, by: int) -> None:
+        last = self.manager.selection.n_rows - 1
+        self.manager.sample_id = min(max(self.manager.sample_id + by, 0), last)
+
+    def _on_key(self, _: Any, message: dict[str, Any], buffers: Any) -> None:
+        if message["type"] == "step":
+            self.act(lambda: self._step(message["by"]))
+
+    def _find(self, text: str) -> None:
+        explanation, use_test = self.manager.explanation, self.manager.use_test
+        for test in [use_test] + [not use_test] * (explanation.test is not None):
+            if (at := rows.find(explanation.split(test), text)) is not None:
+                return self.manager.update(sample_id=at, use_test=test)
+        example = explanation.split(use_test).table.index[0]
+        raise SettingError(f"No row has the index label {text!r}. Labels look like {example}.")
+
+    def _jump(self, kind: str) -> None:
+        self.manager.sample_id = rows.notable(self.manager.explanation, kind, self.manager.use_test)
+
+    def states(self, selection: Selection) -> States:
+        at, last, stops = selection.sample_id, selection.n_rows - 1, _stops(selection)
+        split = selection.explanation.split(selection.use_test)
+        kinds = [kind for kind in rows.NOTABLE if split.y is not None or "error" not in kind]
+        slider = {"stops": len(stops), "position": round(at / (last or 1) * (len(stops) - 1))}
+        return {
+            self.readout: {"value": _readout(selection)},
+            self.sample_id: {"value": at},
+            self.label: {"value": str(split.table.index[at])},
+            self.slider: {**slider, "reel": self.film.state()},
+            self.back: {"disabled": at == 0},
+            self.forward: {"disabled": at == last},
+            self.jump: {"options": ["…", *kinds], "value": "…"},
+        }
+
+
+def _stops(selection: Selection) -> list[int]:
+    """The rows that the slider visits: all of them, or as many as a hand can tell apart."""
+    count = selection.n_rows
+    return np.linspace(0, count - 1, min(count, _ROW_STOPS)).round().astype(int).tolist()
+
+
+def _readout(selection: Selection) -> str:
+    explanation, local, before = selection.explanation, selection.local, selection.unedited
+
+    def text(value: float) -> str:
+        return predicted(explanation, value)
+
+    asides = [] if before is None else [f"was {text(before.prediction)}"]
+    if np.isfinite(local.interval).all():
+        asides.append("95%: {} to {}".format(*map(text, local.interval)))
+    what = f"P({explanation.target_class})" if explanation.classes else "Predicted"
+    html = f"<span>{escape(what)} <b>{text(local.prediction)}</b></span>"
+    html += f"<small>{'<br>'.join(asides)}</small>" if asides else ""
+    if shares := local.probabilities:
+        likeliest = sorted(shares, key=shares.__getitem__, reverse=True)[:5]
+        listed = ", ".join(
+            f"{label} {probability(shares[label])}" for label in shares if label in likeliest
+        )
+        html += f"<small class='gw-classes'>{escape(listed)}</small>"
+    if local.actual is not None:
+        html += f"<span>Actual <b>{escape(cell(local.actual))}</b></span>"
+    return html

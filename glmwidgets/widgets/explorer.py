@@ -1,0 +1,124 @@
+"""The whole screen, and the one call that opens it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import ipywidgets
+
+from glmwidgets.errors import SettingError, unknown
+from glmwidgets.explanation import Explanation, explain
+from glmwidgets.manager import ModelManager
+from glmwidgets.manager.rules import TRAITS
+from glmwidgets.widgets.charts import (
+    CoefficientPanel,
+    ContributionPanel,
+    EffectPanel,
+    ImportancePanel,
+)
+from glmwidgets.widgets.controls import RowPanel, Toolbar
+from glmwidgets.widgets.screen import Screen, box, close_tree
+from glmwidgets.widgets.whatif import WhatIfPanel
+
+
+class Group(ipywidgets.VBox):
+    """Panels on one manager that are drawn together."""
+
+    def __init__(self, manager: ModelManager) -> None:
+        super().__init__()
+        self.manager, self.screen = manager, Screen(manager)
+        self.add_class("gw-explorer")
+
+    def close(self) -> None:
+        """Close every widget inside. The manager lives on."""
+        if self.comm is not None:
+            close_tree(self)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__} of {', '.join(self.manager.models)}"
+
+
+class Stack(Group):
+    """Some panels, one under another, in a size given in inches."""
+
+    def __init__(
+        self, manager: ModelManager, kinds: list[Any], size: tuple[float, float] | None
+    ) -> None:
+        super().__init__(manager)
+        self.children = [kind(manager, self.screen) for kind in kinds]
+        self.layout.max_width = f"{96 * size[0]:.0f}px" if size else "720px"
+        if size:
+            self.children[-1].chart.height = round(96 * size[1]) - 44  # less the heading
+        self.screen.open()
+
+
+class Explorer(Group):
+    """What the model learned above; why it made one prediction below.
+
+    Attributes
+    ----------
+    manager
+        The state that the controls and charts share.
+    toolbar, importance, coefficients, effect, row, contributions, whatif
+        The panels.
+    """
+
+    def __init__(self, manager: ModelManager) -> None:
+        super().__init__(manager)
+        screen = self.screen
+        # Panels are drawn in this order: first what the eye is on when the row changes.
+        self.contributions = ContributionPanel(manager, screen)
+        self.row = RowPanel(manager, screen)
+        self.whatif = WhatIfPanel(manager, screen)
+        self.effect = EffectPanel(manager, screen)
+        self.importance = ImportancePanel(manager, screen)
+        self.coefficients = CoefficientPanel(manager, screen)
+        self.toolbar = Toolbar(manager, screen)
+        self.effect.children = self.effect.children[:-1]  # here the sentence gets the full width
+        screen.open()
+        self.children = [
+            self.toolbar,
+            box("gw-panels", self.importance, self.coefficients, self.effect),
+            self.effect.sentence,
+            self.row,
+            box("gw-panels", self.contributions, self.whatif),
+        ]
+
+
+def explore(
+    model: Any,
+    /,
+    X: Any = None,
+    y: Any = None,
+    test: Any = None,
+    sample_weight: Any = None,
+    exposure: Any = None,
+    offset: Any = None,
+    **traits: Any,
+) -> Explorer:
+    """Open the explorer.
+
+    Parameters
+    ----------
+    model
+        A model, an Explanation, a dict of either by name, or a ModelManager.
+    X, y, test, sample_weight, exposure, offset
+        As for `explain`.
+    **traits
+        Starting values for the manager's traits, such as ``sample_id=7``.
+    """
+    for name in traits.keys() - set(TRAITS):
+        raise SettingError(
+            unknown("keyword", name, [*TRAITS, "test", "sample_weight", "exposure", "offset"])
+        )
+    if isinstance(model, ModelManager):
+        model.update(**traits)
+        return Explorer(model)
+    final = model.steps[-1][1] if hasattr(model, "steps") else model
+    default = "Model" if isinstance(model, Explanation) else type(final).__name__
+    explanations = {
+        name: each
+        if isinstance(each, Explanation)
+        else explain(each, X, y, test, sample_weight, exposure, offset)
+        for name, each in (model if isinstance(model, Mapping) else {default: model}).items()
+    }
+    return Explorer(ModelManager(explanations, **traits))

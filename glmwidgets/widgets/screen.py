@@ -1,0 +1,179 @@
+"""Panels, and the screen that draws a group of them whenever the selection changes."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import ipywidgets
+import numpy as np
+
+from glmwidgets.charts.figures import States
+from glmwidgets.errors import GLMWidgetsError
+from glmwidgets.manager import ModelManager, Selection
+from glmwidgets.widgets.modules import Caption
+
+_log = logging.getLogger("glmwidgets")
+
+
+class Panel(ipywidgets.VBox):
+    """A part of the explorer. It is a function from a selection to its widgets' trait values."""
+
+    css_class = ""
+
+    def __init__(self, manager: ModelManager, screen: "Screen | None" = None) -> None:
+        super().__init__()
+        self.manager, self.screen, self.caption = manager, screen or Screen(manager), Caption()
+        self._owns_screen = screen is None
+        self.add_class("gw-panel").add_class(self.css_class)
+        self.children = self.build()
+        self.screen.panels.append(self)
+        if self._owns_screen:
+            self.screen.open()
+
+    def build(self) -> list[Any]:
+        """Make the child widgets."""
+        raise NotImplementedError
+
+    def states(self, selection: Selection) -> States:
+        """The trait values that show ``selection``. Changes nothing."""
+        raise NotImplementedError
+
+    def heading(self, *controls: Any) -> Any:
+        """The caption, with controls beside it."""
+        return box("gw-heading", self.caption, *controls)
+
+    def act(self, action: Callable[[], object]) -> None:
+        """Do what the user asked, showing any error in this panel."""
+        self.screen.act(self, action)
+
+    def on(self, control: Any, action: Callable[[Any], object] | None = None) -> Any:
+        """Call ``action`` when the user changes a control, then redraw. Returns the control."""
+
+        def handle(change: Any) -> None:
+            with self.manager.lock:
+                if not self.screen.drawing:
+                    self.act(lambda: action(change.new) if action else None)
+
+        control.observe(handle, "value")
+        return control
+
+    def button(self, text: str, tip: str, action: Callable[[], object], **more: Any) -> Any:
+        """A button that acts."""
+        button = ipywidgets.Button(description=text, tooltip=tip, **more)
+        button.on_click(lambda _: self.act(action))
+        return button
+
+    def close(self) -> None:
+        """Close this panel and every widget in it."""
+        if self.comm is not None:
+            self.screen.remove(self)
+            close_tree(self)
+
+
+def box(css_class: str, *children: Any) -> Any:
+    """A row of widgets, laid out by the style sheet."""
+    return ipywidgets.Box(children).add_class(css_class)
+
+
+def close_tree(widget: Any) -> None:
+    """Close a widget and all that it refers to: children, marks, scales, layouts and styles."""
+
+    def inside(value: Any) -> Iterator[Any]:
+        if isinstance(value, ipywidgets.Widget):
+            yield value
+        elif isinstance(value, list | tuple | dict):
+            for item in value.values() if isinstance(value, dict) else value:
+                yield from inside(item)
+
+    parts = [part for name in widget.keys for part in inside(getattr(widget, name))]
+    ipywidgets.Widget.close(widget)
+    for part in parts:
+        if isinstance(part, Panel):
+            part.close()
+        elif part.comm is not None:
+            close_tree(part)
+
+
+def differs(first: Any, second: Any) -> bool:
+    """Whether two trait values differ, arrays included."""
+    if isinstance(first, np.ndarray) or isinstance(second, np.ndarray):
+        return not np.array_equal(first, second)
+    return list(first) != list(second) if isinstance(first, tuple) else bool(first != second)
+
+
+class Screen:
+    """Draws its panels once per action, sending only what changed."""
+
+    def __init__(self, manager: ModelManager) -> None:
+        self.manager = manager
+        self.panels: list[Panel] = []
+        self.drawing = False
+        self.seconds = 0.0  # how long the last drawing took
+        # Counts changes to what is shown, so that the browser can tell a stale filmstrip.
+        self.epoch, self.dragging = 0, False
+        self._draws = 0
+        self._worker: threading.Thread | None = None
+
+    def open(self) -> None:
+        """Draw, and follow the manager from now on."""
+        self.manager.observe(self.draw, "selection")
+        self.draw()
+
+    def remove(self, panel: Panel) -> None:
+        """Stop drawing a panel."""
+        self.panels.remove(panel)
+        if not self.panels:
+            self.manager.unobserve(self.draw, "selection")
+
+    def act(self, panel: Panel, action: Callable[[], object]) -> None:
+        """Run a user's action. If it fails, say why, and mark the prediction as not current."""
+        with self.manager.lock:
+            draws = self._draws
+            try:
+                action()
+            except Exception as error:
+                self.draw()  # which puts the controls back
+                self._report(panel, error)
+            else:
+                if draws == self._draws:
+                    self.draw()
+
+    def _report(self, panel: Panel, error: Exception) -> None:
+        known = isinstance(error, GLMWidgetsError)
+        _log.debug("An action failed", exc_info=error)
+        panel.caption.error = str(error) if known else f"{type(error).__name__}: {error}"
+        for each in self.panels:
+            each.add_class("gw-stale")
+
+    def draw(self, _: Any = None) -> None:
+        """Bring every panel up to date, the first before the next is computed."""
+        with self.manager.lock:
+            started, self.drawing, failures = time.perf_counter(), True, []
+            self._draws += 1
+            self.epoch += not self.dragging
+            try:
+                for panel in self.panels:
+                    try:
+                        states = panel.states(self.manager.selection)
+                    except Exception as error:
+                        failures.append((panel, error))
+                        continue
+                    states.setdefault(panel.caption, {})["error"] = ""
+                    apply(states)
+                    panel.remove_class("gw-stale")
+            finally:
+                self.drawing = False
+            self.seconds = time.perf_counter() - started
+            for panel, failure in failures:
+                self._report(panel, failure)
+
+
+def apply(states: States) -> None:
+    """Set the traits that differ, with one message per widget."""
+    for widget, traits in states.items():
+        with widget.hold_sync():
+            for name, value in traits.items():
+                if differs(getattr(widget, name), value):
+                    setattr(widget, name, value)

@@ -1,0 +1,42 @@
+// A panel's heading and error line, and the tooltips of its chart.
+import { element } from "./dom.js";
+
+/** @typedef {{title: string, subtitle: string, error: string, tips: string[]}} Caption */
+
+/** @type {import("@anywidget/types").Render<Caption>} */
+function render({ model, el }) {
+  const title = element("div", { className: "gw-title", role: "heading", ariaLevel: "3" });
+  const subtitle = element("div", { className: "gw-subtitle" });
+  const error = element("div", { className: "gw-error", role: "alert" });
+  el.classList.add("gw-caption");
+  el.append(title, subtitle, error);
+
+  function update() {
+    title.textContent = title.title = model.get("title");
+    subtitle.textContent = subtitle.title = model.get("subtitle");
+    error.textContent = model.get("error");
+  }
+  for (const name of ["title", "subtitle", "error"]) model.on(`change:${name}`, update);
+  update();
+
+  /**
+   * bqplot's own tooltip would show slot numbers, so the hovered shape gets an SVG title.
+   * @param {Event} event
+   */
+  function hover({ target }) {
+    if (!(target instanceof SVGElement) || !el.closest(".gw-panel")?.contains(target)) return;
+    // d3 keeps a node's datum here: a bar has an index, and a tick on an upright axis is one.
+    const datum = /** @type {any} */ (target).__data__;
+    const isLabel = target.closest(".gw-bars .tick")?.getAttribute("transform")?.startsWith("translate(0,");
+    const tip = model.get("tips")[target.matches("rect.bar") ? datum.index : isLabel ? datum : -1];
+    if (tip === undefined) return;
+    const node = document.createElementNS("http://www.w3.org/2000/svg", "title");
+    node.textContent = tip;
+    target.append(node);
+    target.addEventListener("pointerleave", () => node.remove(), { once: true });
+  }
+  document.addEventListener("pointerover", hover);
+  return () => document.removeEventListener("pointerover", hover);
+}
+
+export default { render };
