@@ -32,12 +32,17 @@ def draw(at=0):
     plt.show()
 """
 HELPERS = """
-const frame = () => new Promise(requestAnimationFrame), sleep = (ms) => new Promise((r) => setTimeout(r, ms));
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+// A new ResizeObserver fires after a frame's animation callbacks, just before it is painted.
+const frame = () => new Promise((resolve) => {
+  const observer = new ResizeObserver(() => resolve(observer.disconnect()));
+  observer.observe(document.body);
+});
 const all = (selector) => [...document.querySelectorAll(selector)];
 const looks = {
   bars: () => all(".gw-contributions rect.bar").map((bar) => bar.getAttribute("width")).join(),
   labels: () => all(".gw-contributions .tick text").map((text) => text.textContent).join(),
-  curve: () => all(".gw-effect .mark path").map((path) => path.getAttribute("d")).join(),
+  curve: () => all(".gw-effect svg").map((svg) => svg.innerHTML).join(),
   image: () => all(".jp-OutputArea img").filter((image) => image.complete).map((image) => image.src).join(),
 };
 const type = (at) => {
@@ -45,16 +50,28 @@ const type = (at) => {
   input.value = at;
   input.dispatchEvent(new Event("change", { bubbles: true }));
 };
+const step = () => all(".gw-steps button")[1].click();
+const toggle = () => all(".gw-toolbar input[type=checkbox]")[0].click();
+const drag = (at) => {
+  const input = all(".gw-row-slider input")[0];
+  input.value = at;
+  input.dispatchEvent(new Event("input"));
+};
 const slide = (at) => all(".noUi-target")[0].noUiSlider.set(at);
 """
 LATENCY = """async ([watched, control]) => { HELPERS
   const times = [];
-  for (let at = 1; at <= 45; at++) {
+  for (let at = 1; at <= 35; at++) {
+    await sleep(200 + Math.random() * 17);
     const before = watched.map((name) => looks[name]());
-    await sleep(150 + Math.random() * 17);
     const start = performance.now();
-    ({ type, slide })[control](at);
-    while (!watched.every((name, k) => ![before[k], ""].includes(looks[name]()))) await frame();
+    ({ type, step, toggle, drag, slide })[control](at);
+    await frame();
+    while (!watched.every((name, k) => ![before[k], ""].includes(looks[name]()))) {
+      await sleep(0);
+      await frame();
+      if (performance.now() - start > 5000) throw new Error(`${watched} did not change`);
+    }
     await sleep(0);  // the frame that holds the change has now been painted
     times.push(performance.now() - start);
   }
@@ -62,8 +79,16 @@ LATENCY = """async ([watched, control]) => { HELPERS
 }""".replace("HELPERS", HELPERS)
 COUNT = """(name) => { HELPERS
   window.painted = new Set();
-  (async () => { for (;;) { await frame(); painted.add(looks[name]()); } })();
+  (async () => { for (;;) { await sleep(0); await frame(); painted.add(looks[name]()); } })();
 }""".replace("HELPERS", HELPERS)
+
+
+CONTROLS = {
+    "row slider": "drag",
+    "next-row button": "step",
+    "typed row": "type",
+    "Centred box": "toggle",
+}
 
 
 def latency(notebook, watched, control):
@@ -102,7 +127,7 @@ def main():
         def notebook(size, cell):
             return lab.open(SETUP.format(folder=str(Path(__file__).parent), size=size), cell)
 
-        header("Change of row", "Rows", "Median ms", "95th percentile ms")
+        header("Control", "Rows", "Median ms", "95th percentile ms")
         drags = {}
         for panels in (1, 2):
             page = notebook("30k", BASELINE.format(panels=panels))
@@ -114,11 +139,9 @@ def main():
             page.close()
         for size in ("30k", "1M"):
             page = notebook(size, "gw.explore(ex)")
-            row("Explorer, contributions", size, *latency(page, ["bars", "labels"], "type").round())
-            page.page.get_by_label("Row", exact=True).fill("0")
-            page.page.keyboard.press("Enter")
-            both = latency(page, ["bars", "labels", "curve"], "type")
-            row("Explorer, contributions and effect curve", size, *both.round())
+            for name, control in CONTROLS.items():
+                row(f"Explorer, {name}", size, *latency(page, ["bars", "labels"], control).round())
+                page.page.locator(".gw-row-slider input").dispatch_event("change")
             drags[f"Explorer, what-if slider, {size}"] = steps_painted(
                 page, ".gw-track input", "bars"
             )

@@ -45,7 +45,9 @@ def contribution_frame(
         ends = [abs(end) for bar in bars for end in (bar.value, bar.outline, bar.marker) if end]
         ranking = selection.ranking
         # Leave room for a typical row, so that the axis seldom moves between rows.
-        typical = math.sqrt(ranking.total_variance * ranking.shares[0]) if centred and ends else 0
+        typical = (
+            1.5 * math.sqrt(ranking.total_variance * ranking.shares[0]) if centred and ends else 0
+        )
         high = round_up(max([*ends, typical * (ranking.rows == ranking.planned)]))
         low = -high
     # Margins fit any row's likely labels, so that they too stay put.

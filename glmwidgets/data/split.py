@@ -73,9 +73,11 @@ class Split:
         mean = self.mean(values)
         if sparse.issparse(values):
             return mean, np.maximum(self.mean(values.power(2)) - mean**2, 0)
+        if self.weights is None and values.ndim == 1:
+            square = values @ values / len(self)
+            if mean**2 < 0.9999 * square:  # else the subtraction would lose too many digits
+                return mean, square - mean**2
         centred = values - mean
-        if self.weights is None and centred.ndim == 1:
-            return mean, centred @ centred / len(self)
         return mean, self.mean(np.square(centred, out=centred))
 
     def counts(self, codes: Array, size: int) -> Array:

@@ -312,6 +312,10 @@ def as_codes(column: pd.Series) -> Codes:
     """A Series as codes, keeping a category dtype's order."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return Codes(column.array.codes, column.dtype.categories.tolist())  # type: ignore[attr-defined]
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biu" and len(column) > 1000:
+        values = column.to_numpy()
+        if values.min() >= 0 and values.max() <= 1:  # the commonest target needs no hash table
+            return Codes(values.astype(np.int8), np.array([0, 1], values.dtype).tolist())
     codes, levels = pd.factorize(column)
     small = codes.astype(np.min_scalar_type(-len(levels) - 1))
     return Codes(small, [plain(level) for level in levels.tolist()])

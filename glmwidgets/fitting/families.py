@@ -31,7 +31,12 @@ LINKS = {
     for link in [
         Link("identity", lambda mu: mu, lambda eta: eta, lambda eta, mu: np.ones_like(eta)),
         Link("log", np.log, np.exp, lambda eta, mu: mu),
-        Link("logit", special.logit, special.expit, lambda eta, mu: mu * (1 - mu)),
+        Link(
+            "logit",
+            special.logit,
+            lambda eta: 1 / (1 + np.exp(-eta)),
+            lambda eta, mu: mu * (1 - mu),
+        ),
         Link("probit", special.ndtri, special.ndtr, lambda eta, mu: _normal_density(eta)),
         Link(
             "cloglog",

@@ -17,7 +17,7 @@ from glmwidgets.data.table import Array, SparseTable, Table
 from glmwidgets.fitting.bases import Encoded, Numbers
 from glmwidgets.fitting.design import Block, Design
 
-BLOCK_ROWS = 16_384  # small enough that a block's vectors stay in the processor's cache
+BLOCK_ROWS = 8192  # small enough that a block's vectors stay in the processor's cache
 _JOINT_LEVELS = 160  # several small categories share one code, up to this many combinations
 
 
@@ -41,6 +41,7 @@ class Chunk:
     dense: Array  # one row per column
     strands: list[Strand]
     extra: Any
+    scratch: Array  # as large as `dense`; fresh memory for each block would cost more than the sums
 
     def _spans(self) -> Iterator[tuple[Strand, slice]]:
         start = len(self.dense)
@@ -61,34 +62,28 @@ class Chunk:
         parts += [] if self.extra is None else [vector @ self.extra]
         return np.concatenate([self.dense @ vector, *parts])
 
-    def flags(self) -> Any:
-        """Everything but the dense columns, as a sparse matrix."""
+    def flags(self, times: Array) -> Any:
+        """Everything but the dense columns, as a sparse matrix with each row multiplied."""
         if not self.strands:
-            return self.extra
-        spans, count = list(self._spans()), self.dense.shape[1]
-        columns = np.empty((count, len(spans)), np.int32)
-        values = np.ones(columns.shape)
+            return None if self.extra is None else sparse.diags_array(times) @ self.extra
+        spans, count = list(self._spans()), len(times)
+        columns, values = np.empty((count, len(spans)), np.int32), np.empty((count, len(spans)))
         for at, (strand, span) in enumerate(spans):
             columns[:, at] = strand.codes + (span.start - len(self.dense))
-            if strand.values is not None:
-                values[:, at] = strand.values
+            values[:, at] = strand.times(times)
         starts = np.arange(0, columns.size + 1, len(spans), dtype=np.int32)
         shape = (count, spans[-1][1].stop - len(self.dense))
         return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape)
 
     def add_gram(self, weights: Array, gram: Array) -> None:
         """Add X'WX to the lower triangle of ``gram``."""
-        k, flags = len(self.dense), self.flags()
-        if flags is None and weights.min() >= 0:
-            rooted = self.dense * np.sqrt(weights)
-            gram += rooted @ rooted.T  # NumPy sees the symmetry and does half the work
-            return
-        weighted = np.multiply(self.dense.T, weights[:, None], order="C")
-        gram[:k, :k] += self.dense @ weighted
-        if flags is not None:
-            gram[k:, :k] += flags.T @ weighted
+        k, roots = len(self.dense), np.sqrt(weights)
+        rooted = np.multiply(self.dense, roots, out=self.scratch.reshape(self.dense.shape))
+        gram[:k, :k] += rooted @ rooted.T  # NumPy sees the symmetry and does half the work
+        if (flags := self.flags(roots)) is not None:
+            gram[k:, :k] += flags.T @ rooted.T
         if self.extra is not None:
-            gram[k:, k:] += (flags.T @ flags.multiply(weights[:, None])).toarray()
+            gram[k:, k:] += (flags.T @ flags).toarray()
         spans = list(self._spans())
         for at, (strand, span) in enumerate(spans):
             own, diagonal = strand.times(weights), np.arange(span.start, span.stop)
@@ -124,14 +119,14 @@ class Matrix:
         size = min(BLOCK_ROWS, max(2048, 2**23 // (len(self.dense) + 1)))
         size = self.n_rows if self.extra is not None else -(-self.n_rows // -(-self.n_rows // size))
         buffer = np.empty((len(self.dense) + 1, size))
-        buffer[0] = 1
+        buffer[0], scratch = 1, np.empty(buffer.size)
         for start in range(0, self.n_rows, size):
             rows = slice(start, start + size)
             dense = buffer[:, : min(size, self.n_rows - start)]
             for column, centre, out in zip(self.dense, self.centres, dense[1:], strict=True):
                 np.subtract(column[rows], centre, out=out)
             strands = [_strand_rows(strand, rows, np.intp) for strand in self.strands]
-            yield Chunk(rows, dense, strands, self.extra)
+            yield Chunk(rows, dense, strands, self.extra, scratch[: dense.size])
 
     def dot(self, coef: Array) -> Array:
         """X @ coef."""
@@ -152,7 +147,7 @@ class Matrix:
 
     def finish_gram(self, lower: Array) -> Array:
         """X'WX of the solver's columns, from what the chunks added up."""
-        gram = np.tril(lower) + np.tril(lower, -1).T
+        gram = np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
         return (self.mapping.T @ gram) @ self.mapping
 
     def take(self, rows: Array) -> "Matrix":
@@ -192,7 +187,7 @@ class Matrix:
         """The solver's columns as a real matrix, for scikit-learn; sparse unless mostly filled."""
         blocks = []
         for chunk in self.chunks():
-            k, flags = len(chunk.dense), chunk.flags()
+            k, flags = len(chunk.dense), chunk.flags(np.ones(chunk.dense.shape[1]))
             if flags is None or (4 * (k + len(chunk.strands)) > self.width and self.extra is None):
                 rest = 0 if flags is None else (flags @ self.mapping[k:]).toarray()
                 blocks.append(chunk.dense.T @ self.mapping[:k] + rest)

@@ -70,12 +70,12 @@ class Problem:
         eta = self.matrix.dot(coef) + (0 if self.offset is None else self.offset)
         return eta, self.family.mean(eta)
 
-    def evaluate(self, coef: Array) -> tuple[float, Array]:
-        """The deviance, and the score X'W(y - mu) that points downhill."""
+    def evaluate(self, coef: Array, exact: bool = True) -> tuple[float, Array]:
+        """The deviance (if ``exact``), and the score X'W(y - mu) that points downhill."""
         deviance, score = 0.0, np.zeros(self.matrix.mapping.shape[0])
         for chunk, eta, mu in self._means(coef):
             y, weights = self.y[chunk.rows], self.weights[chunk.rows]
-            deviance += weights @ self.family.deviances(y, mu)
+            deviance += weights @ self.family.deviances(y, mu) if exact else 0
             score += chunk.transpose_dot(weights * self.family.working(y, eta, mu)[0])
         return deviance, score @ self.matrix.mapping
 
@@ -127,7 +127,7 @@ class MultinomialProblem(Problem):
         for chunk in self.matrix.chunks():
             yield chunk, special.log_softmax([chunk.dot(row) for row in stored], axis=0)
 
-    def evaluate(self, coef: Array) -> tuple[float, Array]:
+    def evaluate(self, coef: Array, exact: bool = True) -> tuple[float, Array]:
         deviance, score = 0.0, np.zeros((self.n_classes, self.matrix.mapping.shape[0]))
         for chunk, logs in self._log_shares(coef):
             y, weights = self.y[chunk.rows], self.weights[chunk.rows]

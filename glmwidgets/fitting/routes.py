@@ -53,14 +53,15 @@ def fit_problem(
             f"The model has {size:,} coefficients, and at most {MAX_COEFFICIENTS:,} can be fitted "
             "without a penalty. Set l1_regularization or l2_regularization, or drop columns."
         )
-    start = starting_point(problem, penalty) if start is None else start
-    information = problem.information(start)
+    start, information = (
+        starting_point(problem, penalty) if start is None else (start, problem.information(start))
+    )
     if not penalty and not is_well_conditioned(information):
         matrix = independent_columns(problem.matrix, problem.weights)
         if matrix is not problem.matrix:
             problem = replace(problem, matrix=matrix)
             penalty = strength.penalty(problem)
-            return problem, solve(problem, penalty, starting_point(problem, penalty))
+            start, information = starting_point(problem, penalty)
     return problem, solve(problem, penalty, start, newton_step(information, penalty))
 
 

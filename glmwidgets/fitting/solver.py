@@ -1,6 +1,6 @@
 """Iteratively reweighted least squares, for every family, link and penalty."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -54,20 +54,20 @@ def solve(
         if crawling == 3 and not penalty and _drifts(problem, target - coef):
             return Solution(coef, deviance, iteration, converged=False, drift=target - coef)
 
+        # Near the end the deviance hardly moves, so only the slope is checked for an overshoot.
+        far = gain > 1e-7 * objective
         for halvings in range(40):
             trial = coef + (target - coef) / 2**halvings if halvings else target
-            new_deviance, new_score = problem.evaluate(trial)
-            lower = new_deviance / 2 + penalty(trial) <= objective + 1e-12 * first
-            # Near the end deviances differ only by rounding, but slopes still show an overshoot.
-            if (
-                lower
-                and penalty.gain(coef, trial, new_score, at=trial) >= -0.8 * gain / 2**halvings
-            ):
+            new_deviance, new_score = problem.evaluate(trial, exact=far)
+            new_deviance = new_deviance if far else deviance
+            lower = not far or new_deviance / 2 + penalty(trial) <= objective + 1e-12 * first
+            slope = penalty.gain(coef, trial, new_score, at=trial) * 2**halvings
+            if lower and slope >= -0.8 * gain:
                 break
         else:
             return Solution(coef, deviance, iteration, converged=gain < 1e-12 * first)
         coef, deviance, score, last_gain = trial, new_deviance, new_score, gain
-        if not keep_step and (halvings or rate > 0.02 or gain > 0.02 * objective):
+        if not keep_step and (halvings or rate > 0.03 or gain > 0.02 * objective):
             step = step if problem.family.is_linear else None
     return Solution(coef, deviance, MAX_ITERATIONS, converged=False)
 
@@ -80,49 +80,45 @@ def _drifts(problem: Problem, direction: Array) -> bool:
 
 
 @np.errstate(all="ignore")
-def starting_point(problem: Problem, penalty: Penalty) -> Array:
-    """Coefficients that give every row a valid mean, near the optimum where that is cheap."""
-    rows, family = problem.matrix.n_rows, problem.family
-    guesses = [problem.null_coef()]
-    if family.is_linear:
-        return guesses[0]
-    sample = max(3000, 25 * len(guesses[0]), min(rows // 10, 50_000))
-    if rows >= 4 * sample:
-        guesses.append(_fit_on_sample(problem, penalty, sample))
-    elif family.power not in (None, 1) or family.link_name not in ("log", "logit"):
-        guesses.append(_fit_to_responses(problem, penalty))
-    if (
-        family.link_name in ("log", "logit") and family.name != "binomial"
-    ) or family.link_name == "logit":
-        if rows >= 4 * sample or len(guesses) == 1:
-            return guesses[-1]  # valid whatever the coefficients
-    objectives = np.array([problem.evaluate(g)[0] / 2 + penalty(g) for g in guesses])
-    if not np.isfinite(objectives).any():
-        raise DataError(
-            f"No coefficients were found that give every row a valid mean under the {family.name} "
-            f"family with the {family.link_name} link. Keep the intercept, or use the default link."
-        )
-    return guesses[int(np.nanargmin(objectives))]
-
-
-def _fit_on_sample(problem: Problem, penalty: Penalty, size: int) -> Array:
+def starting_point(problem: Problem, penalty: Penalty) -> tuple[Array, Array]:
+    """Coefficients that give every row a valid mean, and roughly the information there."""
+    family, guess = problem.family, problem.null_coef()
     rows = problem.matrix.n_rows
-    small = problem.take(np.sort(np.random.default_rng(0).integers(0, rows, size)))
-    shrunk = Penalty(penalty.l1 * size / rows, penalty.l2 * size / rows)
-    start = starting_point(small, shrunk)
-    # A little ridge keeps a level that is rare in the sample from running off to infinity.
-    information = small.information(start)
-    ridge = np.diag(information) * 30 / size * problem.penalised
-    shrunk = replace(shrunk, l2=shrunk.l2 + np.maximum(ridge / 30, _flag_ridge(small, information)))
-    return solve(small, shrunk, start, newton_step(information, shrunk), tolerance=1e-5).coef
+    sample = max(3000, 30 * len(guess), min(rows // 8, 100_000))
+    always_valid = family.link_name in ("logit", "probit", "cloglog") or (
+        family.link_name == "log" and family.name != "binomial"
+    )
+    if always_valid and rows >= 4 * sample:
+        return _start_from_sample(problem, penalty, sample)
+    if not family.is_linear and not (always_valid and family.power in (None, 1)):
+        guesses = [guess, _fit_to_responses(problem, penalty)]
+        objectives = np.array([problem.evaluate(g)[0] / 2 + penalty(g) for g in guesses])
+        if not np.isfinite(objectives).any():
+            raise DataError(
+                f"No coefficients were found that give every row a valid mean under the "
+                f"{family.name} family with the {family.link_name} link. Keep the intercept, or "
+                "use the default link."
+            )
+        guess = guesses[int(np.nanargmin(objectives))]
+    return guess, problem.information(guess)
 
 
-def _flag_ridge(problem: Problem, information: Array) -> Array:
-    """The information of a few typical rows, for each column that is a flag."""
+def _start_from_sample(problem: Problem, penalty: Penalty, size: int) -> tuple[Array, Array]:
     matrix = problem.matrix
-    flags = abs(matrix.mapping[: len(matrix.dense) + 1]).sum(axis=0) == 0
-    typical = 4 * information[0, 0] / matrix.n_rows if problem.has_intercept else 0
-    return typical * np.resize(flags[::-1], len(information))[::-1] * problem.penalised
+    share = size / matrix.n_rows
+    small = problem.take(np.flatnonzero(np.random.default_rng(0).random(matrix.n_rows) < share))
+    coef = small.null_coef()
+    information = small.information(coef)
+    # The weight of a few rows keeps a level that is rare in the sample from running off.
+    is_flag = abs(matrix.mapping[: len(matrix.dense) + 1]).sum(axis=0) == 0
+    is_flag = np.resize(is_flag[::-1], len(coef))[::-1]  # once for each class
+    ridge = np.where(is_flag, 2 * information[0, 0], np.diag(information)) / size
+    shrunk = Penalty(penalty.l1 * share, penalty.l2 * share + ridge * problem.penalised)
+    coef = solve(small, shrunk, coef, newton_step(information, shrunk), tolerance=1e-4).coef
+    # The sample's information will do for the whole, if it has many rows of every level.
+    rarest = np.diag(information)[is_flag].min(initial=np.inf) / information[0, 0] * size
+    plenty = rarest >= 100 and size >= 300 * len(coef)
+    return coef, small.information(coef) / share if plenty else problem.information(coef)
 
 
 def _fit_to_responses(problem: Problem, penalty: Penalty) -> Array:

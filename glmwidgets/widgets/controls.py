@@ -21,6 +21,7 @@ from glmwidgets.widgets.screen import Panel, box
 SEARCH_FROM = 20  # features; with more, lists get a search box
 _LISTED = 200
 _ROW_STOPS = 101
+_NEARBY = 12
 _SHOWN_NOTES = 2
 
 
@@ -164,32 +165,28 @@ class RowPanel(Panel):
             ipywidgets.IntText(description="Row"), lambda at: self.manager.update(sample_id=at)
         )
         self.sample_id.tooltip = "The row's position, from 0"
-        self.back = self.button("‹", "Previous row", lambda: self._step(-1)).add_class("gw-step")
-        self.forward = self.button("›", "Next row", lambda: self._step(1)).add_class("gw-step")
         self.label = self.on(
             ipywidgets.Text(description="Index", continuous_update=False), self._find
         )
         self.label.tooltip = "The row's index label; type one to go there"
         self.jump = self.on(ipywidgets.Dropdown(description="Jump to"), self._jump)
-        self.slider = RowSlider()
-        self.slider.add_class("gw-row-slider").on_msg(self._on_key)
-        self.film = Filmstrip(
-            self,
-            self.slider,
-            lambda _: self.manager.selection.with_rows(_stops(self.manager.selection)),
-            lambda _, at: self.manager.update(sample_id=_stops(self.manager.selection)[at]),
-        )
+        self.slider = RowSlider().add_class("gw-row-slider")
+        self.film = Filmstrip(self, self.slider, self._previews, self._move)
         self.readout = ipywidgets.HTML().add_class("gw-readout")
-        finders = [self.sample_id, self.back, self.forward, self.slider, self.label, self.jump]
+        finders = [self.sample_id, self.slider, self.label, self.jump]
         return [box("gw-controls", *finders, self.readout), self.caption]
 
-    def _step(self, by: int) -> None:
-        last = self.manager.selection.n_rows - 1
-        self.manager.sample_id = min(max(self.manager.sample_id + by, 0), last)
+    def _previews(self, control: str) -> tuple[int, list[Selection]]:
+        """The slider's positions are its stops; the step buttons' are the rows nearby."""
+        selection = self.manager.selection
+        if control == "row":
+            return 0, selection.with_rows(_stops(selection))
+        first = max(0, selection.sample_id - _NEARBY)
+        last = min(selection.n_rows, selection.sample_id + _NEARBY + 1)
+        return first, selection.with_rows(range(first, last))
 
-    def _on_key(self, _: Any, message: dict[str, Any], buffers: Any) -> None:
-        if message["type"] == "step":
-            self.act(lambda: self._step(message["by"]))
+    def _move(self, control: str, at: int) -> None:
+        self.manager.sample_id = _stops(self.manager.selection)[at] if control == "row" else at
 
     def _find(self, text: str) -> None:
         explanation, use_test = self.manager.explanation, self.manager.use_test
@@ -203,17 +200,15 @@ class RowPanel(Panel):
         self.manager.sample_id = rows.notable(self.manager.explanation, kind, self.manager.use_test)
 
     def states(self, selection: Selection) -> States:
-        at, last, stops = selection.sample_id, selection.n_rows - 1, _stops(selection)
+        at, count = selection.sample_id, selection.n_rows
         split = selection.explanation.split(selection.use_test)
         kinds = [kind for kind in rows.NOTABLE if split.y is not None or "error" not in kind]
-        slider = {"stops": len(stops), "position": round(at / (last or 1) * (len(stops) - 1))}
+        slider = {"row": at, "rows": count, "stops": min(count, _ROW_STOPS)}
         return {
             self.readout: {"value": _readout(selection)},
             self.sample_id: {"value": at},
             self.label: {"value": str(split.table.index[at])},
             self.slider: {**slider, "reel": self.film.state()},
-            self.back: {"disabled": at == 0},
-            self.forward: {"disabled": at == last},
             self.jump: {"options": ["…", *kinds], "value": "…"},
         }
 

@@ -19,20 +19,21 @@ _MAX_SECONDS = 0.06  # if one drawing takes longer, a hundred would keep the ker
 class Filmstrip:
     """Answers one widget's requests for frames, and applies its sliders' moves.
 
-    ``previews(slider)`` gives the selection at each position; ``move(slider, position)`` makes one
-    of them the manager's.
+    ``previews(slider)`` gives the first position and the selection at each from there;
+    ``move(slider, position)`` makes one of them the manager's.
     """
 
     def __init__(
         self,
         panel: Panel,
         widget: Any,
-        previews: Callable[[Any], list[Selection]],
+        previews: Callable[[Any], tuple[int, list[Selection]]],
         move: Callable[[Any, int], object],
     ) -> None:
         self.panel, self.screen, self.widget = panel, panel.screen, widget
         self._previews, self._move = previews, move
         self._slider: Any = None  # whose frames the browser holds
+        self._epoch = -1
         self._played: dict[Any, set[str]] = {}
         widget.on_msg(self._receive)
 
@@ -51,7 +52,8 @@ class Filmstrip:
         if self.screen.seconds > _MAX_SECONDS:
             return
         try:
-            frames = [self._states(selection) for selection in self._previews(slider)]
+            first, selections = self._previews(slider)
+            frames = [self._states(selection) for selection in selections]
         except Exception:  # the drag then goes through the kernel, which shows the error
             return
         varying: dict[Any, set[str]] = {}
@@ -65,12 +67,11 @@ class Filmstrip:
             for widget, names in varying.items()
             for name in sorted(names)
         ]
-        self._slider = slider
+        self._slider, self._epoch = slider, self.screen.epoch
         for widget, names in varying.items():
             self._played.setdefault(widget, set()).update(names)
-        self.widget.send(
-            {"type": "film", "slider": slider, "epoch": self.screen.epoch, "tracks": tracks}
-        )
+        film = {"slider": slider, "first": first, "count": len(frames), "tracks": tracks}
+        self.widget.send({"type": "film", **film, **self.state()})
 
     def _states(self, selection: Selection) -> States:
         return {
@@ -81,7 +82,7 @@ class Filmstrip:
 
     def _commit(self, slider: Any, position: int, played: bool) -> None:
         # A slider's own moves leave its frames valid.
-        self.screen.dragging = slider == self._slider
+        self.screen.dragging = slider == self._slider and self._epoch == self.screen.epoch
         try:
             self.panel.act(lambda: self._move(slider, position))
         finally:

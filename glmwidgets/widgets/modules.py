@@ -31,7 +31,8 @@ class RowSlider(anywidget.AnyWidget):
 
     _esm = _script("rows.js")
     stops = traitlets.Int(1).tag(sync=True)
-    position = traitlets.Int().tag(sync=True)
+    row = traitlets.Int().tag(sync=True)
+    rows = traitlets.Int(1).tag(sync=True)
     reel = traitlets.Dict().tag(sync=True)
 
 

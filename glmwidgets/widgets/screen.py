@@ -14,6 +14,8 @@ from glmwidgets.errors import GLMWidgetsError
 from glmwidgets.manager import ModelManager, Selection
 from glmwidgets.widgets.modules import Caption
 
+# After a control is used, the first chart gets this long to be painted before the rest is sent.
+_HEAD_START = 0.02
 _log = logging.getLogger("glmwidgets")
 
 
@@ -113,7 +115,7 @@ class Screen:
         self.seconds = 0.0  # how long the last drawing took
         # Counts changes to what is shown, so that the browser can tell a stale filmstrip.
         self.epoch, self.dragging = 0, False
-        self._draws = 0
+        self._draws, self._acting = 0, False
         self._worker: threading.Thread | None = None
 
     def open(self) -> None:
@@ -130,7 +132,7 @@ class Screen:
     def act(self, panel: Panel, action: Callable[[], object]) -> None:
         """Run a user's action. If it fails, say why, and mark the prediction as not current."""
         with self.manager.lock:
-            draws = self._draws
+            draws, self._acting = self._draws, True
             try:
                 action()
             except Exception as error:
@@ -139,6 +141,8 @@ class Screen:
             else:
                 if draws == self._draws:
                     self.draw()
+            finally:
+                self._acting = False
 
     def _report(self, panel: Panel, error: Exception) -> None:
         known = isinstance(error, GLMWidgetsError)
@@ -161,8 +165,11 @@ class Screen:
                         failures.append((panel, error))
                         continue
                     states.setdefault(panel.caption, {})["error"] = ""
-                    apply(states)
+                    sent = apply(states)
                     panel.remove_class("gw-stale")
+                    if sent and self._acting and panel is self.panels[0] and len(self.panels) > 1:
+                        time.sleep(_HEAD_START)
+                        started += _HEAD_START
             finally:
                 self.drawing = False
             self.seconds = time.perf_counter() - started
@@ -170,10 +177,14 @@ class Screen:
                 self._report(panel, failure)
 
 
-def apply(states: States) -> None:
-    """Set the traits that differ, with one message per widget."""
+def apply(states: States) -> bool:
+    """Set the traits that differ, with one message per widget. Returns whether any did."""
+    sent = False
     for widget, traits in states.items():
-        with widget.hold_sync():
-            for name, value in traits.items():
-                if differs(getattr(widget, name), value):
-                    setattr(widget, name, value)
+        if any(differs(getattr(widget, name), value) for name, value in traits.items()):
+            sent = True
+            with widget.hold_sync():
+                for name, value in traits.items():
+                    if differs(getattr(widget, name), value):  # options may have moved the value
+                        setattr(widget, name, value)
+    return sent

@@ -66,9 +66,9 @@ class WhatIfPanel(Panel):
     def _edit(self, feature: Feature, value: Any) -> None:
         self.manager.edits = self.manager.selection.edited(feature.name, feature.accept(value))
 
-    def _previews(self, key: str) -> list[Selection]:
+    def _previews(self, key: str) -> tuple[int, list[Selection]]:
         feature = self._feature(key)
-        return self.manager.selection.with_values(feature.name, feature.grid)
+        return 0, self.manager.selection.with_values(feature.name, feature.grid)
 
     def _move(self, key: str, position: int) -> None:
         self._edit(self._feature(key), self._feature(key).grid[position])

@@ -1,4 +1,4 @@
-// Dragging without waiting for the kernel.
+// Moving a control without waiting for the kernel.
 //
 // When a slider is approached, the kernel sends every widget's trait values for each position.
 // A drag plays them onto the browser's widget models, and the release tells the kernel. Without
@@ -6,14 +6,16 @@
 
 /**
  * @typedef {{model: string, name: string, numeric: boolean, values: any[], picks: number[]}} Track
- * @typedef {{slider: string, epoch: number, tracks: Track[]}} Film
+ * @typedef {{slider: string, epoch: number, first: number, count: number, tracks: Track[]}} Film
  * @typedef {{set_state(state: object): void}} Target
+ * @typedef {{slider: string, position: number}} Move
  * @typedef {import("@anywidget/types").AnyModel<any>} Model
  */
 
-/** @param {any[]} values */
+/** bqplot keeps its data in typed arrays. @param {any[]} values */
 function typed(values) {
-  return Array.isArray(values[0]) ? values.map((row) => Float64Array.from(row)) : Float64Array.from(values);
+  if (Array.isArray(values[0])) return values.map((row) => Float64Array.from(row));
+  return Float64Array.from(values);
 }
 
 export class Filmstrip {
@@ -21,12 +23,13 @@ export class Filmstrip {
   film = null;
   /** @type {string | null} the slider whose frames have been asked for */
   requested = null;
-  /** @type {{slider: string, position: number} | null} where the hand is, until the kernel is told */
-  wanted = null;
   /** @type {string | null} the slider in the hand */
   held = null;
-  /** @type {string | null} the slider whose move the kernel has yet to answer */
+  /** @type {Move | null} where the hand is, until the kernel is told */
+  wanted = null;
+  /** @type {Move | null} the move that the kernel has yet to answer */
   waiting = null;
+  /** Whether the screen shows a frame that the kernel has not heard of. */
   played = false;
 
   /**
@@ -50,14 +53,14 @@ export class Filmstrip {
     this.film = this.requested = null;
   }
 
-  /** Whether the kernel's position for a slider is behind the hand's. @param {string} slider */
-  isAhead(slider) {
-    return [this.held, this.waiting, this.wanted?.slider].includes(slider);
+  /** The hand's position on a slider, if the kernel's is behind it. @param {string} slider */
+  ahead(slider) {
+    return [this.wanted, this.waiting].find((move) => move?.slider === slider)?.position;
   }
 
   /** @param {string} slider */
   approach(slider) {
-    // A host may not let one widget reach the others; every drag then goes through the kernel.
+    // A host may not let one widget reach the others; every move then goes through the kernel.
     if (this.requested === slider || !this.model.widget_manager?.get_model) return;
     this.film = null;
     this.requested = slider;
@@ -78,8 +81,8 @@ export class Filmstrip {
   drag(slider, position) {
     this.held = slider;
     this.wanted = { slider, position };
-    this.approach(slider);
     this.advance();
+    this.approach(slider);
   }
 
   release() {
@@ -91,24 +94,46 @@ export class Filmstrip {
     // Playing now would race with the kernel's answer.
     if (this.waiting !== null) return;
     if (this.wanted === null) return this.held === null ? this.onSettled() : undefined;
-    const { slider, position } = this.wanted;
-    if (this.held === slider && this.film?.slider === slider) return this.play(this.film, position);
-    this.model.send({ type: "move", slider, position, played: this.played });
-    this.waiting = slider;
-    this.wanted = null;
-    this.played = false;
+    if (this.held === this.wanted.slider && this.play(this.wanted)) return;
+    this.model.send({ type: "move", ...this.wanted, played: this.played });
+    [this.waiting, this.wanted, this.played] = [this.wanted, null, false];
   }
 
-  /** @param {Film & {targets: Map<string, Target>}} film @param {number} position */
-  play({ tracks, targets }, position) {
-    this.played = true;
-    for (const [id, target] of targets) {
-      const entries = tracks
-        .filter((track) => track.model === id)
-        .map(({ name, numeric, values, picks }) => [name, numeric ? typed(values[picks[position]]) : values[picks[position]]]);
-      // Unlike `set`, this is not sent back to the kernel.
-      target.set_state(Object.fromEntries(entries));
+  /** Show a position, if the film has it. @param {Move} move */
+  play({ slider, position }) {
+    if (this.film?.slider !== slider) return false;
+    const { tracks, targets, first, count } = this.film;
+    if (position < first || position >= first + count) {
+      this.forget();
+      return false;
     }
+    for (const [id, target] of targets) {
+      /** @type {Record<string, unknown>} */
+      const state = {};
+      for (const { name, numeric, values, picks } of tracks.filter(({ model }) => model === id)) {
+        const value = values[picks[position - first]];
+        state[name] = numeric ? typed(value) : value;
+      }
+      target.set_state(state); // unlike `set`, this is not sent back to the kernel
+    }
+    return (this.played = true);
+  }
+
+  /**
+   * Ask for frames when the pointer rests on a control.
+   * @param {HTMLElement} control
+   * @param {string} slider
+   */
+  watch(control, slider) {
+    let dwell = 0;
+    control.addEventListener("pointerenter", () => {
+      dwell = window.setTimeout(() => this.approach(slider), 60);
+    });
+    control.addEventListener("pointerleave", () => {
+      clearTimeout(dwell);
+      // Another control may change the screen before the kernel can say so.
+      if (this.held === null) this.forget();
+    });
   }
 
   /**
@@ -117,15 +142,7 @@ export class Filmstrip {
    * @param {string} slider
    */
   attach(input, slider) {
-    let dwell = 0;
-    const near = () => this.approach(slider);
-    input.addEventListener("pointerenter", () => (dwell = window.setTimeout(near, 60)));
-    input.addEventListener("pointerleave", () => {
-      clearTimeout(dwell);
-      // Another control may change the screen before the kernel can say so.
-      if (this.held === null) this.forget();
-    });
-    input.addEventListener("pointerdown", near);
+    this.watch(input, slider);
     input.addEventListener("input", () => this.drag(slider, input.valueAsNumber));
     // A drag that ends where it began fires no change event.
     for (const name of ["change", "pointerup", "pointercancel", "blur"]) {

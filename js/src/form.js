@@ -41,7 +41,7 @@ function numberSlider({ key, name, stops, histogram = [] }, send, film) {
   return {
     node: element("div", { className: "gw-number" }, [track, box]),
     show({ position, text }) {
-      if (!film.isAhead(key)) slider.value = String(position);
+      if (film.ahead(key) === undefined) slider.value = String(position);
       if (!typing) box.value = text;
       slider.ariaValueText = text;
     },

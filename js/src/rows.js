@@ -1,44 +1,67 @@
-// The slider over rows, and the arrow keys that step through them.
+// The slider over rows, and the buttons and arrow keys that step through them.
 import { element } from "./dom.js";
 import { Filmstrip } from "./filmstrip.js";
 
-/** @type {import("@anywidget/types").Render<{stops: number, position: number, reel: object}>} */
+/** @typedef {{row: number, rows: number, stops: number, reel: object}} Rows */
+
+/** @type {import("@anywidget/types").Render<Rows>} */
 function render({ model, el }) {
+  /** @param {string} textContent @param {string} title @param {number} by */
+  const button = (textContent, title, by) =>
+    element("button", { textContent, title, ariaLabel: title, onclick: () => step(by) });
+  const back = button("‹", "Previous row", -1);
+  const forward = button("›", "Next row", 1);
+  const buttons = element("div", { className: "gw-steps" }, [back, forward]);
   const input = element("input", { type: "range", min: "0", ariaLabel: "Drag through the rows" });
   const film = new Filmstrip(model, update);
   film.attach(input, "row");
-  el.append(input);
+  film.watch(buttons, "step");
+  el.append(buttons, input);
 
   function update() {
-    input.max = String(model.get("stops") - 1);
-    if (!film.isAhead("row")) input.value = String(model.get("position"));
+    const [row, last, lastStop] = [model.get("row"), model.get("rows") - 1, model.get("stops") - 1];
+    input.max = String(lastStop);
+    if (film.ahead("row") === undefined) input.value = String((row / (last || 1)) * lastStop);
+    input.ariaValueText = `Row ${row}`;
+    back.ariaDisabled = String(row === 0);
+    forward.ariaDisabled = String(row === last);
   }
-  model.on("change:stops", update);
-  model.on("change:position", update);
+  for (const name of ["row", "rows", "stops"]) model.on(`change:${name}`, update);
   update();
 
-  const root = () => /** @type {HTMLElement | null} */ (el.closest(".gw-explorer") ?? el.closest(".gw-panel"));
+  /** A step is a drag of one position, released once it has been painted. @param {number} by */
+  function step(by) {
+    const row = (film.ahead("step") ?? model.get("row")) + by;
+    film.drag("step", Math.min(Math.max(row, 0), model.get("rows") - 1));
+    requestAnimationFrame(() => setTimeout(() => film.held === "step" && film.release(), 30));
+  }
+
+  /** @param {EventTarget | null} target */
+  const isInside = (target) =>
+    target instanceof Node && (el.closest(".gw-explorer") ?? el.closest(".gw-panel"))?.contains(target);
 
   /** @param {KeyboardEvent} event */
-  function step(event) {
+  function onKey(event) {
     const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     const target = /** @type {HTMLElement} */ (event.target);
     const hasOwnArrows = target !== input && target.matches("select, input:not([type=checkbox])");
-    if (!by || hasOwnArrows || event.altKey || event.metaKey || !root()?.contains(target)) return;
+    if (!by || hasOwnArrows || event.altKey || event.metaKey || !isInside(target)) return;
     event.preventDefault();
     event.stopPropagation();
-    model.send({ type: "step", by: event.shiftKey ? 10 * by : by });
+    step(event.shiftKey ? 10 * by : by);
   }
 
-  /** A click on a chart would leave the focus, and so the keys, with the notebook. @param {Event} event */
-  function focus({ target }) {
-    if (target instanceof SVGElement && root()?.contains(target)) input.focus({ preventScroll: true });
+  /** @param {Event} event */
+  function onClick({ target }) {
+    if (!el.contains(/** @type {Node} */ (target))) film.forget();
+    // A click on a chart would leave the focus, and so the keys, with the notebook.
+    if (target instanceof SVGElement && isInside(target)) input.focus({ preventScroll: true });
   }
-  document.addEventListener("keydown", step, true);
-  document.addEventListener("click", focus, true);
+  document.addEventListener("keydown", onKey, true);
+  document.addEventListener("click", onClick, true);
   return () => {
-    document.removeEventListener("keydown", step, true);
-    document.removeEventListener("click", focus, true);
+    document.removeEventListener("keydown", onKey, true);
+    document.removeEventListener("click", onClick, true);
     film.release();
   };
 }
