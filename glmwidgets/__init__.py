@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from glmwidgets import models
+from glmwidgets import adapters, models
 from glmwidgets.data.datasets import load
 from glmwidgets.explanation import Explanation, explain, glm
 from glmwidgets.manager import ModelManager
@@ -17,6 +17,7 @@ __all__ = [
     "Explanation",
     "Explorer",
     "ModelManager",
+    "adapters",
     "explain",
     "explore",
     "glm",

@@ -13,7 +13,7 @@ from sklearn.model_selection import train_test_split
 
 from glmwidgets.charts.model import class_coefficients, numeric_rows
 from glmwidgets.data.datasets import load
-from glmwidgets.data.split import as_split, is_column_name
+from glmwidgets.data.split import as_names, as_split, is_column_name
 from glmwidgets.data.table import Name, Table, as_numbers, as_table
 from glmwidgets.errors import DataError, SettingError, choose, counted, listing
 from glmwidgets.explanation import Explanation, explain
@@ -89,11 +89,7 @@ class Experiment:
         By default a column is categorical if it is not numeric or has fewer than 5 values.
         """
         names = self._table.names
-        given: Any = [] if feature_exclude is None else feature_exclude
-        excluded, types = (
-            [given] if is_column_name(given) else list(given),
-            dict(feature_type or {}),
-        )
+        excluded, types = as_names(feature_exclude), dict(feature_type or {})
         for name in [*excluded, *types]:
             choose("column", name, names)
         for kind in types.values():

@@ -42,7 +42,7 @@ def assert_equals_statsmodels(X, y, family, weights=None, offset=None):
     table = ex.coefficients().query("note != 'reference'")
     with warnings.catch_warnings(action="ignore"):
         reference = sm.GLM(y, sm.add_constant(dummies(X)), family, offset, var_weights=weights)
-        start = np.eye(len(table))[0] * family.link(np.mean(y))  # its own can leave the range
+        start = table["estimate"].to_numpy() * 1.01  # from its own, it can leave the valid range
         expected = reference.fit(start, tol=1e-12, tol_criterion="params", maxiter=300)
     np.testing.assert_allclose(
         (table["estimate"] - expected.params.values) / table["std_error"], 0, atol=1e-7

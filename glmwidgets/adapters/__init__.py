@@ -1,17 +1,110 @@
 """Adapters turn fitted models into sums of terms. Each library's is imported only when needed."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any
 
 from glmwidgets.adapters.base import Adapter
 from glmwidgets.adapters.linear import LinearAdapter
 from glmwidgets.data.split import Split
-from glmwidgets.errors import UnsupportedModelError
+from glmwidgets.data.table import Name
+from glmwidgets.errors import SettingError, UnsupportedModelError
 from glmwidgets.fitting.design import Offset
+from glmwidgets.models.base import TableEstimator
 from glmwidgets.models.glm import GLM
+from glmwidgets.models.trees import TreeModel
+
+SUPPORTED = (
+    "Supported: glmwidgets' own models; scikit-learn's linear regressors, logistic classifiers, "
+    "trees, forests and gradient boosting, bare or in a Pipeline or search; statsmodels' GLM, OLS, "
+    "WLS, Logit, Probit, Poisson, NegativeBinomial and MNLogit results; glum; LightGBM; XGBoost. "
+    "For other linear models, see glmwidgets.adapters.register."
+)
+_READERS: dict[type, Callable[[Any], dict[str, Any]]] = {}
 
 
-def adapt(model: Any, train: Split, offset: Offset) -> Adapter:
-    """The adapter of a fitted model."""
-    if isinstance(model, GLM):
-        return LinearAdapter(model.fit_, model.columns_, model.named_)
-    raise UnsupportedModelError(f"Cannot explain a {type(model).__name__}.")
+def register(model_class: type, read: Callable[[Any], dict[str, Any]]) -> None:
+    """Teach `explain` another library's linear model.
+
+    Parameters
+    ----------
+    read
+        Takes a fitted model and returns a dict of ``coef``, ``intercept`` and ``predict`` (a
+        function from rows to the model's own means, which is checked). Optionally also
+        ``transform`` (from rows to design columns), ``family``, ``link`` and ``classes``.
+    """
+    _READERS[model_class] = read
+
+
+def adapt(
+    model: Any, train: Split | None, offset: Offset, reserved: list[Name]
+) -> tuple[Adapter, Split]:
+    """The adapter of a fitted model, and the rows under the model's column names."""
+    try:
+        if _library(model) == "statsmodels" and hasattr(model, "params"):
+            from glmwidgets.adapters import from_statsmodels
+
+            return from_statsmodels.adapt(model, train, offset)
+        if _library(model) == "statsmodels":
+            raise SettingError("Pass the result of the statsmodels model's fit(), not the model.")
+        if train is None:
+            raise SettingError("explain() needs the rows too: explain(model, X, y).")
+        if isinstance(model, GLM):
+            return LinearAdapter(model.fit_, model.columns_, model.named_), train
+        return _adapt_wrapped(model, train, offset, reserved + offset.columns)
+    except UnsupportedModelError as error:
+        raise UnsupportedModelError(f"{error} {SUPPORTED}") from None
+
+
+def _library(model: Any) -> str:
+    return type(model).__module__.partition(".")[0]
+
+
+def _adapt_wrapped(
+    model: Any, train: Split, offset: Offset, reserved: list[Name]
+) -> tuple[Adapter, Split]:
+    from glmwidgets.adapters import scikit
+    from glmwidgets.adapters.columns.pipelines import Lineage
+    from glmwidgets.adapters.foreign import ForeignAdapter
+    from glmwidgets.adapters.trees import reading
+
+    unwrapped = scikit.Unwrapped.of(model)
+    final = unwrapped.final
+    if isinstance(final, TableEstimator):
+        if unwrapped.steps or unwrapped.target or unwrapped.calibrated:
+            raise UnsupportedModelError(
+                f"A {type(final).__name__} does its own preprocessing, and takes no wrapper but a "
+                "search. Give it the raw columns, or use a scikit-learn model as the last step."
+            )
+        table = train.table.conformed(final.columns_, final.named_, type(final).__name__)
+        table.require(final.features_)
+        train = replace(train, table=table)
+        if isinstance(final, TreeModel):
+            return reading.ours(final, train), train
+        return adapt(final, train, offset, reserved)
+    read = next((_READERS[kind] for kind in type(final).__mro__ if kind in _READERS), None)
+    ensemble = None if read else reading.ensemble_of(final)
+    if not (read or ensemble or hasattr(final, "coef_") and hasattr(final, "intercept_")):
+        raise UnsupportedModelError(
+            f"A {type(final).__name__} is not a sum of terms that we can read."
+        )
+    table, names, framed = unwrapped.inputs(train.table, reserved)
+    train = replace(train, table=table)
+    described = {} if read is None else read(final)
+    steps = list(unwrapped.steps)
+    if "transform" in described:
+        steps.append(("transform", SimpleNamespace(transform=described["transform"])))
+    lineage = Lineage(steps, table, names, framed)
+    if ensemble is not None:
+        return reading.theirs(unwrapped, ensemble, lineage, train), train
+    if read is not None:
+        foreign = scikit.described(unwrapped, lineage, described)
+    elif _library(final) == "glum":
+        from glmwidgets.adapters import from_glum
+
+        labels = train.y is None or bool(train.y.isin([0, 1]).all())
+        foreign = from_glum.linear(unwrapped, lineage, offset, labels)
+    else:
+        foreign = scikit.linear(unwrapped, lineage)
+    return ForeignAdapter(foreign, train, names + offset.columns, table.named), train

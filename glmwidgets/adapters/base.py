@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from glmwidgets.data.split import Split
@@ -38,6 +39,20 @@ class Variances(NamedTuple):
     planned: int
 
 
+class Step(NamedTuple):
+    """A node on a row's way down a tree, and the split that led to it; the root has none."""
+
+    scores: Array
+    share: float  # of the training rows
+    name: str = ""  # of the column that was split, after any preprocessing
+    threshold: float = 0.0
+    above: bool = False
+    feature: Name | None = None  # the user's column behind it, if there is only one
+    margin: Callable[[Table], Array] | None = (
+        None  # for other rows: negative if they go the other way
+    )
+
+
 @dataclass(frozen=True)
 class Coefficients:
     """A linear model's coefficients as a reader should see them."""
@@ -59,6 +74,8 @@ class Adapter(ABC):
     offset = Offset()
     columns: list[Name]  # the table that the model expects, if it goes by position
     named = True
+    backward: Callable[[Array], Array] | None = None  # undoes a transformed target
+    details = "coefficients"  # or which of `path`, `members` and `stages` it has instead
     scale: str | None = None  # "minmax" or "standard", if the model scales its columns itself
     is_linear = False  # only then are there coefficients, slopes and uncentred contributions
 
@@ -70,9 +87,18 @@ class Adapter(ABC):
     def decompose(self, train: Split, output: Array, centered: bool) -> Decomposition:
         """The terms of ``scores @ output``."""
 
+    def conform(self, table: Table) -> Table:
+        """A table under the model's column names, or an error if it lacks one."""
+        table = table.conformed(self.columns, self.named, "the model")
+        table.require(self.features)
+        return table
+
     def means(self, scores: Array) -> Array:
         """The mean response, or each class's probability."""
-        return self.family.predict(scores)
+        if self.backward is None:
+            return self.family.predict(scores)
+        known = np.isfinite(scores)  # the user's function may refuse the NaN of a missing interval
+        return np.where(known, self.backward(np.where(known, scores, 0)), np.nan)
 
     def levels(self, feature: Name) -> list[Any] | None:
         """The levels of a column that the model treats as categories, if it knows them."""
@@ -89,6 +115,20 @@ class Adapter(ABC):
     def notes(self, train: Split, test: Split | None) -> list[str]:
         """What a reader must know about the model and these rows."""
         return []
+
+    def path(self, row: Table) -> list[Step]:
+        """A single tree's nodes for one row."""
+        raise UnavailableError(
+            f"Only a single tree has a decision path, and this is a {self.kind}."
+        )
+
+    def members(self, row: Table) -> Array:
+        """The scores of each of a forest's trees for one row."""
+        raise UnavailableError(f"Only a forest has members, and this is a {self.kind}.")
+
+    def stages(self, table: Table) -> Iterator[tuple[int, Array]]:
+        """A booster's scores after each number of trees."""
+        raise UnavailableError(f"Only boosting has a learning curve, and this is a {self.kind}.")
 
     # The rest exists only for linear models.
 

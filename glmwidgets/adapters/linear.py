@@ -12,8 +12,16 @@ from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import UnavailableError
 from glmwidgets.fitting.bases import Basis, Levels, Numbers
+from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.fit import Fit
 from glmwidgets.fitting.inference import Inference, Uncertainty
+
+
+def design_notes(design: Design, train: Split, test: Split | None) -> list[str]:
+    """What happens to missing values and unseen levels in these rows."""
+    notes = [note for basis in design.bases for note in basis.notes(train.table)]
+    held_out = [note for basis in design.bases for note in basis.notes(test.table)] if test else []
+    return notes + [f"Test rows: {note}" for note in held_out if note not in notes]
 
 
 class LinearAdapter(Adapter):
@@ -58,10 +66,7 @@ class LinearAdapter(Adapter):
         return float(shift[at]), float(scale[at])
 
     def notes(self, train: Split, test: Split | None) -> list[str]:
-        notes = [*self.fit.notes, *(n for b in self.design.bases for n in b.notes(train.table))]
-        for basis in self.design.bases if test else []:
-            notes += [f"Test rows: {n}" for n in basis.notes(test.table) if "only one" not in n]  # type: ignore[union-attr]
-        return notes + self._inference.notes
+        return self.fit.notes + design_notes(self.design, train, test) + self._inference.notes
 
     @property
     def _inference(self) -> Inference:

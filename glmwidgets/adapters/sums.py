@@ -9,7 +9,7 @@ from scipy import sparse
 from glmwidgets.adapters.base import Decomposition, Variances
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Name, Table
-from glmwidgets.fitting.bases import Basis, Numbers
+from glmwidgets.fitting.bases import Basis, Encoded, Numbers
 from glmwidgets.fitting.design import Design, Factors, contract
 
 
@@ -52,29 +52,35 @@ class LinearSum(Decomposition):
         return sum(rest, first)
 
     def values(self, table: Table) -> Array:
+        return np.concatenate([self._values(piece) for _, piece in table.pieces()])
+
+    def _values(self, table: Table) -> Array:
         lines = [(basis.encode(table).values, slopes) for basis, slopes in self._lines]
         parts = [(v.toarray() if sparse.issparse(v) else v) * slopes for v, slopes in lines]
         parts += [self._term(pieces, table) for pieces in self._others.values()]
         return np.column_stack([np.empty((len(table), 0)), *parts]) - self._centres
 
     def _moments(self, split: Split) -> tuple[Array, Array]:
-        moments = [(np.empty(0), np.empty(0))]
+        moments = []
         for basis, slopes in self._lines:
             mean, variance = basis.moments(split)
             per_unit = slopes / basis.scale
             moments.append((per_unit * (mean - basis.shift), per_unit**2 * variance))
-        moments += [self._term_moments(pieces, split) for pieces in self._others.values()]
-        means, variances = zip(*moments, strict=True)
+        # A look-up needs only its codes counted; the rest is evaluated for every row.
+        others, slow = np.zeros((2, len(self._others))), {}
+        for at, pieces in enumerate(self._others.values()):
+            (basis, *more), tensor = pieces[0]
+            if len(pieces) > 1 or more or not basis.is_coded or basis in self._means:
+                slow[at] = pieces
+            else:
+                values, codes = basis.encode(split.table)
+                others[:, at] = Encoded(values @ tensor, codes).moments(split)
+        if slow:
+            others[:, list(slow)] = split.moments_in_pieces(
+                lambda table: np.array([self._term(pieces, table) for pieces in slow.values()]).T
+            )
+        means, variances = zip(*moments, others, strict=True)
         return np.hstack(means), np.hstack(variances)
-
-    def _term_moments(
-        self, pieces: list[tuple[Factors, Array]], split: Split
-    ) -> tuple[Array, Array]:
-        (factors, tensor), *more = pieces
-        if not more and len(factors) == 1 and factors[0] not in self._means:
-            encoded = factors[0].encode(split.table)  # a look-up needs only its codes counted
-            return encoded._replace(values=encoded.values @ tensor).moments(split)
-        return split.moments(self._term(pieces, split.table))
 
     def variances(self, split: Split) -> Iterator[Variances]:
         if split not in self._known:

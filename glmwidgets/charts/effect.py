@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from glmwidgets.charts.frames import GREY, INK, ORANGE, Axis, Layer, PlotFrame, span
+from glmwidgets.charts.frames import GREY, INK, ORANGE, Axis, Layer, PlotFrame, outline, span
 from glmwidgets.charts.text import capital, cell, level, shorten
 from glmwidgets.data.table import Array
 from glmwidgets.explanation.features import Feature
@@ -79,12 +79,7 @@ def effect_frame(selection: Selection, on_link: bool = False) -> PlotFrame:
         draw("curve", np.c_[x, x][known], band[known])
         draw("levels", x, y)
     gap = 0 if feature.levels is None else 0.15
-    corners = np.c_[edges[:-1] + gap, edges[1:] - gap].repeat(2, axis=1)
-    draw(
-        "data",
-        corners.ravel(),
-        np.outer(0.1 * heights / (heights.max() or 1), [0, 1, 1, 0]).ravel(),
-    )
+    draw("data", *outline(edges, 0.1 * heights / (heights.max() or 1), gap))
     if current is not None:
         draw("row", x[[current]], y[[current]])
 

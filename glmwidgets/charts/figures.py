@@ -14,6 +14,7 @@ from glmwidgets.data.table import Array
 # What each widget's traits should be. Python applies this; the filmstrip sends it to the browser.
 States: TypeAlias = dict[Any, dict[str, Any]]
 
+MAX_LABEL = 22  # characters
 CHARACTER = 7.2  # pixels, in the axes' font
 _SLOT, _BOTTOM, _TOP = 19, 40, 4
 HEIGHT = 11 * _SLOT + _BOTTOM + _TOP
@@ -102,8 +103,8 @@ def _line_state(x: Array, y: Array) -> dict[str, Any]:
 class BarFigure:
     """Horizontal bars in numbered slots, so that equal names do not merge."""
 
-    def __init__(self, on_click: Callable[[int], None], label_room: int = 17) -> None:
-        self.label_room, self.height = label_room, HEIGHT
+    def __init__(self, on_click: Callable[[int], None]) -> None:
+        self.height = HEIGHT
         self.slots = bqplot.OrdinalScale(domain=[0])
         self.values = bqplot.LinearScale(min=0, max=1, allow_padding=False)
         upright, flat = {"x": self.slots, "y": self.values}, {"x": self.values, "y": self.slots}
@@ -162,7 +163,7 @@ class BarFigure:
             return {"tick_labels": {str(slot): text or " " for slot, text in enumerate(padded)}}
 
         rows, intervals = having("interval")
-        left, right = min(frame.label_width, self.label_room), min(frame.side_width, 19)
+        left, right = min(frame.label_width, MAX_LABEL), min(frame.side_width, 19)
         margin = {
             "top": _TOP,
             "bottom": _BOTTOM,
@@ -170,12 +171,12 @@ class BarFigure:
             "right": round(right * CHARACTER) + 16,
         }
         room = 0.27 * (axis.high - axis.low) * any(bar.text for bar in bars)
-        most = 3 if axis.format == "~%" else 4 if self.label_room < 20 else 5
+        most = 3 if axis.format == "~%" else 5 if room else 4
         states = _axis_states(self.values, self.bottom, axis, most, 62)
         states[self.values]["max"] += room
         states |= {
             self.bars: {"x": at, "colors": [bar.color for bar in bars] or [INK], **drawn},
-            self.left: named([bar.label for bar in bars], self.label_room),
+            self.left: named([bar.label for bar in bars], max(left, 8)),
             self.right: named([bar.side for bar in bars], right),
             self.texts: named([bar.text for bar in bars], 12),
             self.outlines: dict(zip("xy", having("outline"), strict=True)),

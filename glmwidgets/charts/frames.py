@@ -55,6 +55,11 @@ class BarFrame:
     label_width: int
     side_width: int
 
+    @property
+    def tips(self) -> list[str]:
+        """The text for hovering over each bar."""
+        return [bar.tip for bar in self.bars]
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -81,6 +86,13 @@ class PlotFrame:
     layers: dict[str, Layer]
     targets: Sequence[float] = ()
     tips: Sequence[str] = ()
+
+
+def outline(edges: Array, heights: Array, gap: float = 0) -> tuple[Array, Array]:
+    """The corners of a histogram, with a share of each bar's width left clear on both sides."""
+    inset = gap * np.diff(edges)
+    corners = np.c_[edges[:-1] + inset, edges[1:] - inset].repeat(2, axis=1)
+    return corners.ravel(), np.outer(heights, [0, 1, 1, 0]).ravel()
 
 
 def sign_color(value: float) -> str:

@@ -36,7 +36,7 @@ def importance_frame(selection: Selection) -> BarFrame:
     if ranking.rows < ranking.planned:
         subtitle, bars = (
             f"Working: {ranking.rows:,} of {ranking.planned:,} sampled rows",
-            bars if ranking.rows > 1 else [],
+            bars if ranking.rows > 4 else [],
         )
     elif ranking.rows < selection.n_rows:
         subtitle = f"Over a sample of {counted(ranking.rows, f'{name}row')}"
@@ -46,8 +46,9 @@ def importance_frame(selection: Selection) -> BarFrame:
 
 
 def widths(bars: list[Bar]) -> tuple[int, int]:
-    """The longest label on each side."""
-    return max((len(b.label) for b in bars), default=0), max((len(b.side) for b in bars), default=0)
+    """The longest label on each side; these charts are narrow, so long names are cut."""
+    label = max((len(bar.label) for bar in bars), default=0)
+    return min(label, 18), max((len(bar.side) for bar in bars), default=0)
 
 
 def comparable_unit(explanation: Explanation) -> str:

@@ -1,5 +1,6 @@
 """Rows with their target and weights, lined up and checked."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -80,6 +81,18 @@ class Split:
         centred = values - mean
         return mean, self.mean(np.square(centred, out=centred))
 
+    def moments_in_pieces(self, compute: Callable[[Table], Array]) -> tuple[Array, Array]:
+        """`moments` of the columns of ``compute(table)``, a run of rows at a time."""
+        shares, moments = [], []
+        for rows, table in self.table.pieces():
+            piece = Split(table, weights=None if self.weights is None else self.weights[rows])
+            if piece.total_weight > 0:
+                shares.append(piece.total_weight / self.total_weight)
+                moments.append(piece.moments(compute(table)))
+        means, variances = np.array(moments).swapaxes(0, 1)
+        mean = shares @ means
+        return mean, shares @ (variances + (means - mean) ** 2)
+
     def counts(self, codes: Array, size: int) -> Array:
         """The share of the weight that falls on each code."""
         return np.bincount(codes, self.weights, size) / self.total_weight
@@ -114,6 +127,11 @@ def as_split(X: Any, y: Any = None, weights: Any = None) -> Split:
 def is_column_name(value: Any) -> bool:
     """Whether an argument names a column, rather than holding its values."""
     return isinstance(value, str | int)
+
+
+def as_names(names: Any) -> list[Name]:
+    """None, one column's name or several, as a list."""
+    return [] if names is None else [names] if is_column_name(names) else list(names)
 
 
 def _as_column(values: Any, table: Table, what: str) -> pd.Series:

@@ -1,9 +1,9 @@
 """Read-only access to the user's columns, whatever holds them."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from sklearn.utils import check_array
 
 from glmwidgets.errors import DataError, listing, plain, unknown
 
+T = TypeVar("T")
 Array: TypeAlias = NDArray[Any]
 Name: TypeAlias = Hashable
 Edits: TypeAlias = Mapping[Name, Any]
@@ -37,6 +38,7 @@ class Table:
         self._numbers: dict[Name, Array] = {}
         self._codes: dict[Name, Codes] = {}
         self._gaps: set[Name] = set()
+        self._memo: dict[Any, Any] = {}
 
     def __len__(self) -> int:
         return len(self.index)
@@ -129,6 +131,28 @@ class Table:
         """Rows by position, with some columns replaced by one value, or one value per row."""
         return View(self, np.asarray(rows, dtype=np.intp), edits or {})
 
+    def pieces(self) -> list[tuple[slice, "Table"]]:
+        """The rows in runs short enough that whatever is computed from one fits in memory."""
+        size = self._piece_rows
+        runs = [slice(start, start + size) for start in range(0, len(self), size)]
+        return [(rows, self if len(runs) == 1 else View(self, rows, {})) for rows in runs]
+
+    @property
+    def _piece_rows(self) -> int:
+        return int(np.clip(2**22 // (len(self.dtypes) + 1), 1024, 32_768))
+
+    def remember(self, key: Any, compute: Callable[["Table"], T]) -> T:
+        """``compute(self)``, kept with the table if it is no longer than a piece."""
+        if key in self._memo:
+            return self._memo[key]
+        result = compute(self)
+        if len(self) <= self._piece_rows:
+            self._memo[key] = result
+        return result
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_memo": {}}
+
     def conformed(self, names: Sequence[Name], named: bool, model: str) -> "Table":
         """The table under a model's column names: by position, unless both have real names."""
         if (self.named and named) or self.names == list(names):
@@ -152,25 +176,26 @@ class Table:
 class View(Table):
     """Chosen rows of a table. It borrows that table's conversions, so a row costs microseconds."""
 
-    def __init__(self, parent: Table, rows: Array, edits: Edits) -> None:
+    def __init__(self, parent: Table, rows: Array | slice, edits: Edits) -> None:
+        self._length = len(range(len(parent))[rows] if isinstance(rows, slice) else rows)
         self.parent, self.rows, self.named = parent, rows, parent.named
         self.edits = {name: self._as_column(name, values) for name, values in edits.items()}
         self.dtypes = parent.dtypes
-        self._numbers, self._codes, self._gaps = {}, {}, set()
+        self._numbers, self._codes, self._gaps, self._memo = {}, {}, set(), {}
 
     def _as_column(self, name: Name, values: Any) -> pd.Series:
         """New values in the column's own dtype, unless that would change them (2.5 as an int)."""
         if isinstance(values, pd.Series):  # the caller has chosen the dtype
             return values
         if not isinstance(values, list | np.ndarray):
-            values = [values] * len(self.rows)
+            values = [values] * len(self)
         dtype = self.parent.dtypes[name]
         if self.parent.is_numeric(name):
-            column = pd.Series(values, dtype=float, name=name)
-            whole = bool((column % 1 == 0).all()) and types.is_integer_dtype(dtype)
-            limits = np.iinfo(getattr(dtype, "numpy_dtype", dtype)) if whole else None
-            fits = limits is not None and column.between(limits.min, limits.max).all()
-            return column.astype(dtype) if fits or types.is_float_dtype(dtype) else column
+            numbers = np.array(values, dtype=float)  # None becomes NaN
+            own = getattr(dtype, "numpy_dtype", dtype)
+            with np.errstate(invalid="ignore"):
+                fits = own.kind == "f" or np.array_equal(numbers.astype(own), numbers)
+            return pd.Series(numbers, name=name).astype(dtype if fits else float)
         column = pd.Series([np.nan if v is None else v for v in values], dtype=object, name=name)
         if isinstance(dtype, pd.CategoricalDtype):
             new = column[column.notna() & ~column.isin(dtype.categories)].unique()
@@ -180,7 +205,7 @@ class View(Table):
         return column if types.is_bool_dtype(dtype) and column.hasnans else column.astype(dtype)
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return self._length
 
     @cached_property
     def index(self) -> pd.Index:
@@ -193,12 +218,12 @@ class View(Table):
     def series(self, name: Name) -> pd.Series:
         if name in self.edits:
             return self.edits[name].set_axis(self.index)
-        return self.parent.series(name).take(self.rows)
+        return self.parent.series(name).iloc[self.rows]
 
     def frame(self, names: Sequence[Name]) -> Any:
-        frame = self.parent.frame(names).take(self.rows)
+        frame = self.parent.frame(names).iloc[self.rows]
         for name in self.edits.keys() & set(names):
-            frame[name] = self.series(name)
+            frame[name] = self.edits[name].set_axis(frame.index)
         return frame
 
     def is_numeric(self, name: Name) -> bool:
@@ -237,6 +262,10 @@ class SparseTable(Table):
         everything = len(names) == len(self.dtypes) and list(names) == self.names
         return self.data if everything else self.data[:, self._positions(names)]
 
+    @property
+    def _piece_rows(self) -> int:
+        return len(self)
+
     def values(self, names: Sequence[Name], row: int = 0) -> list[Any]:
         return self.data[[row]].toarray()[0, self._positions(names)].tolist()
 
@@ -247,12 +276,8 @@ class SparseTable(Table):
             for at, values in zip(self._positions(list(edits)), edits.values(), strict=True):
                 data[:, [at]] = np.broadcast_to(np.asarray(values, float), len(rows))[:, None]
         taken = copy(self)
-        taken.data, taken.index, taken._numbers, taken._codes = (
-            data.tocsr(),
-            self.index[rows],
-            {},
-            {},
-        )
+        taken.data, taken.index = data.tocsr(), self.index[rows]
+        taken._numbers, taken._codes, taken._memo = {}, {}, {}
         return taken
 
     def renamed(self, names: Sequence[Name]) -> Table:

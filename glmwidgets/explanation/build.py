@@ -40,7 +40,7 @@ def explain(
     model
         A fitted model. An unfitted estimator is cloned and fitted to ``X`` and ``y``.
     X, y
-        The training rows and, optionally, their target.
+        The training rows and, optionally, their target. A statsmodels result brings its own.
     test
         ``(X_test, y_test)``, optionally with test weights as a third entry, or ``X_test`` alone.
     sample_weight
@@ -48,13 +48,11 @@ def explain(
     exposure, offset
         Names of the columns that the model takes as exposure or offset.
     """
-    if X is None:
-        raise SettingError("explain() needs the rows too: explain(model, X, y).")
-    train = as_split(X, y, sample_weight)
     offsets = Offset(exposure, offset)
-    if _is_unfitted(model):
+    train = None if X is None else as_split(X, y, sample_weight)
+    if X is not None and _is_unfitted(model):
         model = fitted_copy(model, X, y, sample_weight, offsets)
-    adapter = adapt(model, train, offsets)
+    adapter, train = adapt(model, train, offsets, [sample_weight] * is_column_name(sample_weight))
     if offsets.columns and adapter.offset != offsets:
         raise SettingError(
             f"The model was not fitted with {listing(offsets.columns)} as its exposure or offset. "
@@ -92,12 +90,16 @@ def fitted_copy(model: Any, X: Any, y: Any, weights: Any, offset: Offset | None 
     if isinstance(model, GLM):
         given = {key: name for key, name in vars(offset or Offset()).items() if name is not None}
         return model.set_params(**given).fit(X, y, weights)
-    return model.fit(X, y)
+    if weights is None:
+        return model.fit(X, y)
+    if is_column_name(weights):
+        X, weights = X.drop(columns=weights), X[weights]
+    step = f"{model.steps[-1][0]}__" if hasattr(model, "steps") else ""
+    return model.fit(X, y, **{f"{step}sample_weight": np.asarray(weights)})
 
 
 def _conformed(split: Split, adapter: Adapter) -> Split:
-    table = split.table.conformed(adapter.columns, adapter.named, "the model")
-    table.require(adapter.features)
+    table = adapter.conform(split.table)
     adapter.offset(table)
     return split if table is split.table else replace(split, table=table)
 

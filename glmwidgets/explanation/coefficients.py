@@ -40,7 +40,7 @@ def coefficient_table(output: Output, view: Coefficients) -> pd.DataFrame:
     if (uncertainty := adapter.uncertainty) is not None:
         errors, df, critical = uncertainty.errors(of), uncertainty.df, uncertainty.critical
         fitted = ~table["note"].isin(["reference", "aliased"])
-        table.loc[fitted & np.isnan(errors), "note"] = "separated"
+        table.loc[fitted & np.isnan(errors), "note"] = uncertainty.why
         errors[~fitted] = np.nan
     with np.errstate(all="ignore"):
         numbers = {

@@ -13,7 +13,7 @@ from glmwidgets.adapters.base import Coefficients, Decomposition
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Edits, Name, Table, as_table
 from glmwidgets.errors import SettingError, choose, counted, plain, unknown
-from glmwidgets.explanation import accuracy, coefficients, whatif
+from glmwidgets.explanation import accuracy, coefficients, inside, whatif
 from glmwidgets.explanation.features import Feature
 from glmwidgets.explanation.local import Batch, Local
 from glmwidgets.explanation.output import Output
@@ -21,6 +21,7 @@ from glmwidgets.fitting.design import joined
 
 T = TypeVar("T")
 _MAX_COUNTERFACTUALS = 1000
+_RECENT_ROWS = 4
 
 
 class Ranking(NamedTuple):
@@ -43,6 +44,7 @@ class Explanation:
     def __init__(self, output: Output, train: Split, test: Split | None = None) -> None:
         self.output, self.adapter, self.train, self.test = output, output.adapter, train, test
         self._kept: dict[Any, Any] = {}
+        self._recent: dict[Any, Table] = {}
         self._refining = threading.Lock()
 
     def _once(self, key: Any, compute: Callable[[], T]) -> T:
@@ -97,6 +99,11 @@ class Explanation:
             raise SettingError("There are no test rows. Pass test=(X_test, y_test) to have some.")
         return self.test if use_test and self.test else self.train
 
+    @property
+    def labelled_splits(self) -> list[bool]:
+        """The values of ``use_test`` for which accuracy is reported."""
+        return [False] if self.test is None or self.test.y is None else [False, True]
+
     def split_name(self, use_test: bool = False) -> str:
         """``Train`` or ``Test``; ``Data`` where there is no test set."""
         return "Data" if self.test is None else "Test" if use_test else "Train"
@@ -116,10 +123,7 @@ class Explanation:
         return self._once(("feature", name), lambda: Feature(name, self.adapter, self.train))
 
     def _table(self, frame: Any) -> Table:
-        named = self.adapter.named and self.train.table.named
-        table = as_table(frame).conformed(self.adapter.columns, named, "the model")
-        table.require(self.features)
-        return table
+        return self.adapter.conform(as_table(frame))
 
     def scores(self, use_test: bool = False) -> Array:
         """The model's link-scale output for every row of a split."""
@@ -188,14 +192,18 @@ class Explanation:
         Parameters
         ----------
         method
-            ``"variance"``: each term's share of the variance of the centred contributions.
+            ``"variance"``: each term's share of the variance of the centred contributions; for
+            trees, over a seeded sample of ``table.attrs["rows"]`` rows.
             ``"t"``: the square root of its Wald chi-square. ``"permutation"``: the rise in mean
             deviance or log loss when the column is shuffled.
         """
         choose("method", method, ["variance", "t", "permutation"])
         if method == "variance":
-            terms, shares, *_ = self.ranking(use_test)
-            return pd.DataFrame({"term": [joined(list(t)) for t in terms], "importance": shares})
+            ranking = self.ranking(use_test)
+            terms = [joined(list(term)) for term in ranking.terms]
+            table = pd.DataFrame({"term": terms, "importance": ranking.shares})
+            table.attrs["rows"] = ranking.rows
+            return table
         if method == "t":
             sizes = coefficients.wald_importance(self.output, self._coefficients(False))
         else:
@@ -217,7 +225,12 @@ class Explanation:
                 f"sample_id is a position in the {counted(len(split), 'row')}, from 0 to "
                 f"{len(split) - 1}; got {plain(sample_id)!r}."
             )
-        return split.table.take([sample_id], self.accept(edits or {}))
+        # The last few rows are kept, and with them anything slow that was computed for them.
+        accepted = self.accept(edits or {})
+        key = sample_id, use_test, tuple(accepted.items())
+        row = self._recent.pop(key, None) or split.table.take([sample_id], accepted)
+        self._recent = dict([*self._recent.items(), (key, row)][-_RECENT_ROWS:])
+        return row
 
     def accept(self, edits: Edits) -> dict[Name, Any]:
         """Edits as their columns would hold them, or an error that says what is allowed."""
@@ -335,7 +348,7 @@ class Explanation:
 
     def accuracy(self) -> pd.DataFrame:
         """Weighted metrics in the rows Train, Test and Gap (test minus train)."""
-        splits = [False] if self.test is None or self.test.y is None else [False, True]
+        splits = self.labelled_splits
         table = pd.DataFrame(
             [self.metrics(test) for test in splits], [self.split_name(t) for t in splits]
         )
@@ -363,6 +376,16 @@ class Explanation:
     def vif(self) -> pd.DataFrame:
         """``term, vif, df, adjusted``: the generalised VIF, and its root ``1 / (2 df)``."""
         return coefficients.vif_table(self.output, self._coefficients(True))
+
+    def learning_curve(self) -> pd.DataFrame:
+        """For boosting: the mean loss on each split by number of ``trees``."""
+        return self._once("learning curve", lambda: inside.learning_curve(self)).copy()
+
+    def decision_path(
+        self, sample_id: int = 0, use_test: bool = False, edits: Edits | None = None
+    ) -> pd.DataFrame:
+        """For a single tree: ``column, relation, value, prediction, share`` for each node of a row."""
+        return inside.decision_path(self, self.row(sample_id, use_test, edits))
 
     @property
     def description(self) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -48,11 +48,17 @@ class Basis:
     scale: Any = field(default=1.0, kw_only=True)
     # Whether the columns are quantities, which have units, rather than 0/1 flags.
     measured: bool = field(default=True, kw_only=True)
+    is_coded: ClassVar[bool] = False  # whether rows are always looked up by a code
 
     @property
     def width(self) -> int:
         """The number of design columns."""
         return len(self.names)
+
+    @property
+    def parts(self) -> list[Name]:
+        """What this basis is the product of, for tests of terms."""
+        return [self.label]
 
     def raw(self, table: Table) -> Encoded:
         """The columns before scaling."""
@@ -60,6 +66,9 @@ class Basis:
 
     def encode(self, table: Table) -> Encoded:
         """The design columns."""
+        return table.remember(self, self._scaled)
+
+    def _scaled(self, table: Table) -> Encoded:
         values, codes = self.raw(table)
         if sparse.issparse(values):  # never shifted
             return Encoded(
@@ -69,7 +78,9 @@ class Basis:
 
     def moments(self, split: Split) -> tuple[Array, Array]:
         """The weighted mean and variance of each column before scaling."""
-        return self.raw(split.table).moments(split)
+        if self.is_coded:
+            return self.raw(split.table).moments(split)
+        return split.moments_in_pieces(lambda table: self.raw(table).dense())
 
     def extremes(self, table: Table) -> tuple[Array, Array]:
         """The least and greatest value of each column before scaling."""
@@ -153,6 +164,7 @@ class Levels(Basis):
     levels: list[Any]
     shares: Array  # of the training rows: a level not seen there is this mix of the others
     reference: int = 0
+    is_coded = True
 
     @classmethod
     def learn(
@@ -196,7 +208,7 @@ class Levels(Basis):
     def raw(self, table: Table) -> Encoded:
         return Encoded(self._flags, self.positions(table))
 
-    def encode(self, table: Table) -> Encoded:
+    def _scaled(self, table: Table) -> Encoded:
         return self.raw(table)
 
     def notes(self, table: Table) -> list[str]:
@@ -222,6 +234,7 @@ class Coded(Basis):
 
     source: Levels
     coding: Any
+    is_coded = True
 
     def raw(self, table: Table) -> Encoded:
         flags, codes = self.source.raw(table)

@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from glmwidgets.data.table import Array, Name, SparseTable, Table
+from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import DataError
 from glmwidgets.fitting.bases import Basis, Levels, Numbers
 
@@ -186,7 +186,9 @@ class Design:
     def term_factors(self) -> dict[Name, frozenset[Name]]:
         """What each term is the product of."""
         return {
-            term: frozenset([term] if block.is_lines else (f.label for f in block.factors))
+            term: frozenset(
+                [term] if block.is_lines else (p for f in block.factors for p in f.parts)
+            )
             for block in self.blocks
             for term in dict.fromkeys(block.terms)
         }
@@ -199,8 +201,10 @@ class Design:
     def evaluate(self, table: Table, coef: Array) -> Array:
         """The design's columns times ``coef``, without building them. No offset is added."""
         total = np.zeros((len(table), *coef.shape[1:])) + coef[0]
-        for factors, tensor in self.tensors(coef):
-            total += contract(factors, tensor, table)
+        tensors = list(self.tensors(coef))
+        for rows, piece in table.pieces():
+            for factors, tensor in tensors:
+                total[rows] += contract(factors, tensor, piece)
         return total
 
     def expand(self, coef: Array, constants: Mapping[Basis, Array]) -> dict[Factors, Array]:
@@ -249,10 +253,14 @@ def contract(
 
     Factors in ``means`` are centred first. Coded factors become look-ups.
     """
-    means, first = means or {}, factors[0]
-    if len(factors) == 1 and isinstance(first, Numbers) and len(table) > 4096:
-        if not isinstance(table, SparseTable) and tensor.size == first.width:
-            return _sum_of_lines(first, tensor, table, means.get(first, 0))
+    means = means or {}
+    if len(factors) == 1:  # the common case, without the bookkeeping of axes
+        values, rows = factors[0].encode(table)
+        flat = tensor.reshape(len(tensor), -1)
+        result = values @ flat - (means[factors[0]] @ flat if factors[0] in means else 0)
+        return (result if rows is None else result.take(rows, axis=0)).reshape(
+            -1, *tensor.shape[1:]
+        )
     codes, coded_axes, matrices = [], [], []
     for axis, factor in enumerate(factors):
         values, rows = factor.encode(table)
@@ -265,23 +273,10 @@ def contract(
         tensor = np.moveaxis(looked_up.reshape(-1, *moved.shape[1:]), 0, axis)
         codes.append(rows)
         coded_axes.append(axis)
-    if len(codes) == 1:
-        result = np.moveaxis(tensor, coded_axes[0], 0).take(codes[0], axis=0)
-    elif codes:
+    if codes:
         result = np.moveaxis(tensor, coded_axes, range(len(codes)))[tuple(codes)]
     else:
         result = (matrices.pop(0) @ tensor.reshape(len(tensor), -1)).reshape(-1, *tensor.shape[1:])
     for matrix in matrices:
         result = np.einsum("nk,nk...->n...", matrix, result)
     return result
-
-
-def _sum_of_lines(basis: Numbers, slopes: Array, table: Table, mean: Any) -> Array:
-    """A long table's lines, a column at a time, so that the table is not copied."""
-    per_unit = slopes.ravel() / basis.scale
-    origin = np.broadcast_to(basis.shift + mean * basis.scale, basis.width)
-    total, line = np.zeros(len(table)), np.empty(len(table))
-    for at in np.flatnonzero(per_unit):
-        np.subtract(basis.column(table, basis.columns[at]), origin[at], out=line)
-        total += np.multiply(line, per_unit[at], out=line)
-    return total.reshape(-1, *slopes.shape[1:])

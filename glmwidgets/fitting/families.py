@@ -112,7 +112,8 @@ class Family:
     @np.errstate(all="ignore")
     def predict(self, scores: Array) -> Array:
         """The mean response or, from one score per class, each class's probability."""
-        return special.softmax(scores, axis=1) if scores.shape[1] > 1 else self.link.inverse(scores)
+        shares = scores.shape[1] > 1 and self.link_name == "logit"
+        return special.softmax(scores, axis=1) if shares else self.link.inverse(scores)
 
     def mean(self, eta: Array) -> Array:
         """The mean for fitting: NaN where the family cannot have it, and never exactly 0 or 1."""
@@ -130,6 +131,9 @@ class Family:
         """Each row's score, d loglik / d eta, and its expected information."""
         if self.link_name == ("logit" if self.name == "binomial" else _CANONICAL.get(self.power)):  # type: ignore[arg-type]
             return y - mu, self.variance(mu)
+        if self.link_name == "log" and self.power is not None:  # exp is far cheaper than a power
+            gain = np.exp((1 - self.power) * np.maximum(eta, -230))
+            return (y - mu) * gain, mu * gain
         slope = self.link.slope(eta, mu)
         if self.link_name in ("probit", "cloglog"):
             slope = np.maximum(slope, _EPS)  # as the mean is held away from 0 and 1
@@ -156,7 +160,7 @@ class Family:
     def log_likelihood(self, y: Array, mu: Array, weights: Array, deviance: float) -> float:
         """The log-likelihood behind R's AIC, or NaN where R has none."""
         total, n = weights.sum(), len(y)
-        if self.name == "gaussian":
+        if self.name in ("gaussian", "transformed"):
             return (np.log(weights).sum() - n * (np.log(2 * np.pi * deviance / n) + 1)) / 2
         if self.name == "inverse_gaussian":
             spread = total * (1 + np.log(2 * np.pi * deviance / total))

@@ -10,7 +10,7 @@ from glmwidgets.data.table import Array, Table
 from glmwidgets.errors import DataError, SettingError, listing
 from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.families import Family
-from glmwidgets.fitting.inference import Inference
+from glmwidgets.fitting.inference import PENALISED, Inference
 from glmwidgets.fitting.matrix import as_matrix
 from glmwidgets.fitting.problems import MultinomialProblem, Problem
 from glmwidgets.fitting.routes import MAX_THETA, Strength, fit_huber, fit_problem
@@ -96,7 +96,7 @@ def fit_glm(
     if problem.family.name == "huber":
         reason = "Huber regression has no likelihood"
     elif strength.total:
-        reason = "The fit is penalised, which shrinks the coefficients towards zero"
+        reason = PENALISED
     elif design.saw_target:
         reason = f"The target was used in {design.saw_target}"
     elif not solution.converged and solution.drift is None:

@@ -22,6 +22,16 @@ from glmwidgets.fitting.design import Block, Design, Offset
 from glmwidgets.fitting.recipe import check_size
 
 
+def columns_read(expression: str, table: Table) -> tuple[list[Any], list[str]]:
+    """The table's columns that a formula's expression reads, and all the Python names in it."""
+    quoted = re.findall(r"`(.*?)`|Q\(['\"](.*?)['\"]\)", expression)
+    nodes = list(ast.walk(ast.parse(re.sub(r"`.*?`", "_", expression))))
+    called = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    bare = [node.id for node in names if node.id in table.dtypes and id(node) not in called]
+    return list(dict.fromkeys([a or b for a, b in quoted] + bare)), [node.id for node in names]
+
+
 class Formula:
     """A parsed formula, checked against a table's columns."""
 
@@ -55,12 +65,7 @@ class Formula:
                 f"Instead of {factor.expr} in the formula, pass exposure='column' to add its "
                 "logarithm, or offset='column' to add it as it is."
             )
-        quoted = re.findall(r"`(.*?)`|Q\(['\"](.*?)['\"]\)", factor.expr)
-        nodes = list(ast.walk(ast.parse(re.sub(r"`.*?`", "_", factor.expr))))
-        called = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
-        names = {node.id: id(node) in called for node in nodes if isinstance(node, ast.Name)}
-        columns = [a or b for a, b in quoted]
-        columns += [name for name, call in names.items() if name in table.dtypes and not call]
+        columns, names = columns_read(factor.expr, table)
         self.context |= {
             n: context[n] for n in names if n in context and n not in columns + ["C", "I"]
         }
@@ -72,7 +77,7 @@ class Formula:
                 f"{factor.expr} uses no column. {unknown('column', guess, table.names)}"
             )
         table.require(columns)
-        return list(dict.fromkeys(columns))
+        return columns
 
     @property
     def columns(self) -> list[Name]:

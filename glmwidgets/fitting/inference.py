@@ -16,6 +16,13 @@ from glmwidgets.fitting.routes import Strength, fit_problem
 from glmwidgets.fitting.solver import Solution
 from glmwidgets.fitting.steps import cholesky
 
+PENALISED = "The fit is penalised, which shrinks the coefficients towards zero"
+
+
+def no_errors(reason: str) -> str:
+    """The note for a model without standard errors."""
+    return f"{reason}, so there are no standard errors, intervals or p-values."
+
 
 @dataclass(frozen=True)
 class Uncertainty:
@@ -23,7 +30,8 @@ class Uncertainty:
 
     root: Array  # design columns, by linear predictors, by independent errors
     df: float  # of the t distribution; infinite for z
-    drift: Array | None = None  # the part of ``root`` along which separation leaves no estimate
+    drift: Array | None = None  # like ``root``, for the directions in which there is no estimate
+    why: str = "separated"  # the note for a coefficient that lies along those
 
     def errors(self, of: Any) -> Array:
         """Standard errors of a linear function ``of`` the coefficients; NaN where there is none."""
@@ -147,7 +155,7 @@ class Inference:
     def notes(self) -> list[str]:
         """Why there are no intervals, or why they may be too narrow."""
         if self.withheld:
-            return [f"{self.withheld}, so there are no standard errors, intervals or p-values."]
+            return [no_errors(self.withheld)]
         pearson, df = self.spread["pearson_chi2"], self.spread["df_residual"]
         if df == 0 and self.family.estimates_dispersion:
             return ["There are as many coefficients as rows, so there are no standard errors."]

@@ -116,7 +116,11 @@ class Matrix:
 
     def chunks(self) -> Iterator[Chunk]:
         """The rows in blocks. Each block reuses the memory of the one before."""
-        size = min(BLOCK_ROWS, max(2048, 2**23 // (len(self.dense) + 1)))
+        # Each block also pays for the tables of pairs of levels, so large ones need long blocks.
+        size = BLOCK_ROWS * (
+            8 if any(strand.size > 2 * _JOINT_LEVELS for strand in self.strands) else 1
+        )
+        size = min(size, max(2048, 2**23 // (len(self.dense) + 1)))
         size = self.n_rows if self.extra is not None else -(-self.n_rows // -(-self.n_rows // size))
         buffer = np.empty((len(self.dense) + 1, size))
         buffer[0], scratch = 1, np.empty(buffer.size)
@@ -270,7 +274,10 @@ def _products(block: Block, table: Table, columns: Array) -> Iterator[tuple[Any,
     encoded = [factor.encode(table) for factor in block.factors]
     # A look-up pays only while it has about as many rows as columns.
     encoded = [
-        Encoded(e.dense()) if e.values.shape[0] > 4 * e.values.shape[1] + 64 else e for e in encoded
+        e
+        if e.codes is not None and e.values.shape[0] <= 4 * e.values.shape[1] + 64
+        else Encoded(e.dense())
+        for e in encoded
     ]
     coded = [axis for axis, e in enumerate(encoded) if e.codes is not None]
     plain = [axis for axis in range(len(encoded)) if axis not in coded]

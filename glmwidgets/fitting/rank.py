@@ -9,6 +9,7 @@ from glmwidgets.data.table import Array
 from glmwidgets.fitting.families import as_family
 from glmwidgets.fitting.matrix import Matrix
 from glmwidgets.fitting.problems import Problem
+from glmwidgets.fitting.steps import try_cholesky
 
 _SUSPECT = 1e-4  # share of a column's sum of squares that the earlier ones leave unexplained
 _ALIASED = 1e-11  # the same as a share of its length: the tolerance of R's glm
@@ -16,8 +17,8 @@ _ALIASED = 1e-11  # the same as a share of its length: the tolerance of R's glm
 
 def is_well_conditioned(gram: Array) -> bool:
     """Whether every column adds enough to the earlier ones for X'WX to be solved accurately."""
-    lower, failed = linalg.lapack.dpotrf(gram, lower=True) if len(gram) else (gram, 0)
-    return not failed and bool((np.diag(lower) ** 2 > _SUSPECT * np.diag(gram)).all())
+    lower = try_cholesky(gram)
+    return lower is not None and bool((np.diag(lower) ** 2 > _SUSPECT * np.diag(gram)).all())
 
 
 def independent_columns(matrix: Matrix, weights: Array) -> Matrix:

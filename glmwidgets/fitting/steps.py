@@ -35,20 +35,27 @@ class Penalty:
         return (score - self.l2 * at) @ (end - start) - self.l1 @ (np.abs(end) - np.abs(start))
 
 
+def try_cholesky(gram: Array) -> Array | None:
+    """The lower factor, if there is one. NumPy's, since SciPy's threads would fight with its."""
+    try:
+        return np.linalg.cholesky(gram)
+    except np.linalg.LinAlgError:
+        return None
+
+
 def cholesky(gram: Array) -> Array:
     """The lower factor. A singular matrix gets the least extra on its diagonal that will do."""
     size = np.sqrt(np.where(np.diag(gram) > 0, np.diag(gram), 1))
     unit = gram / size / size[:, None]
     for extra in [0, *np.logspace(-13, 0, 14)]:
         unit[np.diag_indices_from(unit)] += extra
-        lower, failed = linalg.lapack.dpotrf(unit, lower=True) if len(unit) else (unit, 0)
-        if not failed and np.diag(lower).min(initial=1) > 1e-7:
-            break
-    return lower * size[:, None]
+        if (lower := try_cholesky(unit)) is not None and np.diag(lower).min(initial=1) > 1e-7:
+            return lower * size[:, None]
+    return np.diag(size)  # only a matrix that is not finite gets here
 
 
 def _solve(lower: Array, vector: Array) -> Array:
-    return linalg.cho_solve((lower, True), vector, check_finite=False)
+    return linalg.cho_solve((lower.T, False), vector, check_finite=False)
 
 
 def newton_step(information: Array, penalty: Penalty) -> Step:

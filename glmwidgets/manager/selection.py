@@ -76,8 +76,12 @@ class Selection:
     def _together(self) -> "tuple[_Together, int]":
         if self._place is not None:
             return self._place
-        row = self.explanation.row(self.sample_id, self.use_test, self.active_edits)
-        return _Together(replace(self), row, [self.sample_id]), 0
+        return _Together(replace(self), self.row, [self.sample_id]), 0
+
+    @property
+    def row(self) -> Table:
+        """The row, with its edits."""
+        return self.explanation.row(self.sample_id, self.use_test, self.active_edits)
 
     @property
     def local(self) -> Local:

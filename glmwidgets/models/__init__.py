@@ -1,5 +1,22 @@
 """scikit-learn estimators that take raw DataFrames."""
 
 from glmwidgets.models.glm import GLMClassifier, GLMRegressor
+from glmwidgets.models.trees import (
+    DRFClassifier,
+    DRFRegressor,
+    GBMClassifier,
+    GBMRegressor,
+    TreeClassifier,
+    TreeRegressor,
+)
 
-__all__ = ["GLMClassifier", "GLMRegressor"]
+__all__ = [
+    "DRFClassifier",
+    "DRFRegressor",
+    "GBMClassifier",
+    "GBMRegressor",
+    "GLMClassifier",
+    "GLMRegressor",
+    "TreeClassifier",
+    "TreeRegressor",
+]

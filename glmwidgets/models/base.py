@@ -60,6 +60,11 @@ class TableEstimator(BaseEstimator):
         return tags
 
 
+def class_array(classes: list[Any]) -> Any:
+    """Classes as ``classes_``; NumPy would turn a mixture of types into text."""
+    return np.array(classes, dtype=object if len(set(map(type, classes))) > 1 else None)
+
+
 def require_labels(split: Split) -> list[Any]:
     """The target's classes, or an error if it looks like a quantity."""
     assert split.y is not None

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
-from glmwidgets.data.split import Split, is_column_name
+from glmwidgets.data.split import Split, as_names
 from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import SettingError
 from glmwidgets.fitting.design import Offset
@@ -17,7 +17,7 @@ from glmwidgets.fitting.fit import Fit, as_problem, encode_target, fit_glm
 from glmwidgets.fitting.recipe import Recipe
 from glmwidgets.fitting.routes import Strength
 from glmwidgets.fitting.transforms import as_transformer
-from glmwidgets.models.base import TableEstimator, require_labels
+from glmwidgets.models.base import TableEstimator, class_array, require_labels
 
 
 def penalty_strength(
@@ -66,10 +66,9 @@ class GLM(TableEstimator):
         family = self._family(split)
         target, classes = encode_target(split, family, isinstance(self, ClassifierMixin))
         strength = self._strength(family, split, target)
-        categorical: Any = [] if self.categorical is None else self.categorical
         recipe = Recipe(
             self.scale,
-            [categorical] if is_column_name(categorical) else list(categorical),
+            as_names(self.categorical),
             self.reference or {},
             self.transforms or {},
             self.interactions or [],
@@ -82,9 +81,7 @@ class GLM(TableEstimator):
         self.fit_.scale = self.scale
         self._remember_columns(split.table, features)
         if classes is not None:
-            self.classes_ = np.array(
-                classes, dtype=object if len(set(map(type, classes))) > 1 else None
-            )
+            self.classes_ = class_array(classes)
         return self
 
     def _scores(self, X: Any) -> Array:

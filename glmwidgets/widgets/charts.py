@@ -7,7 +7,8 @@ import ipywidgets
 
 from glmwidgets.charts.effect import clickable_values, effect_frame
 from glmwidgets.charts.figures import BarFigure, PlotFigure, States
-from glmwidgets.charts.frames import BarFrame
+from glmwidgets.charts.frames import BarFrame, PlotFrame
+from glmwidgets.charts.inside import follows_row, model_frame
 from glmwidgets.charts.model import coefficient_frame, importance_frame
 from glmwidgets.charts.row import coefficient_markers, contribution_frame
 from glmwidgets.charts.sentence import Shape, effect_sentence
@@ -16,21 +17,21 @@ from glmwidgets.widgets.controls import switch
 from glmwidgets.widgets.screen import Panel
 
 
-class BarPanel(Panel):
-    """A bar chart. Clicking a bar picks its feature; clicking it again lets go."""
-
-    label_room = 18
+class ChartPanel(Panel):
+    """One chart. Clicking a bar picks its feature; clicking it again lets go."""
 
     def build(self) -> list[Any]:
-        self.chart = BarFigure(lambda slot: self.act(lambda: self._pick(slot)), self.label_room)
+        self.chart = BarFigure(lambda slot: self.act(lambda: self._pick(slot)))
+        self.plot: PlotFigure | None = None  # made if a frame ever needs it
+        self._heading = self.heading(*self.options())
         self._last: tuple[Any, States] = (None, {})
-        return [self.heading(*self.options()), self.chart.figure]
+        return [self._heading, self.chart.figure]
 
     def options(self) -> list[Any]:
         """Controls for the heading."""
         return []
 
-    def frame(self, selection: Selection) -> BarFrame:
+    def frame(self, selection: Selection) -> BarFrame | PlotFrame:
         """What is drawn for a selection."""
         raise NotImplementedError
 
@@ -39,22 +40,49 @@ class BarPanel(Panel):
         return object()
 
     def _pick(self, slot: int) -> None:
-        feature = self.frame(self.manager.selection).bars[slot].feature
+        frame = self.frame(self.manager.selection)
+        feature = frame.bars[slot].feature if isinstance(frame, BarFrame) else None
         self.manager.feature = None if feature == self.manager.feature else feature
 
     def states(self, selection: Selection) -> States:
         if (key := self.depends_on(selection)) != self._last[0]:
             frame = self.frame(selection)
-            tips = [bar.tip for bar in frame.bars]
-            caption = {"title": frame.title, "subtitle": frame.subtitle, "tips": tips}
-            self._last = key, {**self.chart.states(frame), self.caption: caption}
-        return dict(self._last[1])
+            if isinstance(frame, BarFrame):
+                states, figure = self.chart.states(frame), self.chart.figure
+            else:
+                self.plot = self.plot or PlotFigure(lambda at: None)
+                states, figure = self.plot.states(frame), self.plot.figure
+            caption = {"title": frame.title, "subtitle": frame.subtitle, "tips": list(frame.tips)}
+            self._last = (
+                key,
+                {**states, self.caption: caption, self: {"children": [self._heading, figure]}},
+            )
+        return {widget: dict(traits) for widget, traits in self._last[1].items()}
+
+    def hidden(self) -> list[Any]:
+        return [
+            self.chart.figure,
+            *([self.plot.figure, *self.plot.marks.values()] if self.plot else []),
+        ]
 
 
-class ImportancePanel(BarPanel):
+class ImportancePanel(ChartPanel):
     """Which terms move the prediction most."""
 
     css_class = "gw-importance"
+
+    def options(self) -> list[Any]:
+        # The browser asks for each step of a slow estimate, so that controls get their turn between.
+        self.caption.on_msg(lambda *_: self.screen.carry_on(self, self._refine))
+        return []
+
+    def _refine(self) -> None:
+        self.manager.explanation.refine(self.manager.use_test)
+
+    def states(self, selection: Selection) -> States:
+        states, ranking = super().states(selection), selection.ranking
+        states[self.caption]["progress"] = ranking.rows / ranking.planned
+        return states
 
     def frame(self, selection: Selection) -> BarFrame:
         return importance_frame(selection)
@@ -64,16 +92,18 @@ class ImportancePanel(BarPanel):
         return s.explanation, s.use_test, s.feature, s.top_k, s.ranking.rows
 
 
-class CoefficientPanel(BarPanel):
-    """The largest coefficients, or the picked feature's levels."""
+class CoefficientPanel(ChartPanel):
+    """The largest coefficients or the picked feature's levels; for trees, a look inside."""
 
     css_class = "gw-coefficients"
 
-    def frame(self, selection: Selection) -> BarFrame:
-        return coefficient_frame(selection)
+    def frame(self, selection: Selection) -> BarFrame | PlotFrame:
+        return model_frame(selection)
 
     def depends_on(self, selection: Selection) -> Any:
-        return selection.explanation, selection.feature, selection.top_k, selection.original_scale
+        s = selection
+        row = (s.sample_id, s.use_test, s.edits) if follows_row(s) else None
+        return s.explanation, s.feature, s.top_k, s.original_scale, row
 
 
 class NumericCoefficientPanel(CoefficientPanel):
@@ -83,10 +113,10 @@ class NumericCoefficientPanel(CoefficientPanel):
         return coefficient_frame(selection, numeric_only=True)
 
 
-class ContributionPanel(BarPanel):
+class ContributionPanel(ChartPanel):
     """Why the model made this row's prediction."""
 
-    css_class, label_room = "gw-contributions", 22
+    css_class = "gw-contributions"
 
     def options(self) -> list[Any]:
         self.view = self.on(switch(["Bars", "Waterfall"], "How to draw the contributions"))

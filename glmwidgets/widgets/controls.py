@@ -141,7 +141,7 @@ def _about(selection: Selection) -> str:
         if explanation.classes
         else f"predicts {explanation.output.response_name}",
     )
-    use_test = explanation.test is not None and explanation.test.y is not None
+    use_test = explanation.labelled_splits[-1]
     if explanation.split(use_test).y is not None:
         name, value = explanation.headline(use_test)
         facts.append(f"{'test ' * use_test}{name} {value:.3f}")

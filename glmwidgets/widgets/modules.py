@@ -23,6 +23,7 @@ class Caption(anywidget.AnyWidget):
     title = traitlets.Unicode().tag(sync=True)
     subtitle = traitlets.Unicode().tag(sync=True)
     error = traitlets.Unicode().tag(sync=True)
+    progress = traitlets.Float(1).tag(sync=True)  # below 1, the browser asks for more work
     tips: traitlets.List[str] = traitlets.List().tag(sync=True)
 
 

@@ -1,7 +1,6 @@
 """Panels, and the screen that draws a group of them whenever the selection changes."""
 
 import logging
-import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -67,11 +66,16 @@ class Panel(ipywidgets.VBox):
         button.on_click(lambda _: self.act(action))
         return button
 
+    def hidden(self) -> list[Any]:
+        """Widgets that may not be among the children, but must be closed too."""
+        return []
+
     def close(self) -> None:
         """Close this panel and every widget in it."""
         if self.comm is not None:
             self.screen.remove(self)
-            close_tree(self)
+            for widget in [self, *self.hidden()]:
+                close_tree(widget)
 
 
 def box(css_class: str, *children: Any) -> Any:
@@ -116,7 +120,6 @@ class Screen:
         # Counts changes to what is shown, so that the browser can tell a stale filmstrip.
         self.epoch, self.dragging = 0, False
         self._draws, self._acting = 0, False
-        self._worker: threading.Thread | None = None
 
     def open(self) -> None:
         """Draw, and follow the manager from now on."""
@@ -143,6 +146,18 @@ class Screen:
                     self.draw()
             finally:
                 self._acting = False
+
+    def carry_on(self, panel: Panel, work: Callable[[], object]) -> None:
+        """Do a step of work that no user waits for, and redraw; an error on show stays there."""
+        with self.manager.lock:
+            errors = {each: each.caption.error for each in self.panels if each.caption.error}
+            try:
+                work()
+            except Exception as error:
+                return self._report(panel, error)
+            self.draw()
+            for each, message in errors.items():
+                self._report(each, GLMWidgetsError(message))
 
     def _report(self, panel: Panel, error: Exception) -> None:
         known = isinstance(error, GLMWidgetsError)

@@ -1,7 +1,7 @@
 // A panel's heading and error line, and the tooltips of its chart.
 import { element } from "./dom.js";
 
-/** @typedef {{title: string, subtitle: string, error: string, tips: string[]}} Caption */
+/** @typedef {{title: string, subtitle: string, error: string, progress: number, tips: string[]}} Caption */
 
 /** @type {import("@anywidget/types").Render<Caption>} */
 function render({ model, el }) {
@@ -9,7 +9,8 @@ function render({ model, el }) {
   const subtitle = element("div", { className: "gw-subtitle" });
   const error = element("div", { className: "gw-error", role: "alert" });
   el.classList.add("gw-caption");
-  el.append(title, subtitle, error);
+  const progress = element("progress", { ariaLabel: "Progress" });
+  el.append(title, progress, subtitle, error);
 
   function update() {
     title.textContent = title.title = model.get("title");
@@ -18,6 +19,16 @@ function render({ model, el }) {
   }
   for (const name of ["title", "subtitle", "error"]) model.on(`change:${name}`, update);
   update();
+
+  let timer = 0;
+  function carryOn() {
+    progress.value = model.get("progress");
+    progress.hidden = progress.value >= 1;
+    clearTimeout(timer);
+    if (!progress.hidden) timer = window.setTimeout(() => model.send({ type: "more" }), 30);
+  }
+  model.on("change:progress", carryOn);
+  carryOn();
 
   /**
    * bqplot's own tooltip would show slot numbers, so the hovered shape gets an SVG title.
@@ -36,7 +47,10 @@ function render({ model, el }) {
     target.addEventListener("pointerleave", () => node.remove(), { once: true });
   }
   document.addEventListener("pointerover", hover);
-  return () => document.removeEventListener("pointerover", hover);
+  return () => {
+    clearTimeout(timer);
+    document.removeEventListener("pointerover", hover);
+  };
 }
 
 export default { render };

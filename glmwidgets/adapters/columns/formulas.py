@@ -1,0 +1,100 @@
+"""The columns of a design that patsy or formulaic built, as products of their factors."""
+
+from collections import OrderedDict
+from collections.abc import Iterator
+from functools import reduce
+from itertools import product
+from operator import mul
+from typing import Any
+
+from glmwidgets.adapters.columns.algebra import ONE, Atoms, Column, Run, remembered
+from glmwidgets.adapters.columns.probing import require_row_by_row, witness_rows
+from glmwidgets.errors import UnsupportedModelError
+from glmwidgets.fitting.formula import columns_read
+
+# A factor's expression, whether it is categorical, and a function from a frame to its columns.
+_Factor = tuple[str, bool, Any]
+
+
+def formula_columns(spec: Any, atoms: Atoms) -> list[Column]:
+    """One column per column of the design, in its order."""
+    table = atoms.table
+    made: dict[Any, list[Column]] = {}
+
+    def columns_of(key: Any, expression: str, categorical: bool, build: Any) -> list[Column]:
+        if expression in table.dtypes and not categorical:
+            return made.setdefault(expression, made.get(expression) or [atoms.raw(expression)])
+        if key not in made:
+            read = (
+                [expression] if expression in table.dtypes else columns_read(expression, table)[0]
+            )
+            if not read:
+                raise UnsupportedModelError(
+                    f"The formula's {expression} reads no column of the data. Add it to the frame."
+                )
+            run: Run = remembered(lambda rows: build(rows.frame(read)))
+            sample = table.take(witness_rows(table, []))
+            if expression not in read:
+                require_row_by_row(run, sample, expression)
+            width, sources = run(sample).shape[1], frozenset(read)
+            coded = categorical and expression.startswith((f"C({read[0]},", f"C({read[0]})"))
+            made[key] = [atoms.output(run, at, expression, sources, coded) for at in range(width)]
+        return made[key]
+
+    columns = []
+    for factors in _patsy_terms(spec) if hasattr(spec, "term_codings") else _formulaic_terms(spec):
+        choices = [columns_of(key, *factor) for key, factor in reversed(factors)]
+        columns += [reduce(mul, reversed(cell), ONE) for cell in product(*choices)]
+    return [Column(n, c.sources, c.parts) for n, c in zip(spec.column_names, columns, strict=True)]
+
+
+def _patsy_terms(info: Any) -> Iterator[list[tuple[Any, _Factor]]]:
+    import patsy
+
+    def alone(factor: Any, contrast: Any) -> tuple[Any, _Factor]:
+        details = info.factor_infos[factor]
+        width = details.num_columns if contrast is None else contrast.matrix.shape[1]
+        coding = patsy.SubtermInfo([factor], {} if contrast is None else {factor: contrast}, width)
+        names, codings = (
+            [str(at) for at in range(width)],
+            OrderedDict({patsy.Term([factor]): [coding]}),
+        )
+        design = patsy.DesignInfo(names, {factor: details}, codings)
+        keep = patsy.NAAction(NA_types=[])
+
+        def build(frame: Any) -> Any:
+            return patsy.build_design_matrices([design], frame, keep)[0]
+
+        return (factor, width), (factor.name(), contrast is not None, build)
+
+    for subterms in info.term_codings.values():
+        for subterm in subterms:
+            yield [alone(f, subterm.contrast_matrices.get(f)) for f in subterm.factors]
+
+
+def _formulaic_terms(spec: Any) -> Iterator[list[tuple[Any, _Factor]]]:
+    import formulaic
+    from formulaic.parser.types import Factor, Term
+
+    def alone(scoped: Any) -> tuple[Any, _Factor]:
+        factor, first = scoped.factor.factor, int(scoped.reduced)
+        kind, state = spec.encoder_state[factor.expr]
+        terms = [Term([Factor("1", eval_method="literal")])] * first + [Term([factor])]
+        single = formulaic.ModelSpec(
+            formulaic.SimpleFormula(terms),
+            na_action="ignore",
+            output="numpy",
+            transform_state=spec.transform_state,
+            encoder_state={factor.expr: (kind, state)},
+        )
+
+        def build(frame: Any) -> Any:
+            return single.get_model_matrix(frame)[:, first:]
+
+        return (factor, first), (factor.expr, kind is Factor.Kind.CATEGORICAL, build)
+
+    for row in spec.structure:
+        for scoped_term in (
+            row.scoped_terms if row.columns else []
+        ):  # glum keeps its intercept apart
+            yield [alone(scoped) for scoped in scoped_term.factors]

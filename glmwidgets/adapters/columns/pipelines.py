@@ -1,0 +1,271 @@
+"""Following the user's columns through scikit-learn's transformers."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from operator import mul
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn import decomposition, impute, preprocessing
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_selection import SelectorMixin, VarianceThreshold
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import FeatureUnion, Pipeline
+
+from glmwidgets.adapters.columns.algebra import (
+    ONE,
+    Atoms,
+    Column,
+    Line,
+    Run,
+    combination,
+    remembered,
+    sources_of,
+)
+from glmwidgets.adapters.columns.probing import probe
+from glmwidgets.data.table import Name, SparseTable, Table
+from glmwidgets.errors import listing
+from glmwidgets.fitting.transforms import sees_target
+
+# Exact types only: a subclass may do anything, so it is probed.
+_ENCODERS = (preprocessing.OneHotEncoder, preprocessing.OrdinalEncoder, preprocessing.TargetEncoder)
+_COLUMN_BY_COLUMN = (
+    preprocessing.Binarizer,
+    preprocessing.MaxAbsScaler,
+    preprocessing.MinMaxScaler,
+    preprocessing.OrdinalEncoder,
+    preprocessing.PowerTransformer,
+    preprocessing.QuantileTransformer,
+    preprocessing.SplineTransformer,
+    preprocessing.TargetEncoder,
+)
+_LINEAR_MIXES = (decomposition.PCA, decomposition.IncrementalPCA, decomposition.TruncatedSVD)
+_MAX_PARTS = 3_000_000  # of all the columns' polynomials together
+
+
+class Flow(NamedTuple):
+    """The data at some point of a pipeline: how to compute it, and what its columns are."""
+
+    run: Run
+    columns: list[Column]
+    names: list[Name] | None = None  # set while it is still just some of the user's columns
+
+
+class Lineage:
+    """The columns that reach the last step of a pipeline."""
+
+    def __init__(
+        self, steps: Sequence[tuple[str, Any]], table: Table, names: list[Name], framed: bool
+    ):
+        self.table, self.atoms = table, Atoms(table)
+        self.notes: list[str] = []
+        self.saw_target: str | None = None
+        self._framed = framed
+        self.source = self._user_columns(names, [self.atoms.raw(name) for name in names])
+        self.run, self.columns, _ = self._chain(steps, self.source)
+
+    def _user_columns(self, names: list[Name], columns: list[Column]) -> Flow:
+        def run(table: Table) -> Any:
+            data = table.frame(names)
+            if isinstance(table, SparseTable):
+                return sparse.csr_matrix(data)
+            return data.reset_index(drop=True) if self._framed else data.to_numpy()
+
+        return Flow(run, columns, names)
+
+    def _chain(self, steps: Sequence[tuple[str, Any]], flow: Flow) -> Flow:
+        for name, step in steps:
+            flow = self._through(name, step, flow)
+        return flow
+
+    def _through(self, name: str, step: Any, flow: Flow) -> Flow:
+        step = step.estimator if isinstance(step, FrozenEstimator) else step
+        kind = type(step)
+        idle = kind is preprocessing.FunctionTransformer and step.func is None
+        if step is None or step == "passthrough" or idle or hasattr(step, "fit_resample"):
+            return flow
+        if isinstance(step, Pipeline):
+            return self._chain(step.steps, flow)
+
+        def transform(table: Table) -> Any:
+            data = flow.run(table)  # a step may work in place, and others share its input
+            return step.transform(data.copy(deep=False) if hasattr(data, "iloc") else data.copy())
+
+        run = remembered(transform)
+        if kind in (ColumnTransformer, FeatureUnion):
+            return Flow(run, self._side_by_side(step, flow))
+        selects = isinstance(step, SelectorMixin)
+        if (
+            selects
+            and kind is not VarianceThreshold
+            or hasattr(step, "get_params")
+            and sees_target(step)
+        ):
+            self.saw_target = f"the step {name!r}"
+        if selects:
+            return Flow(run, [flow.columns[at] for at in step.get_support(indices=True)])
+        return Flow(run, self._exactly(step, flow.columns) or self._opaque(name, step, flow, run))
+
+    def _side_by_side(self, step: Any, flow: Flow) -> list[Column]:
+        columns, weights = [], step.transformer_weights or {}
+        union = isinstance(step, FeatureUnion)
+        for name, part, *key in step.transformer_list if union else step.transformers_:
+            if (
+                part == "drop"
+                or not union
+                and (span := step.output_indices_[name]).start == span.stop
+            ):
+                continue
+            branch = self._through(name, part, self._select(step, flow, key[0]) if key else flow)
+            columns += [c.affine(weights[name]) if name in weights else c for c in branch.columns]
+        return columns
+
+    def _select(self, step: Any, flow: Flow, key: Any) -> Flow:
+        """The input of one branch of a ColumnTransformer."""
+        places = pd.Series(range(len(flow.columns)), getattr(step, "feature_names_in_", None))
+        labels = (
+            [key.start, key.stop] if isinstance(key, slice) else np.ravel(np.array(key, object))
+        )
+        at = (places.loc if any(isinstance(label, str) for label in labels) else places.iloc)[key]
+        at = at.tolist()
+        columns = [flow.columns[each] for each in np.ravel(at)]
+        if flow.names is not None and isinstance(at, list) and self._framed:
+            return self._user_columns([flow.names[each] for each in at], columns)
+
+        def run(table: Table) -> Any:
+            data = flow.run(table)
+            return data.iloc[:, at] if hasattr(data, "iloc") else data[:, at]
+
+        return Flow(run, columns)
+
+    def _exactly(self, step: Any, columns: list[Column]) -> list[Column] | None:
+        """The outputs of a step that is a polynomial in its inputs; None for any other."""
+        kind, size = type(step), sum(len(column.parts) for column in columns)
+        if (affine := _affine(step)) is not None:
+            return [
+                c.affine(a, b)
+                for c, a, b in zip(
+                    columns, *np.broadcast_arrays(*affine, np.zeros(len(columns)))[:2], strict=True
+                )
+            ]
+        if kind in _LINEAR_MIXES and size * len(step.components_) <= _MAX_PARTS:
+            weights = step.components_.astype(float)
+            if getattr(step, "whiten", False):
+                weights = weights / np.sqrt(step.explained_variance_)[:, None]
+            means = getattr(step, "mean_", np.zeros(len(columns)))
+            centred = [c.affine(1, -float(mean)) for c, mean in zip(columns, means, strict=True)]
+            names = step.get_feature_names_out()
+            return [
+                combination(n, centred, w) for n, w in zip(names, weights.tolist(), strict=True)
+            ]
+        if kind is preprocessing.PolynomialFeatures:
+            sizes = np.log([len(column.parts) for column in columns])
+            if np.exp(step.powers_ @ sizes).sum() <= _MAX_PARTS:
+                return [_power_product(columns, powers) for powers in step.powers_]
+        return None
+
+    def _opaque(self, name: str, step: Any, flow: Flow, run: Run) -> list[Column]:
+        """The outputs of a step as new atoms."""
+        inputs, kind = _input_of_each_output(step, len(flow.columns)), type(step)
+        encodes = kind in _ENCODERS or kind.__module__.startswith("category_encoders")
+        plain = {column.sources for column in flow.columns if column.plain}
+        if inputs is not None:
+            found = [flow.columns[at].sources for at in inputs]
+        else:
+            read = sources_of(flow.columns)
+            sources = [column for column in self.table.names if column in read]
+            found, separated = probe(run, self.table, sources, f"{name!r} ({kind.__name__})")
+            if not separated:
+                self.notes.append(
+                    f"The step {name!r} could not be taken apart, so {listing(sources, 5)} are one term."
+                )
+            # category_encoders passes the columns that it does not encode straight through.
+            plain = {s for s in plain if s <= set(getattr(step, "cols", None) or s)}
+        names = self._names(step, flow, found)
+        columns = [
+            self.atoms.output(run, at, names[at], sources, coded=encodes and sources in plain)
+            for at, sources in enumerate(found)
+        ]
+        if kind is impute.SimpleImputer and inputs is not None:
+            for at in range(
+                len(inputs) - (len(step.indicator_.features_) if step.indicator_ else 0)
+            ):
+                columns[at] = self._imputed(step, inputs[at], flow.columns[inputs[at]], columns[at])
+        return columns
+
+    def _imputed(self, step: Any, at: int, before: Column, after: Column) -> Column:
+        """A raw numeric column stays a straight line when its gaps are filled."""
+        if not before.plain:
+            return after
+        atom, fill = self.atoms[max(atoms for _, atoms in before.parts)[0]], step.statistics_[at]
+        if isinstance(atom, Line) and pd.isna(step.missing_values) and not isinstance(fill, str):
+            return before if atom.fill is not None else self.atoms.raw(atom.name, float(fill))
+        return replace(after, name=before.name, plain=True)
+
+    def _names(self, step: Any, flow: Flow, found: list[Any]) -> list[str]:
+        given = [column.name for column in flow.columns]
+        try:
+            own = step.get_feature_names_out(None if hasattr(step, "feature_names_in_") else given)
+        except (AttributeError, ValueError, TypeError):
+            own = []
+        names = [str(name) for name in own] if len(own) == len(found) else [""] * len(found)
+        made_up = [at for at, name in enumerate(names) if not name or name in given]
+        for at in made_up:
+            names[at] = f"transformed {', '.join(sorted(map(str, found[at]))[:3])}"
+        repeated = pd.Index(names).duplicated(keep=False)
+        return [f"{name} [{at}]" if repeated[at] else name for at, name in enumerate(names)]
+
+
+def _affine(step: Any) -> tuple[Any, Any] | None:
+    """A scaler as ``times * column + plus``."""
+    kind = type(step)
+    if getattr(step, "clip", False):
+        return None
+    if kind is preprocessing.MinMaxScaler:
+        return step.scale_.astype(float), step.min_.astype(float)
+    if kind is preprocessing.MaxAbsScaler:
+        centre = None
+    elif kind is preprocessing.StandardScaler:
+        centre = step.mean_ if step.with_mean else None
+    elif kind is preprocessing.RobustScaler:
+        centre = step.center_
+    else:
+        return None
+    times = 1.0 if step.scale_ is None else 1 / step.scale_.astype(float)
+    return times, 0.0 if centre is None else -centre * times
+
+
+def _power_product(columns: list[Column], powers: Any) -> Column:
+    used = [(columns[at], int(powers[at])) for at in np.flatnonzero(powers)]
+    product = reduce(mul, [column for column, power in used for _ in range(power)], ONE)
+    name = " ".join(c.name if power == 1 else f"{c.name}^{power}" for c, power in used)
+    return replace(product, name=name or "1")
+
+
+def _input_of_each_output(step: Any, count: int) -> list[int] | None:
+    """For a step known to treat each column on its own, where each output comes from."""
+    kind = type(step)
+    if kind is impute.MissingIndicator:
+        return list(step.features_)
+    if kind is impute.SimpleImputer:
+        kept = np.flatnonzero(pd.notna(step.statistics_) | step.keep_empty_features).tolist()
+        return kept + (list(step.indicator_.features_) if step.indicator_ else [])
+    widths: Any
+    if kind is preprocessing.OneHotEncoder:
+        grouped = step.min_frequency is not None or step.max_categories is not None
+        rare = step.infrequent_categories_ if grouped else [None] * count
+        dropped = [None] * count if step.drop_idx_ is None else step.drop_idx_
+        widths = [
+            len(levels) - (0 if few is None else len(few) - 1) - (drop is not None)
+            for levels, few, drop in zip(step.categories_, rare, dropped, strict=True)
+        ]
+    elif kind is preprocessing.KBinsDiscretizer:
+        widths = 1 if step.encode == "ordinal" else step.n_bins_
+    elif kind in _COLUMN_BY_COLUMN:
+        widths = len(step.get_feature_names_out()) // count
+    else:
+        return None
+    return np.repeat(range(count), widths).tolist()

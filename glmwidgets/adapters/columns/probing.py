@@ -1,0 +1,162 @@
+"""Finding out by experiment which of the user's columns each output of a step depends on."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from glmwidgets.adapters.columns.algebra import Run, Sources
+from glmwidgets.data.table import Array, Name, SparseTable, Table
+from glmwidgets.errors import UnsupportedModelError
+
+_RANDOM_ROWS = 100
+_MAX_LEVELS = 1000
+_MAX_PROBED = 300  # source columns; a step that reads more is taken to mix them all
+
+
+def first_rows(codes: Array, count: int) -> Array:
+    """The first row with each code that occurs, of ``count`` possible."""
+    head = np.unique(codes[:4000], return_index=True)[1]
+    if len(codes) <= 4000 or len(head) >= count + (codes.min() < 0):
+        return head
+    first = np.full(count + 1, -1)
+    first[codes[::-1]] = np.arange(len(codes))[::-1]
+    return first[first >= 0]
+
+
+def witness_rows(table: Table, categorical: Iterable[Name], numeric: Iterable[Name] = ()) -> Array:
+    """Random rows, with every level of some columns, and the extremes and a gap of others."""
+    found: list[Any] = [
+        np.random.default_rng(0).choice(len(table), min(len(table), _RANDOM_ROWS), False)
+    ]
+    for name in categorical:
+        codes, levels = table.codes(name)
+        found.append(first_rows(codes, len(levels))[:_MAX_LEVELS])
+    for name in numeric:
+        values = table.numbers(name)
+        found.append([values.argmin(), values.argmax()])  # a gap wins both
+        if table.has_gaps(name) and not np.isnan(values).all():
+            found.append([np.nanargmin(values), np.nanargmax(values)])
+    return np.unique(np.concatenate(found))
+
+
+def as_array(output: Any) -> Array:
+    """A step's output as a matrix, numeric if it can be."""
+    array = np.asarray(output.toarray() if sparse.issparse(output) else output)
+    try:
+        return array.reshape(len(array), -1).astype(float)
+    except (TypeError, ValueError):
+        return array.reshape(len(array), -1).astype(str)
+
+
+def _changed(before: Array, after: Array) -> Array:
+    """For each column, whether any row differs by more than rounding."""
+    if before.dtype.kind != "f" or after.dtype.kind != "f":
+        return (before.astype(str) != after.astype(str)).any(axis=0)
+    size = np.abs(np.nan_to_num(before, posinf=0, neginf=0)).max(axis=0)
+    return ~np.isclose(before, after, rtol=0, atol=1e-12 * size, equal_nan=True).all(axis=0)
+
+
+def require_row_by_row(run: Run, rows: Table, step: str) -> None:
+    """Refuse a step whose result for a row depends on the other rows, or on chance."""
+    together = as_array(run(rows))
+    for at in sorted({0, len(rows) // 2, len(rows) - 1}):
+        alone = as_array(run(rows.take([at])))
+        if len(together) != len(rows) or alone.shape != together[[at]].shape:
+            same = False
+        elif "U" in (alone.dtype.kind, together.dtype.kind):
+            same = not _changed(alone, together[[at]]).any()
+        else:  # float32 steps round differently in a batch
+            size = np.abs(np.nan_to_num(together, posinf=0, neginf=0)).max(axis=0)
+            same = np.allclose(alone, together[[at]], rtol=0, atol=1e-5 * size, equal_nan=True)
+        if not same:
+            raise UnsupportedModelError(
+                f"The step {step} transforms a row differently alone and among other rows, so a "
+                "row has no prediction of its own. Learn what it needs in fit, as StandardScaler does."
+            )
+
+
+@np.errstate(all="ignore")
+def probe(run: Run, table: Table, sources: list[Name], step: str) -> tuple[list[Sources], bool]:
+    """Each output's sources, and whether probing worked; if not, each gets them all."""
+    if isinstance(table, SparseTable) or len(sources) > _MAX_PROBED:
+        rows = table.take(witness_rows(table, [])[:20])
+        require_row_by_row(run, rows, step)
+        return [frozenset(sources)] * run(rows).shape[1], False
+    few = [
+        n
+        for n in sources
+        if not table.is_numeric(n) or len(set(table.numbers(n)[:2000].tolist())) < 50
+    ]
+    positions = witness_rows(table, few, [name for name in sources if table.is_numeric(name)])
+    require_row_by_row(run, table.take(positions), step)
+    rows = table.take(_with_rare_outputs(run, table, positions))
+    base = as_array(run(rows))
+    if len(sources) == 1:
+        return [frozenset(sources)] * base.shape[1], True
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            moves = np.array([_moves(run, rows, name, base) for name in sources])
+            # An output that never moves is constant here, and any one source can carry it.
+            found = [
+                frozenset(sources[at] for at in np.flatnonzero(m)) or frozenset(sources[:1])
+                for m in moves.T
+            ]
+            if _holds(run, rows, sources, found, base):
+                return found, True
+    except (ValueError, ArithmeticError, LookupError):
+        pass  # the step rejects a mixture of values that no row has
+    return [frozenset(sources)] * base.shape[1], False
+
+
+def _with_rare_outputs(run: Run, table: Table, positions: Array) -> Array:
+    """Add rows until every output that varies in the data also varies among them."""
+    base = as_array(run(table.take(positions)))
+    still = ~_changed(base, base[[0] * len(base)])
+    for rows, piece in table.pieces() if still.any() and len(positions) < len(table) else []:
+        output = as_array(run(piece))[:, still]
+        differs = output != base[0, still].astype(output.dtype)
+        positions = np.union1d(positions, rows.start + differs.argmax(axis=0)[differs.any(axis=0)])
+        still[still] = ~differs.any(axis=0)
+        if not still.any():
+            break
+    return positions
+
+
+def _moves(run: Run, rows: Table, name: Name, base: Array) -> Array:
+    """Which outputs change when a column is rotated through its distinct values, or made extreme."""
+    codes, levels = rows.codes(name)
+    examples = first_rows(codes, len(levels))
+    if rows.is_numeric(name):
+        examples = examples[np.argsort(rows.numbers(name)[examples])]
+    place = {code: at for at, code in enumerate(codes[examples])}
+    own, count = np.array([place[code] for code in codes]), len(examples)
+    turns = [own + by for by in {*range(1, min(count, 6)), count // 2}] + [own * 0, own * 0 - 1]
+    swapped = rows.series(name).take(examples[np.concatenate(turns) % count])
+    output = as_array(run(rows.take(np.tile(range(len(rows)), len(turns)), {name: swapped})))
+    return _changed(np.tile(base, (len(turns), 1)), output)
+
+
+def _holds(run: Run, rows: Table, sources: list[Name], found: list[Sources], base: Array) -> bool:
+    """Whether shuffling every unrelated column leaves each output as it was."""
+    random, groups = np.random.default_rng(1), list(dict.fromkeys(found))
+    for start in range(0, len(groups), 50):  # one call to the step serves many groups
+        batch, count = groups[start : start + 50], len(rows)
+        edits = {
+            name: rows.series(name).take(
+                np.concatenate(
+                    [
+                        np.arange(count) if name in group else random.permutation(count)
+                        for group in batch
+                    ]
+                )
+            )
+            for name in sources
+        }
+        output = as_array(run(rows.take(np.tile(range(count), len(batch)), edits)))
+        for group, part in zip(batch, np.split(output, len(batch)), strict=True):
+            if _changed(base, part)[[each == group for each in found]].any():
+                return False
+    return True

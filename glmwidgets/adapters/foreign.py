@@ -1,0 +1,154 @@
+"""A linear model that another library fitted."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from glmwidgets.adapters.base import Adapter, Coefficients, Decomposition, Variances
+from glmwidgets.adapters.columns.algebra import Atoms, Column, sources_of
+from glmwidgets.adapters.columns.expansion import Expansion, Lookup
+from glmwidgets.adapters.columns.probing import witness_rows
+from glmwidgets.adapters.readable import readable_coefficients
+from glmwidgets.adapters.refit import Refit
+from glmwidgets.adapters.sums import LinearSum
+from glmwidgets.data.split import Split
+from glmwidgets.data.table import Array, Name, Table
+from glmwidgets.errors import UnsupportedModelError
+from glmwidgets.fitting.bases import Levels
+from glmwidgets.fitting.design import Offset
+from glmwidgets.fitting.families import Family
+from glmwidgets.fitting.inference import Uncertainty
+
+
+@dataclass
+class ForeignModel:
+    """What has to be read from the other library."""
+
+    atoms: Atoms
+    columns: list[Column]  # of its design, without the intercept
+    coef: Array  # the intercept, then one row per column; one column per linear predictor
+    family: Family
+    predict: Callable[[Table], Any]  # the model's own means or probabilities, to check against
+    classes: list[Any] | None = None
+    has_intercept: bool = True
+    offset: Offset = field(default_factory=Offset)
+    withheld: str | None = None  # why it can have no standard errors, if that is known already
+    uncertainty: Uncertainty | None = None  # the library's own
+    statistics: dict[str, Any] = field(default_factory=dict)  # where ours would be wrong
+    rows: Split | None = None  # the rows it was fitted on, if it keeps them
+    forward: Callable[[Array], Array] | None = None  # from the target to what was modelled
+    backward: Callable[[Array], Array] | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+class ForeignAdapter(Adapter):
+    """Evaluates the model through our own design, after checking that this reproduces it."""
+
+    kind, is_linear = "linear model", True
+
+    def __init__(self, model: ForeignModel, train: Split, columns: list[Name], named: bool = True):
+        self.model, self.train, self.columns, self.named = model, train, columns, named
+        self.family, self.classes, self.offset = model.family, model.classes, model.offset
+        self.backward = model.backward
+        if len(model.columns) + 1 != len(model.coef):
+            raise UnsupportedModelError(
+                f"The model has {len(model.coef) - 1} coefficients, but its preprocessing gives "
+                f"{len(model.columns)} columns. Pass the data that it takes, with the whole pipeline."
+            )
+        self.expansion = Expansion(model.atoms, model.columns, train.table.names, model.offset)
+        self.design, self._coef = self.expansion.design, self.expansion.coef(model.coef)
+        self.features = list(self.expansion.ordered(sources_of(model.columns)))
+        self._lookups = {b.columns[0]: b for b in self.design.bases if isinstance(b, Lookup)}
+        sample = train.table.take(witness_rows(train.table, self._lookups))
+        for basis in self.design.bases:
+            if isinstance(basis, Lookup):
+                basis.learn(sample)
+        require_same(self.means(self.scores(sample)), model.predict(sample), sample, model.coef)
+        self._refit = Refit(model, self.expansion, model.rows or train)
+
+    def scores(self, table: Table) -> Array:
+        scores, offset = self.design.evaluate(table, self._coef), self.offset(table)
+        return scores if offset is None else scores + offset[:, None]
+
+    def decompose(self, train: Split, output: Array, centered: bool) -> Decomposition:
+        if centered:
+            return LinearSum(self.design, self._coef @ output, train, centered)
+        return _AsComputed(self.expansion, self.coef @ output, train)
+
+    def levels(self, feature: Name) -> list[Any] | None:
+        return Levels.learn(self.train, feature).levels if feature in self._lookups else None
+
+    def takes_missing(self, feature: Name) -> bool:
+        return True  # only trying can tell, and the error says so
+
+    def notes(self, train: Split, test: Split | None) -> list[str]:
+        return self.model.notes + self._refit.notes
+
+    @property
+    def coef(self) -> Array:
+        return self.model.coef
+
+    @property
+    def uncertainty(self) -> Uncertainty | None:
+        return self._refit.uncertainty
+
+    def scores_of(self, table: Table, coef: Array) -> Array:
+        return self.design.evaluate(table, self.expansion.coef(coef))
+
+    def coefficients(self, train: Split, original_scale: bool) -> Coefficients:
+        return readable_coefficients(self.model, self.expansion, train, original_scale)
+
+    def statistics(self) -> dict[str, Any]:
+        return self._refit.statistics()
+
+    def anova(self, sequential: bool) -> pd.DataFrame:
+        return self._refit.anova(sequential)
+
+
+def require_same(ours: Array, theirs: Any, sample: Table, *arrays: Any) -> None:
+    """Refuse a model whose own predictions we do not reproduce."""
+    theirs = np.asarray(theirs).reshape(len(ours), -1)[:, -ours.shape[1] :]
+    dtypes = [theirs.dtype, *set(sample.dtypes.values()), *(array.dtype for array in arrays)]
+    tolerance = 1e-4 if any("32" in str(dtype) for dtype in dtypes if dtype.kind == "f") else 1e-7
+    gap = np.abs(ours - theirs).max()
+    if not gap <= tolerance * np.abs(theirs).max():
+        raise UnsupportedModelError(
+            f"The model's own predictions differ from the sum of its terms by up to {gap:.3g}, so "
+            "it does something that we cannot see."
+        )
+
+
+class _AsComputed(Decomposition):
+    """Uncentred contributions: each term's own design columns times their coefficients."""
+
+    def __init__(self, expansion: Expansion, coef: Array, train: Split) -> None:
+        cells, columns, terms, values = expansion.entries
+        design, owners = expansion.design, list(expansion.terms)
+        by_term = sparse.csc_array(
+            (values * coef[columns], (cells, terms)), (design.width, len(owners))
+        )
+        self.terms = [expansion.ordered(sources) for sources in owners[1:]]
+        self._constants = by_term[[0]].toarray()[0]
+        self.baseline = float(self._constants[0])
+        # A product of scaled columns has lower-order parts, which stay with it.
+        self._products = [at for at, sources in enumerate(owners) if len(sources) > 1]
+        self._design, self._of_products = design, by_term[:, self._products].toarray()
+        self._of_products[0] = 0
+        self._singles = LinearSum(
+            design, by_term @ np.array([len(s) == 1 for s in owners], float), train, False
+        )
+        self._places = [expansion.terms.get(frozenset(term), 0) for term in self._singles.terms]
+
+    def values(self, table: Table) -> Array:
+        values = np.tile(self._constants, (len(table), 1))
+        values[:, self._places] += self._singles.values(table)
+        if self._products:
+            values[:, self._products] += self._design.evaluate(table, self._of_products)
+        return values[:, 1:]
+
+    def variances(self, split: Split) -> Iterator[Variances]:
+        yield Variances(split.moments_in_pieces(self.values)[1], len(split), len(split))

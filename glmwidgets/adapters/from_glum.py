@@ -1,0 +1,96 @@
+"""glum's regressors."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmwidgets.adapters.columns.algebra import Column, remembered
+from glmwidgets.adapters.columns.formulas import formula_columns
+from glmwidgets.adapters.columns.pipelines import Lineage
+from glmwidgets.adapters.foreign import ForeignModel
+from glmwidgets.adapters.scikit import Unwrapped
+from glmwidgets.data.table import Array, Table
+from glmwidgets.errors import UnsupportedModelError
+from glmwidgets.fitting.design import Offset
+from glmwidgets.fitting.families import Family, as_family
+from glmwidgets.fitting.inference import PENALISED
+
+_POWERS = {0: "gaussian", 1: "poisson", 2: "gamma", 3: "inverse_gaussian"}
+
+
+def linear(model: Unwrapped, lineage: Lineage, offset: Offset, labels: bool) -> ForeignModel:
+    """Read a glum model. It does not store its offset, so that is the one the user names."""
+    final, columns = model.final, lineage.columns
+    if getattr(final, "formula", None) is not None:
+        if model.steps:
+            raise UnsupportedModelError("A glum formula inside a pipeline is not supported.")
+        columns = formula_columns(final.X_model_spec_, lineage.atoms)
+    elif levels := getattr(final, "categorical_levels_", None):
+        head = lineage.run(lineage.table.take([0]))
+        columns = [
+            each
+            for name, column in zip(head.columns, columns, strict=True)
+            for each in (_flags(final, name, column, lineage) if name in levels else [column])
+        ]
+
+    def predict(table: Table) -> Array:
+        return final.predict(lineage.run(table), offset=offset(table))
+
+    family, withheld = _family(final), None
+    if np.any(getattr(final, "alpha_", getattr(final, "alpha", None)) or 0) or getattr(
+        final, "alpha_search", False
+    ):
+        withheld = PENALISED
+    elif lineage.saw_target or model.searched:
+        withheld = (
+            f"The target was used in {lineage.saw_target or 'a search'} (selection or encoding)"
+        )
+    return ForeignModel(
+        lineage.atoms, columns, np.r_[final.intercept_, final.coef_].astype(float)[:, None], family, predict,
+        [0, 1] if family.name == "binomial" and labels else None, final.fit_intercept, offset, withheld,
+        notes=lineage.notes,
+    )  # fmt: skip
+
+
+def _flags(final: Any, name: str, column: Column, lineage: Lineage) -> list[Column]:
+    """The one-hot columns that glum makes of a categorical one."""
+    levels = list(final.categorical_levels_[name])
+    levels += [None] * bool(final.has_missing_category_[name])
+    run = remembered(partial(_one_hot, name, levels, lineage))
+    kept = range(int(final.drop_first), len(levels))
+    return [
+        lineage.atoms.output(run, at, f"{name}[{levels[at]}]", column.sources, True) for at in kept
+    ]
+
+
+def _one_hot(name: str, levels: list[Any], lineage: Lineage, table: Table) -> Array:
+    values = lineage.run(table)[name].astype(object)
+    codes = pd.Index(levels, dtype=object).get_indexer(values.where(values.notna(), None))
+    if (unseen := (codes < 0) & values.notna().to_numpy()).any():
+        raise ValueError(f"the level {values[unseen].iloc[0]!r} was not seen in training")
+    return codes[:, None] == np.arange(len(levels))
+
+
+def _family(final: Any) -> Family:
+    distribution, link = final.family_instance, final.link_instance
+    name, link_name = type(distribution).__name__, type(link).__name__.removesuffix("Link").lower()
+    if link_name == "tweedie":
+        link_name = {2: "inverse", 3: "inverse_squared", 0.5: "sqrt"}.get(
+            link.power, f"power {1 - link.power}"
+        )
+    if name == "BinomialDistribution":
+        return as_family("binomial", link_name)
+    if name == "NegativeBinomialDistribution":
+        return replace(as_family("negative_binomial", link_name), theta=1 / distribution.theta)
+    named = {"Normal": 0, "Poisson": 1, "Gamma": 2, "InverseGaussian": 3}
+    power = named.get(name.removesuffix("Distribution"), getattr(distribution, "power", None))
+    if power is None:
+        raise UnsupportedModelError(f"glum's {name} is not supported.")
+    return (
+        as_family(_POWERS[power], link_name)
+        if power in _POWERS
+        else as_family("tweedie", link_name, power)
+    )

@@ -1,0 +1,202 @@
+"""Another library's coefficients, restated in the user's units wherever that is exact."""
+
+from collections import Counter
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from glmwidgets.adapters.base import Coefficients
+from glmwidgets.adapters.columns.expansion import Expansion, Lookup
+from glmwidgets.adapters.columns.probing import witness_rows
+from glmwidgets.data.split import Split
+from glmwidgets.data.table import Array, Name
+from glmwidgets.fitting.bases import Basis, Encoded, Levels, Numbers
+from glmwidgets.fitting.design import INTERCEPT, joined
+
+if TYPE_CHECKING:
+    from glmwidgets.adapters.foreign import ForeignModel
+
+_SAMPLE = 20_000
+
+
+class _Restated(NamedTuple):
+    """Rows of the table, as combinations of one basis's coefficients."""
+
+    features: list[Name]
+    names: list[Any]
+    notes: list[str]
+    per_unit: list[bool]
+    rows: Any  # one per name, over the basis's columns
+    zero: Array  # the basis's columns where all those rows contribute nothing
+
+
+def readable_coefficients(
+    model: "ForeignModel", expansion: Expansion, train: Split, original_scale: bool
+) -> Coefficients:
+    """Slopes for straight lines and a row per level for flags; otherwise the model's own columns."""
+    design, to_design = expansion.design, expansion.to_design
+    interacting = {name for term in expansion.terms if len(term) > 1 for name in term}
+    restated: list[tuple[slice, _Restated]] = []
+    for block, cells in zip(design.blocks, design.slices, strict=True):
+        basis = block.factors[0]
+        if len(block.factors) == 1 and not interacting.intersection(basis.columns):
+            if isinstance(basis, Numbers):
+                found = _lines(basis, train, original_scale)
+            elif isinstance(basis, Lookup):
+                found = _levels(basis, train, model.has_intercept and model.withheld is None)
+            else:
+                found = _straight(basis, train, original_scale)
+            restated += [] if found is None else [(cells, found)]
+
+    # A column that mixes sources, as PCA's do, is restated only if all of them are.
+    done = {name for _, found in restated for name in found.features}
+    while stuck := {n for c in model.columns if not c.sources <= done for n in c.sources} & done:
+        done -= stuck
+    own = [at for at, c in enumerate(model.columns, 1) if c.sources and not c.sources <= done]
+    is_restated = np.isin(np.arange(len(model.coef)), own, invert=True) * 1.0
+    intercept, records, maps = to_design[[0]].toarray()[0] * is_restated, [], []
+    for cells, found in restated:
+        kept = np.flatnonzero([name in done for name in found.features])
+        theirs = to_design[cells].multiply(is_restated).tocsr()
+        intercept += found.zero @ theirs
+        maps.append(sparse.csr_array(found.rows)[kept] @ theirs)
+        for at in kept:
+            feature, name, level = found.features[at], found.names[at], not found.per_unit[at]
+            label = (
+                f"{feature} = {name}" if level and name != f"{feature} is missing" else str(name)
+            )
+            records.append((feature, name, label, found.notes[at], (feature,), not level, False))
+
+    centres, sizes = _units_of_own(expansion, own, train) if not original_scale else (0.0, 1.0)
+    intercept[own] += centres
+    maps.append(
+        sparse.csr_array(
+            (np.ones(len(own)) * sizes, (range(len(own)), own)), (len(own), len(intercept))
+        )
+    )
+    widths = Counter(model.columns[at - 1].sources for at in own)
+    for column in (model.columns[at - 1] for at in own):
+        features = expansion.ordered(column.sources)
+        as_given = len(features) == 1 and len(column.parts) == 2 and _is_raw(model, column)
+        note = "" if as_given else "per unit of this transformed column; see the effect curve"
+        curve = widths[column.sources] > 1 and train.table.is_numeric(features[0])
+        records.append(
+            (joined(list(features)), column.name, column.name, note, features, False, curve)
+        )
+
+    rows = pd.DataFrame(
+        [(INTERCEPT, INTERCEPT, INTERCEPT, "", (), False, False), *records],
+        columns=["term", "name", "label", "note", "features", "per_unit", "in_curve"],
+        dtype=object,
+    ).astype({"per_unit": bool, "in_curve": bool})
+    place = {name: at for at, name in enumerate(train.table.names)}
+    order = sorted(
+        range(len(rows)),
+        key=[(len(f), [place[n] for n in f]) for f in rows["features"]].__getitem__,
+    )
+    order = order[1:] if not model.has_intercept and not intercept[1:].any() else order
+    report = sparse.vstack([sparse.csr_array(intercept[None]), *maps], format="csr")[order]
+    return Coefficients(
+        rows.iloc[order],
+        lambda coef: (report @ coef.reshape(len(coef), -1)).reshape(-1, *coef.shape[1:]),
+    )
+
+
+def _is_raw(model: "ForeignModel", column: Any) -> bool:
+    """Whether a column is one of the user's, not even scaled."""
+    (_, atoms), times = max(column.parts.items(), key=lambda item: item[0][1])
+    return len(atoms) == 1 and times == getattr(model.atoms[atoms[0]], "scale", None)
+
+
+def _lines(basis: Numbers, train: Split, original_scale: bool) -> _Restated:
+    mean, variance = (0.0, 1.0) if original_scale else basis.moments(train)
+    names, slopes = list(basis.columns), sparse.diags_array(np.sqrt(variance) / basis.scale)
+    count, zero = basis.width, (mean - basis.shift) / basis.scale
+    return _Restated(names, names, [""] * count, [True] * count, slopes, zero)
+
+
+def _levels(basis: Lookup, train: Split, needs_reference: bool) -> _Restated | None:
+    """One row per level, if the columns are flags.
+
+    Unpenalised flags for every level are determined only up to a constant, so they too are
+    restated against the first level.
+    """
+    name = basis.columns[0]
+    levels = Levels.learn(train, name)
+    basis.raw(train.table)
+    flags = sparse.csr_array(basis.rows[[basis.known[level] for level in levels.levels]])
+    if not np.isin(flags.data, [0, 1]).all():
+        return None
+    is_reference, zero = flags.sum(axis=1) == 0, np.zeros(basis.width)
+    if needs_reference and not is_reference.any():
+        zero = flags[[0]].toarray()[0]
+        flags = flags - sparse.csr_array(np.ones((levels.width, 1))) @ flags[[0]]
+        is_reference = abs(flags).sum(axis=1) == 0
+    notes = ["reference" if reference else "" for reference in is_reference]
+    return _Restated(
+        [name] * levels.width, levels.names, notes, [False] * levels.width, flags, zero
+    )
+
+
+def _straight(basis: Basis, train: Split, original_scale: bool) -> _Restated | None:
+    """A slope, if every column is a straight line in the raw one, going by the largest residual."""
+    name, table = basis.columns[0], train.table
+    if len(basis.columns) > 1 or not table.is_numeric(name):
+        return None
+    rows = np.union1d(
+        witness_rows(table, [], [name]), np.arange(0, len(table), len(table) // _SAMPLE + 1)
+    )
+    x, values = table.numbers(name)[rows], basis.raw(table.take(rows)).dense()
+    known = ~np.isnan(x)
+    if not known.any() or np.ptp(x[known]) == 0:
+        return None
+    low, high = np.nanargmin(x), np.nanargmax(x)
+    slope = (values[high] - values[low]) / (x[high] - x[low])
+    # Points between the data's show a bend that two distinct values alone would hide.
+    between = pd.Series(np.linspace(x[low], x[high], 12))
+    try:
+        more = basis.raw(table.take([rows[low]] * len(between), {name: between})).dense()
+    except ValueError:
+        return None
+    residuals = (
+        np.r_[values[known], more]
+        - values[low]
+        - np.outer(np.r_[x[known], between] - x[low], slope)
+    )
+    if (
+        np.abs(residuals) > 1e-9 * np.ptp(values[known], axis=0) + 1e-14 * np.abs(values[low])
+    ).any():
+        return None
+
+    present = table.numbers(name)
+    mean, variance = train.keep(~np.isnan(present)).moments(present[~np.isnan(present)])
+    zero = values[low] + slope * ((0 if original_scale else mean) - x[low])
+    found = _Restated(
+        [name], [name], [""], [True], [slope * (1 if original_scale else np.sqrt(variance))], zero
+    )
+    if known.all():
+        return found._replace(rows=np.array(found.rows))
+    # What a gap gets beyond the line: the straight columns say which value was filled in.
+    gap, main = values[~known][0], np.abs(slope).argmax()
+    beyond = gap - values[low] - slope * (gap[main] - values[low, main]) / (slope[main] or 1)
+    if np.abs(beyond).max() < 1e-9:
+        return found._replace(rows=np.array(found.rows))
+    names = [name, f"{name} is missing"]
+    return _Restated(
+        [name] * 2, names, ["", ""], [True, False], np.array([*found.rows, beyond]), zero
+    )
+
+
+def _units_of_own(expansion: Expansion, own: list[int], train: Split) -> tuple[Array, Array]:
+    """The mean and standard deviation of the model's columns; 0 and 1 for a flag."""
+    if not own:
+        return np.zeros(0), np.ones(0)
+    sample = train.sample(min(_SAMPLE, max(200, 20_000_000 // len(own))))
+    values = Encoded(
+        expansion.design.evaluate(sample.table, expansion.to_design[:, own].toarray())
+    ).dense()
+    mean, variance = sample.moments(values)
+    flag = np.isin(values.round(12), [0, 1]).all(axis=0)
+    return np.where(flag, 0, mean), np.where(flag | (variance == 0), 1, np.sqrt(variance))

@@ -1,0 +1,185 @@
+"""Inference for another library's fit, valid only if it solves the score equations of the data."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from glmwidgets.adapters.columns.expansion import Expansion
+from glmwidgets.data.split import Split
+from glmwidgets.data.table import Array, Name
+from glmwidgets.errors import UnavailableError
+from glmwidgets.fitting.bases import Basis
+from glmwidgets.fitting.design import Block, Design, joined
+from glmwidgets.fitting.fit import Fit, as_problem, encode_target, fit_glm
+from glmwidgets.fitting.inference import Inference, Uncertainty, no_errors
+from glmwidgets.fitting.problems import Problem
+from glmwidgets.fitting.routes import MAX_COEFFICIENTS
+from glmwidgets.fitting.solver import Solution
+
+if TYPE_CHECKING:
+    from glmwidgets.adapters.foreign import ForeignModel
+
+_CLOSE = 0.01  # in chi-square: no coefficient is then a tenth of a standard error from the optimum
+
+
+class _Term(Basis):
+    """Names for some of the model's own columns; never evaluated."""
+
+    @property
+    def parts(self) -> list[Name]:
+        return list(self.columns)
+
+
+@dataclass
+class Refit:
+    """Finds the maximum-likelihood fit on the model's own columns, and compares the two."""
+
+    model: "ForeignModel"
+    expansion: Expansion
+    rows: Split
+
+    @cached_property
+    def _names(self) -> Design:
+        """The model's columns as terms. A column of ones is left to the intercept."""
+        blocks = []
+        for sources, run in groupby(self.model.columns, lambda column: column.sources):
+            features = self.expansion.ordered(sources)
+            label = joined(list(features)) if features else "constant"
+            blocks.append(Block((_Term(label, features, [column.name for column in run]),)))
+        design = Design(blocks, self.model.has_intercept)
+        design.free[1:] = [bool(c.sources) or not design.intercept for c in self.model.columns]
+        return design
+
+    @cached_property
+    def _problem(self) -> Problem:
+        model, rows = self.model, self.rows
+        if rows.y is None:
+            raise UnavailableError("This needs the target. Pass y to explain() or explore().")
+        rows = rows if rows.weights is None else rows.keep(rows.weights > 0)
+        if model.classes and rows.y is not None:
+            rows = replace(rows, y=rows.y.astype(object).astype(pd.CategoricalDtype(model.classes)))
+        target = encode_target(rows, model.family, bool(model.classes))[0]
+        target = target if model.forward is None else model.forward(target[:, None])[:, 0]
+        design = self.expansion.design
+        problem = as_problem(design, model.family, rows, target)
+        # `to_design` only moves the intercept, so this is its inverse.
+        from_design = 2 * sparse.eye_array(design.width) - problem.matrix.to_design
+        count = len(model.coef)
+        matrix = replace(
+            problem.matrix,
+            mapping=(problem.matrix.mapping @ from_design @ self.expansion.to_design).tocsc(),
+            to_design=sparse.eye_array(count, format="csc"),
+            positions=np.arange(count),
+        )
+        return replace(problem, matrix=matrix.select(np.flatnonzero(self._names.free)))
+
+    @cached_property
+    def _own_coef(self) -> Array:
+        """The model's coefficients as the solver would hold them."""
+        coef = self.model.coef.copy()
+        for at, column in enumerate(self.model.columns, 1):
+            if self.model.has_intercept and not column.sources:
+                coef[0] += coef[at] * sum(column.parts.values())
+        coef = coef[self._problem.matrix.positions]
+        return coef[:, 0] if coef.shape[1] == 1 else (coef[:, 1:] - coef[:, :1]).T.ravel()
+
+    @cached_property
+    def _best(self) -> tuple[Fit, Inference]:
+        fit = fit_glm(self._names, self._problem, self.model.classes)
+        assert fit.inference is not None
+        return fit, fit.inference
+
+    @cached_property
+    def withheld(self) -> str | None:
+        """Why there are no standard errors, if there are none."""
+        if self.model.withheld:
+            return self.model.withheld
+        if self.rows.y is None:
+            return "Without y the fit cannot be checked against the data"
+        if self.model.coef.size > MAX_COEFFICIENTS:
+            return f"The model has more than {MAX_COEFFICIENTS:,} coefficients"
+        if len(self.rows.y.unique()) < len(self.model.classes or []):
+            return "These rows lack some classes, and are not the ones that the model was fitted on"
+        best = self._best[1]
+        if best.withheld:
+            return best.withheld
+        with np.errstate(all="ignore"):
+            gap = self._problem.evaluate(self._own_coef)[0] - best.statistics["deviance"]
+        rounding = 1e-12 * best.statistics["null_deviance"]
+        if gap <= _CLOSE * np.nan_to_num(best.spread["dispersion"]) + rounding:
+            return None
+        return (
+            "The coefficients are not the maximum-likelihood fit of these rows: the model was "
+            "fitted on other data or with other weights, or its solver stopped early (try a smaller tol)"
+        )
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """Why there are no intervals, or what to know about them."""
+        if self.withheld:
+            fitted = "_best" in self.__dict__ and self._best[1].solution.drift is not None
+            return [*(self._best[0].notes[-1:] if fitted else []), no_errors(self.withheld)]
+        fit, inference = self._best
+        notes = [note for note in fit.notes if not note.startswith("Aliased")]
+        if self.model.uncertainty is not None and self.model.statistics:
+            return notes  # the library's covariance rests on other assumptions than our checks
+        return notes + inference.notes
+
+    @cached_property
+    def uncertainty(self) -> Uncertainty | None:
+        """The covariance of the model's coefficients, with the directions that have none."""
+        if self.withheld or (ours := self._best[1].uncertainty) is None:
+            return None
+        result = replace(self.model.uncertainty or ours, drift=ours.drift)
+        aliased = np.flatnonzero(self._best[0].aliased)  # type: ignore[arg-type]
+        if len(aliased) == 0:
+            return result
+        # Redundant columns can trade coefficients freely; only what that leaves alone has an error.
+        problem = self._problem
+        squares = Problem(
+            problem.matrix,
+            replace(problem.family, name="gaussian", link_name="identity", power=0, theta=None),
+            np.zeros(len(problem.y)),
+            problem.weights,
+        )
+        gram, positions = (
+            squares.information(np.zeros(problem.matrix.width)),
+            problem.matrix.positions,
+        )
+        lost, size = (
+            np.isin(positions, aliased),
+            np.sqrt(np.where(np.diag(gram) > 0, np.diag(gram), 1)),
+        )
+        unit, free = gram / size / size[:, None], np.zeros((len(self.model.coef), len(aliased)))
+        free[positions[lost]] = np.eye(len(aliased))
+        free[positions[~lost]] = -np.linalg.lstsq(unit[~lost][:, ~lost], unit[~lost][:, lost])[0]
+        free[positions] /= size[:, None]
+        classes = self.model.coef.shape[1]
+        free = np.einsum("pr,kl->pkrl", free, np.eye(classes)).reshape(len(free), classes, -1)
+        free *= 1e4 * np.sqrt(self._best[1].spread["dispersion"])
+        if ours.drift is not None:
+            return replace(result, drift=np.concatenate([ours.drift, free], axis=2))
+        return replace(result, drift=free, why="not identified: other columns determine this one")
+
+    def statistics(self) -> dict[str, Any]:
+        """The deviances of the model's own coefficients on these rows."""
+        if self.withheld is None:
+            return self._best[1].statistics | self.model.statistics
+        solution = Solution(self._own_coef, np.nan, 0, True)
+        return Inference(
+            self._names, self._problem, self._problem, solution, self.withheld
+        ).statistics
+
+    def anova(self, sequential: bool) -> pd.DataFrame:
+        """A test per term."""
+        if self.withheld:
+            raise UnavailableError(f"{self.withheld}, so terms cannot be tested.")
+        if "df_residual" in self.model.statistics and self.model.family.estimates_dispersion:
+            raise UnavailableError("F tests with frequency weights are not supported.")
+        table = self._best[1].anova(sequential)
+        return table[(table["term"] != "constant") | (table["df"] > 0)].reset_index(drop=True)

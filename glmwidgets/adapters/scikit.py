@@ -1,0 +1,215 @@
+"""scikit-learn's wrappers and linear models."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import sparse, special
+from sklearn import linear_model
+from sklearn.base import is_classifier
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+
+from glmwidgets.adapters.columns.pipelines import Lineage
+from glmwidgets.adapters.foreign import ForeignModel
+from glmwidgets.data.table import Array, Name, Table
+from glmwidgets.errors import UnsupportedModelError
+from glmwidgets.fitting.families import Family, as_family
+from glmwidgets.fitting.inference import PENALISED
+
+
+@dataclass
+class Unwrapped:
+    """A model as its preprocessing steps and last estimator, with what wraps them."""
+
+    whole: Any
+    final: Any
+    steps: list[tuple[str, Any]] = field(default_factory=list)
+    target: Any = None  # the transformer of a TransformedTargetRegressor
+    calibrated: bool = False
+    searched: bool = False  # whether the target chose among several candidates
+
+    @classmethod
+    def of(cls, model: Any) -> "Unwrapped":
+        """Take every known wrapper off."""
+        self = cls(model, model)
+        while (inner := self._unwrap(self.final)) is not None:
+            self.final = inner
+        return self
+
+    def _unwrap(self, model: Any) -> Any:
+        if isinstance(model, FrozenEstimator):
+            return model.estimator
+        if isinstance(model, Pipeline):
+            self.steps += model.steps[:-1]
+            return model.steps[-1][1]
+        if hasattr(model, "cv_results_") and hasattr(model, "refit"):
+            if not hasattr(model, "best_estimator_"):
+                raise UnsupportedModelError("The search kept no model. Run it with refit=True.")
+            self.searched |= len(model.cv_results_["params"]) > 1
+            return model.best_estimator_
+        if isinstance(model, TransformedTargetRegressor) and self.target is None:
+            self.target = model.transformer_
+            return model.regressor_
+        if isinstance(model, CalibratedClassifierCV):
+            count = len(model.calibrated_classifiers_)
+            if count > 1 or model.method != "sigmoid" or len(model.classes_) > 2:
+                raise UnsupportedModelError(
+                    f"This CalibratedClassifierCV ({count} model(s), {model.method}, "
+                    f"{len(model.classes_)} classes) is not a sum on any scale. With two classes, "
+                    "method='sigmoid' and ensemble=False it is."
+                )
+            self.calibrated = True
+            return model.calibrated_classifiers_[0].estimator
+        return model.estimator_ if isinstance(model, linear_model.RANSACRegressor) else None
+
+    def inputs(self, table: Table, reserved: list[Name]) -> tuple[Table, list[Name], bool]:
+        """The table under the model's names, the columns it takes, and whether as a DataFrame."""
+        first = next((s for _, s in self.steps if s is not None and s != "passthrough"), self.final)
+        names = _input_names(first, table)
+        names = _input_names(self.whole, table) if names is None and first is self.final else names
+        if names is not None:
+            table = table.conformed(list(names), True, type(first).__name__)
+            table.require(list(names))
+            return table, list(names), True
+        columns, count = (
+            [n for n in table.names if n not in reserved],
+            getattr(first, "n_features_in_", None),
+        )
+        if count is not None and count != len(columns):
+            raise UnsupportedModelError(
+                f"The model takes {count} columns and does not know their names, but X has "
+                f"{len(columns)}. Pass exactly the columns that it was fitted on."
+            )
+        # A step that was fitted on a frame with text names would have kept them.
+        return table, columns, table.named and (count is None or not isinstance(columns[0], str))
+
+    def predict(self, data: Any) -> Array:
+        """The whole model's own means or probabilities."""
+        return (
+            self.whole.predict_proba(data)
+            if is_classifier(self.final)
+            else self.whole.predict(data)
+        )
+
+    def backward(self, scores: Array) -> Array:
+        """Undo the target's transform."""
+        return np.asarray(self.target.inverse_transform(scores)).reshape(scores.shape)
+
+
+def _input_names(model: Any, table: Table) -> list[Name] | None:
+    """The columns that a model or step was fitted on, if it knows their names."""
+    if getattr(model, "formula", None) is not None:  # glum
+        return [name for name in table.names if name in model.X_model_spec_.required_variables]
+    if hasattr(model, "term_names_"):  # glum, which makes names up for an array
+        names = list(dict.fromkeys(model.term_names_))
+        return None if names[0] == "_col_0" else names
+    if hasattr(model, "feature_name_") or hasattr(
+        model, "feature_name"
+    ):  # LightGBM rewrites spaces
+        own = {str(name).replace(" ", "_"): name for name in table.names}
+        names = model.feature_name_ if hasattr(model, "feature_name_") else model.feature_name()
+        return None if names[0] == "Column_0" else [own.get(name, name) for name in names]
+    known = getattr(model, "feature_names_in_", getattr(model, "feature_names", None))
+    return None if known is None else list(known)
+
+
+def linear(model: Unwrapped, lineage: Lineage) -> ForeignModel:
+    """Read a linear regressor or logistic classifier."""
+    final, name = model.final, type(model.final).__name__
+    slopes = np.atleast_2d(final.coef_.toarray() if sparse.issparse(final.coef_) else final.coef_)
+    coef = np.c_[np.broadcast_to(final.intercept_, len(slopes)), slopes].T.astype(float)
+    classes = final.classes_.tolist() if is_classifier(final) else None
+    if classes is None and len(slopes) > 1:
+        raise UnsupportedModelError(
+            f"This {name} predicts {len(slopes)} targets. Fit one model for each."
+        )
+    family = (
+        _regression_family(final)
+        if classes is None
+        else as_family("multinomial" if len(classes) > 2 else "binomial")
+    )
+    if classes and not model.calibrated and not isinstance(final, linear_model.LogisticRegression):
+        if getattr(final, "loss", None) != "log_loss" or len(classes) > 2:
+            raise UnsupportedModelError(
+                f"This {name} gives no logistic probabilities. Use LogisticRegression or, for two "
+                "classes, wrap it in CalibratedClassifierCV(ensemble=False)."
+            )
+
+    def predict(table: Table) -> Array:
+        return model.predict(lineage.source.run(table))
+
+    withheld = _why_no_errors(model, lineage)
+    if model.calibrated:  # a sigmoid of the score is a rescaling of the coefficients
+        rows = lineage.table.take(range(min(len(lineage.table), 500)))
+        score, odds = final.decision_function(lineage.run(rows)), special.logit(predict(rows)[:, 1])
+        usable = np.abs(odds) < 15
+        times, plus = np.linalg.lstsq(np.c_[score, np.ones(len(score))][usable], odds[usable])[0]
+        coef = coef * times + plus * (np.arange(len(coef)) == 0)[:, None]
+    result = ForeignModel(
+        lineage.atoms, lineage.columns, coef, family, predict, classes,
+        getattr(final, "fit_intercept", True), withheld=withheld, notes=lineage.notes,
+    )  # fmt: skip
+    if model.target is not None:
+        result.family, result.backward = transformed_family(family), model.backward
+        result.forward = lambda y: np.asarray(model.target.transform(y))
+    return result
+
+
+def described(model: Unwrapped, lineage: Lineage, parts: dict[str, Any]) -> ForeignModel:
+    """A model of another library, from what its registered reader returned."""
+    slopes, classes = np.atleast_2d(parts["coef"]), parts.get("classes")
+    coef = np.c_[np.broadcast_to(parts["intercept"], len(slopes)), slopes].T.astype(float)
+    family = as_family(parts.get("family", "gaussian"), parts.get("link"))
+
+    def predict(table: Table) -> Array:
+        rows = lineage.source.run(table)
+        return parts["predict"](Pipeline(model.steps).transform(rows) if model.steps else rows)
+
+    withheld = f"The target was used in {lineage.saw_target}" if lineage.saw_target else None
+    return ForeignModel(
+        lineage.atoms, lineage.columns, coef, family, predict, classes and list(classes),
+        withheld=withheld, notes=lineage.notes,
+    )  # fmt: skip
+
+
+def transformed_family(family: Family) -> Family:
+    """The family of a model inside a TransformedTargetRegressor."""
+    if family.link_name != "identity":
+        raise UnsupportedModelError(
+            "A transformed target under a link is not supported. Use one or the other."
+        )
+    return Family("transformed", "identity", power=0)
+
+
+def _regression_family(model: Any) -> Family:
+    if isinstance(model, linear_model.TweedieRegressor):
+        link = ("log" if model.power > 0 else "identity") if model.link == "auto" else model.link
+        return (
+            as_family("gaussian", link)
+            if model.power == 0
+            else as_family("tweedie", link, model.power)
+        )
+    names = {"PoissonRegressor": "poisson", "GammaRegressor": "gamma", "HuberRegressor": "huber"}
+    return as_family(
+        next((names[k.__name__] for k in type(model).__mro__ if k.__name__ in names), "gaussian")
+    )
+
+
+def _why_no_errors(model: Unwrapped, lineage: Lineage) -> str | None:
+    final = model.final
+    strength = getattr(final, "alpha", 1 / final.C if hasattr(final, "C") else 1)
+    unpenalised = isinstance(final, linear_model.LinearRegression) or np.all(np.equal(strength, 0))
+    if isinstance(final, linear_model.HuberRegressor | linear_model.QuantileRegressor):
+        return f"{type(final).__name__} has no likelihood"
+    if model.calibrated:
+        return "The coefficients were rescaled by calibration"
+    if not unpenalised and getattr(final, "penalty", "l2") is not None:
+        return PENALISED
+    if getattr(final, "class_weight", None) is not None:
+        return "The fit used class weights"
+    if lineage.saw_target:
+        return f"The target was used in {lineage.saw_target} (selection or encoding)"
+    return "The target was used to choose among models (selection)" if model.searched else None

@@ -1,0 +1,1 @@
+"""Trees, forests and boosters, explained by path-dependent SHAP values on their raw output."""

@@ -1,0 +1,174 @@
+"""Any tree model as a sum of one SHAP value per original column."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from glmwidgets.adapters.base import Adapter, Decomposition, Step, Variances
+from glmwidgets.adapters.columns.algebra import Run, Sources
+from glmwidgets.adapters.trees.ensemble import Ensemble
+from glmwidgets.data.split import Split
+from glmwidgets.data.table import Array, Name, Table
+from glmwidgets.errors import DataError, GLMWidgetsError, UnsupportedModelError
+from glmwidgets.fitting.bases import Levels
+
+# In units of `Ensemble.work`, of which shap does about 600 million a second.
+_WORK_FOR_IMPORTANCE, _WORK_PER_STEP = 2.5e9, 1e8
+_FEWEST_ROWS, _MOST_ROWS = 50, 2000
+
+
+@dataclass
+class TreeInput:
+    """How the user's rows become the columns that the trees split on."""
+
+    run: Run
+    sources: list[Sources]
+    names: list[str]
+    levels: dict[Name, list[Any]] = field(default_factory=dict)
+    notes: Callable[[Split, Split | None], list[str]] = lambda train, test: []
+
+
+class TreeAdapter(Adapter):
+    """An ensemble with its preprocessing."""
+
+    def __init__(
+        self, ensemble: Ensemble, given: TreeInput, train: Split, columns: list[Name], named: bool
+    ):
+        self.ensemble, self.input, self.train = ensemble, given, train
+        self.kind, self.family, self.classes = ensemble.kind, ensemble.family, ensemble.classes
+        self.columns, self.named = columns, named
+        place = {name: at for at, name in enumerate(columns)}
+        groups = {
+            sources: at for at, sources in enumerate(dict.fromkeys(filter(None, given.sources)))
+        }
+        self.terms = [tuple(sorted(sources, key=place.__getitem__)) for sources in groups]
+        self.features = sorted(
+            {name for term in self.terms for name in term}, key=place.__getitem__
+        )
+        used = [at for at, sources in enumerate(given.sources) if sources]
+        cells = [groups[given.sources[at]] for at in used], used
+        self._fold = sparse.csr_array(
+            (np.ones(len(used)), cells), (len(groups), len(given.sources))
+        )
+        self.details = {"decision tree": "path", "random forest": "members"}.get(
+            self.kind, "stages"
+        )
+
+    def scores(self, table: Table) -> Array:
+        return np.concatenate([piece.remember(self, self._raw) for _, piece in table.pieces()])
+
+    def _raw(self, table: Table) -> Array:
+        try:
+            return self.ensemble.raw(self.input.run(table))
+        except GLMWidgetsError:
+            raise
+        except ValueError as error:
+            raise DataError(f"The model cannot take these values: {error}") from error
+
+    def _shap(self, table: Table) -> Array:
+        """Terms by rows by scores."""
+        values = self.ensemble.shap(self.input.run(table)).swapaxes(0, 1)
+        return (self._fold @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
+
+    @cached_property
+    def first(self) -> tuple[Array, Array]:
+        """The first row's SHAP values, and the baseline of each score that they imply."""
+        row = self.train.table.take([0])
+        values = self._shap(row)
+        return values, self.scores(row)[0] - values.sum(axis=0)[0]
+
+    def shap(self, table: Table) -> Array:
+        """SHAP values, checked to add up to the model's own output."""
+        is_first = getattr(table, "parent", None) is self.train.table and len(table) == 1
+        if is_first and not table.edits and table.rows[0] == 0:  # type: ignore[attr-defined]
+            return self.first[0]
+        values, scores = table.remember(self._shap, self._shap), self.scores(table)
+        gap = np.abs(values.sum(axis=0) + self.first[1] - scores).max()
+        if not gap <= self.ensemble.tolerance * (np.abs(values).sum(axis=0) + np.abs(scores)).max():
+            raise UnsupportedModelError(
+                f"The SHAP values of this {self.kind} miss its own output by {gap:.3g}, so it does "
+                "something besides adding up its trees."
+            )
+        return values
+
+    def decompose(self, train: Split, output: Array, centered: bool) -> Decomposition:
+        return _ShapSum(self, output)
+
+    def levels(self, feature: Name) -> list[Any] | None:
+        if feature not in self.input.levels:
+            return None
+        return self.input.levels[feature] or Levels.learn(self.train, feature).levels
+
+    def takes_missing(self, feature: Name) -> bool:
+        return True  # only trying can tell, and the error says so
+
+    def notes(self, train: Split, test: Split | None) -> list[str]:
+        return self.input.notes(train, test)
+
+    def stages(self, table: Table) -> Iterator[tuple[int, Array]]:
+        return (
+            self.ensemble.stages(self.input.run(table))
+            if self.details == "stages"
+            else super().stages(table)
+        )
+
+    def members(self, row: Table) -> Array:
+        return (
+            self.ensemble.members(self.input.run(row))
+            if self.details == "members"
+            else super().members(row)
+        )
+
+    def path(self, row: Table) -> list[Step]:
+        if self.details != "path":
+            return super().path(row)
+        steps = []
+        for column, threshold, left, scores, share in self.ensemble.path(self.input.run(row)):
+            step = Step(scores, share)
+            if column is not None:
+                feature, *more = self.input.sources[column]
+                name, margin = self.input.names[column], self._side(column, threshold, left)
+                step = Step(
+                    scores, share, name, threshold, not left, None if more else feature, margin
+                )
+            steps.append(step)
+        return steps
+
+    def _side(self, column: int, threshold: float, left: bool) -> Callable[[Table], Array]:
+        def signed(rows: Table) -> Array:
+            data = self.input.run(rows)
+            values = np.asarray(data.toarray() if sparse.issparse(data) else data, float)[:, column]
+            return (values - threshold) * (-1 if left else 1)
+
+        return signed
+
+
+class _ShapSum(Decomposition):
+    def __init__(self, adapter: TreeAdapter, output: Array) -> None:
+        self.adapter, self.output, self.terms = adapter, output, adapter.terms
+        self.baseline = float(adapter.first[1] @ output)
+
+    def values(self, table: Table) -> Array:
+        return np.concatenate(
+            [(self.adapter.shap(piece) @ self.output).T for _, piece in table.pieces()]
+        )
+
+    def variances(self, split: Split) -> Iterator[Variances]:
+        work = self.adapter.ensemble.work + 1
+        sample = split.sample(int(np.clip(_WORK_FOR_IMPORTANCE / work, _FEWEST_ROWS, _MOST_ROWS)))
+        order = np.random.default_rng(0).permutation(len(sample))
+        step, values = max(1, int(_WORK_PER_STEP / work)), np.empty((0, len(self.terms)))
+        if step < len(sample):  # something to order the terms by at once
+            yield Variances((self.adapter.first[0] @ self.output)[:, 0] ** 2, 0, len(sample))
+        for start in range(0, len(sample), step):
+            rows = order[: start + step]
+            values = np.r_[values, self.values(sample.table.take(rows[start:]))]
+            weights = (
+                np.ones(len(rows)) if sample.weights is None else sample.weights[rows] + 1e-300
+            )
+            mean = np.average(values, 0, weights) * (len(rows) > 4 or len(rows) == len(sample))
+            yield Variances(np.average((values - mean) ** 2, 0, weights), len(rows), len(sample))

@@ -1,0 +1,48 @@
+"""What the tree adapter needs from each library."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from glmwidgets.data.table import Array
+from glmwidgets.fitting.families import Family
+
+
+class Turn(NamedTuple):
+    """One step of a row's way down a tree. The first step, into the root, has no column."""
+
+    column: int | None
+    threshold: float
+    left: bool
+    scores: Array  # of the node that it reaches
+    share: float  # of the training rows that reach it
+
+
+class Ensemble(ABC):
+    """A fitted tree model, on the columns that its preprocessing gives it."""
+
+    kind: str
+    family: Family
+    classes: list[Any] | None
+    work: float  # leaves times depth squared, summed: what one row's SHAP values cost
+    tolerance = 1e-6
+
+    @abstractmethod
+    def raw(self, columns: Any) -> Array:
+        """The raw output: rows by one score, or one per class."""
+
+    @abstractmethod
+    def shap(self, columns: Any) -> Array:
+        """SHAP values: rows by columns by scores."""
+
+    def stages(self, columns: Any) -> Iterator[tuple[int, Array]]:
+        """For a booster, the raw output after some of its rounds."""
+        yield from ()
+
+    def members(self, columns: Any) -> Array:
+        """For a forest, each tree's raw output for one row."""
+        raise NotImplementedError
+
+    def path(self, columns: Any) -> list[Turn]:
+        """For a single tree, one row's way down."""
+        raise NotImplementedError

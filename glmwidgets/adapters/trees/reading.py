@@ -1,0 +1,81 @@
+"""From a fitted tree model of any library, with its preprocessing, to an adapter."""
+
+from functools import partial
+from typing import Any
+
+from glmwidgets.adapters.columns.algebra import Output, remembered
+from glmwidgets.adapters.columns.pipelines import Lineage
+from glmwidgets.adapters.columns.probing import witness_rows
+from glmwidgets.adapters.foreign import require_same
+from glmwidgets.adapters.linear import design_notes
+from glmwidgets.adapters.scikit import Unwrapped, transformed_family
+from glmwidgets.adapters.trees import boosters, from_scikit
+from glmwidgets.adapters.trees.adapter import TreeAdapter, TreeInput
+from glmwidgets.adapters.trees.ensemble import Ensemble
+from glmwidgets.data.split import Split
+from glmwidgets.errors import UnsupportedModelError
+from glmwidgets.fitting.bases import Levels, Numbers
+from glmwidgets.models.trees import TreeModel, tree_columns
+
+
+def ensemble_of(model: Any) -> Ensemble | None:
+    """The model's trees, or None if it has none that we know."""
+    libraries = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
+    if "lightgbm" in libraries:
+        return boosters.LightGBM(model)
+    return boosters.XGBoost(model) if "xgboost" in libraries else from_scikit.read(model)
+
+
+def ours(model: TreeModel, train: Split) -> TreeAdapter:
+    """The adapter of one of our tree estimators."""
+    design, ensemble = model.design_, from_scikit.read(model.estimator_)
+    assert ensemble is not None
+    ensemble.classes = model.classes_.tolist() if ensemble.classes else None
+    sources = [
+        frozenset([name] if isinstance(basis, Numbers) else basis.columns)
+        for basis in design.bases
+        for name in basis.names
+    ]
+    coded = [getattr(basis, "source", None) or basis for basis in design.bases]
+    levels = {basis.label: basis.levels for basis in coded if isinstance(basis, Levels)}
+
+    def notes(train: Split, test: Split | None) -> list[str]:
+        found = design.notes + design_notes(design, train, test)
+        return [
+            note.replace("contribute the average", "match none of the others") for note in found
+        ]
+
+    given = TreeInput(
+        remembered(partial(tree_columns, design)), sources, design.labels[1:], levels, notes
+    )
+    return TreeAdapter(ensemble, given, train, model.columns_, model.named_)
+
+
+def theirs(model: Unwrapped, ensemble: Ensemble, lineage: Lineage, train: Split) -> TreeAdapter:
+    """The adapter of another library's trees, checked against the whole model's predictions."""
+    if model.calibrated:
+        raise UnsupportedModelError(
+            "Calibrated trees are not supported; explain the trees themselves."
+        )
+    coded = {
+        name
+        for atom in lineage.atoms
+        if isinstance(atom, Output) and atom.coded
+        for name in atom.sources
+    }
+    given = TreeInput(
+        lineage.run,
+        [column.sources for column in lineage.columns],
+        [column.name for column in lineage.columns],
+        {name: [] for name in coded},
+        lambda train, test: lineage.notes,
+    )
+    adapter = TreeAdapter(ensemble, given, train, lineage.source.names or [], train.table.named)
+    if model.target is not None:
+        adapter.family, adapter.backward = transformed_family(ensemble.family), model.backward
+    rows = train.table.take(witness_rows(train.table, []))
+    own = model.predict if hasattr(model.whole, "fit") else ensemble.own_means  # type: ignore[attr-defined]
+    require_same(adapter.means(adapter.scores(rows)), own(lineage.source.run(rows)), rows)
+    if ensemble.work < 1e7:  # otherwise the check waits for the next row that is explained
+        adapter.shap(rows.take(range(min(len(rows), 5))))
+    return adapter

@@ -1,0 +1,109 @@
+"""What stands in for coefficients in a model that has none."""
+
+import numpy as np
+
+from glmwidgets.charts.frames import (
+    BLUE,
+    ORANGE,
+    Axis,
+    Bar,
+    BarFrame,
+    Layer,
+    PlotFrame,
+    outline,
+    span,
+)
+from glmwidgets.charts.model import coefficient_frame, widths
+from glmwidgets.charts.row import predicted
+from glmwidgets.charts.text import capital, cell, level, percent
+from glmwidgets.errors import counted
+from glmwidgets.explanation import inside
+from glmwidgets.manager import Selection
+
+_MAX_STEPS = 14
+
+
+def model_frame(selection: Selection) -> BarFrame | PlotFrame:
+    """The model's coefficients, or the most telling thing that it has instead."""
+    frames = {"path": _path, "members": _members, "stages": _stages}
+    return frames.get(selection.explanation.adapter.details, coefficient_frame)(selection)  # type: ignore[operator]
+
+
+def follows_row(selection: Selection) -> bool:
+    """Whether `model_frame` changes with the row."""
+    return selection.explanation.adapter.details in ("path", "members")
+
+
+def _path(selection: Selection) -> BarFrame:
+    explanation, bars = selection.explanation, []
+    for step in inside.decision_path(explanation, selection.row).to_dict("records"):
+        name, relation, value = step["column"], step["relation"], step["value"]
+        shown = ", ".join(map(level, value)) if isinstance(value, list) else cell(value)
+        label = "All rows" if name is None else f"{name} {relation} {shown}"
+        text = predicted(explanation, step["prediction"])
+        tip = f"{label}: {percent(step['share'])} of the training rows, predicted {text}"
+        feature = name if explanation.can_edit(name) else None
+        bars.append(
+            Bar(
+                label,
+                step["prediction"],
+                f"{text} ({percent(step['share'])})",
+                tip,
+                BLUE,
+                feature=feature,
+            )
+        )
+    subtitle = "Prediction after each split (share of rows)"
+    if len(bars) > _MAX_STEPS:
+        subtitle = f"{len(bars) - _MAX_STEPS} middle splits left out · prediction (share of rows)"
+        bars = bars[: _MAX_STEPS - 1] + bars[-1:]
+    axis = Axis(
+        capital(explanation.output.response_name), *span([0, *(bar.value for bar in bars)], 0)
+    )
+    return BarFrame(
+        "This row's decision path", subtitle, bars, axis, len(bars), 22, max(14, widths(bars)[1])
+    )
+
+
+def _members(selection: Selection) -> PlotFrame:
+    output = selection.explanation.output
+    votes = output.mean(output.adapter.members(selection.row))
+    low, high = (0, 1) if output.adapter.classes else span(votes, 0.02)
+    counts, edges = np.histogram(votes, 20, (low, high))
+    top = span([0, counts.max()])[1]
+    layers = {
+        "votes": Layer("area", *outline(edges, counts, 0.06), opacity=0.8),
+        "mean": Layer("line", [selection.local.prediction] * 2, [0, top], ORANGE, 2.5),
+    }
+    subtitle = f"{counted(len(votes), 'tree')} on this row; the line is the forest"
+    return PlotFrame(
+        "What each tree predicts",
+        subtitle,
+        Axis(capital(output.response_name), low, high),
+        Axis("Trees", 0, top),
+        layers,
+    )
+
+
+def _stages(selection: Selection) -> PlotFrame:
+    explanation = selection.explanation
+    title, loss = "Loss by number of trees", "Log loss" if explanation.classes else "Mean deviance"
+    loss = "Mean squared error" if explanation.adapter.family.power == 0 else loss
+    if explanation.train.y is None:
+        return PlotFrame(title, "Pass y to see it", Axis("Trees", 0, 1), Axis(loss, 0, 1), {})
+    table = explanation.learning_curve()
+    names = list(table.columns[1:])
+    layers = {
+        name: Layer("line", table["trees"], table[name], color, 2.5)
+        for name, color in zip(names, (BLUE, ORANGE), strict=False)
+    }
+    subtitle = "Blue: train · orange: test" if len(names) == 2 else "On the rows given"
+    subtitle += f" · {inside.SAMPLE:,} sampled rows" * (len(explanation.train) > inside.SAMPLE)
+    low, high = span(table[names].to_numpy().ravel())
+    return PlotFrame(
+        title,
+        subtitle,
+        Axis("Trees", 0, table["trees"].max()),
+        Axis(loss, max(low, 0), high),
+        layers,
+    )

@@ -1,0 +1,74 @@
+"""Tables of what goes on inside a tree model."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from glmwidgets.adapters.base import Step
+from glmwidgets.data.table import Table
+from glmwidgets.explanation.accuracy import losses, observed
+
+if TYPE_CHECKING:
+    from glmwidgets.explanation.explanation import Explanation
+
+SAMPLE = 5000
+
+
+def learning_curve(explanation: "Explanation") -> pd.DataFrame:
+    """A booster's mean loss after each number of trees, on a seeded sample of each split."""
+    output, columns = explanation.output, {}
+    for use_test in explanation.labelled_splits:
+        rows = explanation.split(use_test).sample(SAMPLE)
+        y = observed(output, rows)
+        stages = output.adapter.stages(rows.table)
+        columns[explanation.split_name(use_test)] = {
+            n: rows.mean(losses(output, y, s)) for n, s in stages
+        }
+    return pd.DataFrame(columns).rename_axis("trees").reset_index()
+
+
+def decision_path(explanation: "Explanation", row: Table) -> pd.DataFrame:
+    """A single tree's splits for one row, in the user's units, after a first line for the root."""
+    steps = explanation.adapter.path(row)
+    table = pd.DataFrame(
+        [_condition(explanation, row, step) for step in steps],
+        columns=["column", "relation", "value"],
+        dtype=object,
+    )
+    predictions = explanation.output.mean(np.array([step.scores for step in steps]))
+    return table.assign(prediction=predictions, share=[step.share for step in steps])
+
+
+def _condition(explanation: "Explanation", row: Table, step: Step) -> tuple[Any, str, Any]:
+    """Which of a column's values go this row's way, found by trying them."""
+    if step.margin is None:
+        return None, "", None
+    if step.feature is not None:
+        feature = explanation.feature(step.feature)
+
+        def margins(values: Any) -> Any:
+            return step.margin(row.take([0] * len(values), {feature.name: values}))  # type: ignore[misc]
+
+        if feature.levels is not None:
+            same = margins(feature.levels) >= 0
+            fewer = same if same.sum() <= len(same) / 2 or same.all() else ~same
+            return (
+                feature.name,
+                "=" if fewer is same else "≠",
+                [feature.levels[at] for at in np.flatnonzero(fewer)],
+            )
+        if row.value(feature.name) is None:
+            return feature.name, "=", [None]
+        low, high = feature.range
+        for _ in range(4):  # narrow in on where the side changes, whatever the transform
+            points = np.linspace(low, high, 257)
+            same = margins(pd.Series(points)) >= 0
+            if len(changes := np.flatnonzero(np.diff(same))) != 1:
+                break
+            low, high = points[changes[0] : changes[0] + 2]
+        else:
+            return feature.name, "≤" if same[0] else ">", float(f"{(low + high) / 2:.7g}")
+        if same.all() and high - low == np.ptp(feature.range):
+            return feature.name, "≠", [None]
+    return step.name, ">" if step.above else "≤", step.threshold
