@@ -10,13 +10,14 @@ settings.register_profile("quick", max_examples=25, derandomize=True, deadline=N
 settings.load_profile("quick")
 
 
-def unavailable(reason):
-    """Skip on a contributor's machine; in CI nothing may be missing."""
-    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+@pytest.fixture(scope="session")
+def unavailable():
+    """Skips on a contributor's machine; in CI nothing may be missing."""
+    return pytest.fail if os.environ.get("CI") == "true" else pytest.skip
 
 
 @pytest.fixture(scope="session")
-def shared():
+def shared(unavailable):
     folder = ROOT.parent / "shared"
     if not (folder / "reference").is_dir():
         unavailable("The reference results and dataset copies are not beside this checkout.")

@@ -85,7 +85,7 @@ def _adapt_wrapped(
         return adapt(final, train, offset, reserved)
     read = next((_READERS[kind] for kind in type(final).__mro__ if kind in _READERS), None)
     ensemble = None if read else reading.ensemble_of(final)
-    if not (read or ensemble or hasattr(final, "coef_") and hasattr(final, "intercept_")):
+    if not (read or ensemble or (hasattr(final, "coef_") and hasattr(final, "intercept_"))):
         raise UnsupportedModelError(
             f"A {type(final).__name__} is not a sum of terms that we can read."
         )

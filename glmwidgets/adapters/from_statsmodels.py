@@ -87,10 +87,10 @@ def adapt(result: Any, given: Split | None, offset: Offset) -> tuple[ForeignAdap
     if getattr(result, "cov_type", "nonrobust") != "nonrobust":
         own.notes.append(f"Standard errors are the result's own ({result.cov_type}).")
     if (
-        np.ndim(model.data.orig_endog) == 2
+        (np.ndim(model.data.orig_endog) == 2
         and classes
         and len(classes) == 2
-        and set(classes) != {0.0, 1.0}
+        and set(classes) != {0.0, 1.0})
         or classes == [True, False]
     ):
         own.notes.append(
@@ -143,12 +143,12 @@ def _offset(model: Any, frame: pd.DataFrame, asked: Offset, search: bool) -> Off
     found: dict[str, Any] = {}
     for kind in ("exposure", "offset"):
         values = getattr(model, kind, None)  # statsmodels keeps the exposure as its logarithm
-        if values is None or not np.any(values) and getattr(asked, kind) is None:
+        if values is None or (not np.any(values) and getattr(asked, kind) is None):
             continue
         values = np.asarray(values, float)
         wanted = (
             {"exposure": np.exp(values)}
-            if kind == "exposure" or asked.exposure is not None and "exposure" not in found
+            if kind == "exposure" or (asked.exposure is not None and "exposure" not in found)
             else {}
         )
         if kind == "offset":
@@ -185,7 +185,7 @@ def _target(model: Any, frame: pd.DataFrame, family: Family) -> tuple[pd.Series,
     )
     name = name if isinstance(name, str) else "y"
     labelled = (
-        family.name == "multinomial" or family.name == "binomial" and np.isin(endog, [0, 1]).all()
+        family.name == "multinomial" or (family.name == "binomial" and np.isin(endog, [0, 1]).all())
     )
     if not labelled or np.any(np.asarray(getattr(model, "n_trials", 1)) != 1):
         return pd.Series(endog, frame.index, name=name), None

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from os.path import commonprefix
+from os.path import commonpath
 from typing import Any
 
 from glmwidgets.fitting.bases import MISSING
@@ -66,7 +66,7 @@ def shorten(labels: list[str], most: int) -> list[str]:
     short = [cut(label) for label in labels]
     for text in [text for text, count in Counter(short).items() if count > 1]:
         twins = [at for at in range(len(labels)) if short[at] == text]
-        same = len(commonprefix([labels[at] for at in twins]))
+        same = len(commonpath([labels[at] for at in twins]))
         for at in twins if len({labels[at] for at in twins}) > 1 else []:
             start = max(4, same - (most - 6) // 2)
             short[at] = f"{labels[at][:4]}…{labels[at][start : start + most - 6]}…"

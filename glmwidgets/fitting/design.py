@@ -8,7 +8,7 @@ Further axes (classes, or the columns of a covariance factor) are carried along.
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
-from itertools import combinations, product
+from itertools import combinations, pairwise, product
 from math import prod
 from typing import Any, TypeAlias
 
@@ -133,7 +133,7 @@ class Design:
     def slices(self) -> list[slice]:
         """Where each block's cells are among the design's columns."""
         ends = np.cumsum([1, *(prod(block.shape) for block in self.blocks)]).tolist()
-        return [slice(start, end) for start, end in zip(ends, ends[1:], strict=False)]
+        return [slice(start, end) for start, end in pairwise(ends)]
 
     @property
     def width(self) -> int:

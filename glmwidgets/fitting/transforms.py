@@ -1,5 +1,6 @@
 """A column through a scikit-learn transformer, as one basis."""
 
+import itertools
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -190,7 +191,7 @@ def _binned(split: Split, source: Numbers, discretizer: Any, reference: Any) -> 
     edges = edges[np.flatnonzero(shares)[1:] - 1]  # an empty bin joins the one below
     digits = next(d for d in range(4, 18) if len({f"{e:.{d}g}" for e in edges}) == len(edges))
     marks = [f"{edge:.{digits}g}" for edge in edges]
-    names = [f"{low} to < {high}" for low, high in zip(marks, marks[1:], strict=False)]
+    names = [f"{low} to < {high}" for low, high in itertools.pairwise(marks)]
     names = [f"< {marks[0]}", *names, f"≥ {marks[-1]}"] if marks else ["all"]
     if reference is not None:
         choose(f"reference bin of {name!r}", reference, names)

@@ -38,7 +38,10 @@ function render({ model, el }) {
     if (!(target instanceof SVGElement) || !el.closest(".gw-panel")?.contains(target)) return;
     // d3 keeps a node's datum here: a bar has an index, and a tick on an upright axis is one.
     const datum = /** @type {any} */ (target).__data__;
-    const isLabel = target.closest(".gw-bars .tick")?.getAttribute("transform")?.startsWith("translate(0,");
+    const isLabel = target
+      .closest(".gw-bars .tick")
+      ?.getAttribute("transform")
+      ?.startsWith("translate(0,");
     const tip = model.get("tips")[target.matches("rect.bar") ? datum.index : isLabel ? datum : -1];
     if (tip === undefined) return;
     const node = document.createElementNS("http://www.w3.org/2000/svg", "title");

@@ -10,3 +10,12 @@ export function element(tag, properties = {}, children = []) {
   node.append(...children);
   return node;
 }
+
+/**
+ * Stop JupyterLab from taking Enter, the arrows and letters as notebook shortcuts.
+ * @param {HTMLElement} node
+ */
+export function keepKeys(node) {
+  node.dataset.lmSuppressShortcuts = "true";
+  node.addEventListener("keydown", (event) => event.stopPropagation());
+}

@@ -1,5 +1,5 @@
 // The what-if form: a slider with a typed value, or a list of levels, for each column.
-import { element } from "./dom.js";
+import { element, keepKeys } from "./dom.js";
 import { Filmstrip } from "./filmstrip.js";
 
 /**
@@ -26,10 +26,20 @@ function levelList({ name, levels = [] }, send) {
 
 /** @param {Field} field @param {Send} send @param {Filmstrip} film @returns {Control} */
 function numberSlider({ key, name, stops, histogram = [] }, send, film) {
-  const bins = histogram.map((height) => element("i", { style: /** @type {any} */ (`height: ${100 * height}%`) }));
-  const slider = element("input", { type: "range", min: "0", max: String(stops - 1), ariaLabel: name });
+  const bins = histogram.map((height) =>
+    element("i", { style: /** @type {any} */ (`height: ${100 * height}%`) }),
+  );
+  const slider = element("input", {
+    type: "range",
+    min: "0",
+    max: String(stops - 1),
+    ariaLabel: name,
+  });
   const box = element("input", { type: "text", inputMode: "decimal", ariaLabel: `${name}, typed` });
-  const track = element("div", { className: "gw-track" }, [element("div", { className: "gw-histogram" }, bins), slider]);
+  const track = element("div", { className: "gw-track" }, [
+    element("div", { className: "gw-histogram" }, bins),
+    slider,
+  ]);
   let typing = false;
   film.attach(slider, key);
   box.oninput = () => (typing = true);
@@ -51,9 +61,17 @@ function numberSlider({ key, name, stops, histogram = [] }, send, film) {
 /** One line of the form. @param {Field} field @param {Send} send @param {Filmstrip} film @returns {Control} */
 function line(field, send, film) {
   const control = field.levels ? levelList(field, send) : numberSlider(field, send, film);
-  const label = element("span", { className: "gw-name", textContent: field.name, title: field.name });
+  const label = element("span", {
+    className: "gw-name",
+    textContent: field.name,
+    title: field.name,
+  });
   const flag = element("span", { className: "gw-flag", role: "img" });
-  const reset = element("button", { className: "gw-undo", textContent: "↺", onclick: () => send("reset") });
+  const reset = element("button", {
+    className: "gw-undo",
+    textContent: "↺",
+    onclick: () => send("reset"),
+  });
   const offer = element("button", { className: "gw-offer", onclick: () => send("offer") });
   const node = element("div", { className: "gw-field" }, [label, control.node, flag, reset, offer]);
   node.dataset.name = field.name;
@@ -77,16 +95,24 @@ function render({ model, el }) {
   let lines = [];
   const film = new Filmstrip(model, fill);
   el.classList.add("gw-form");
+  keepKeys(el);
 
   function fill() {
     const cells = model.get("cells");
     if (cells.length === lines.length) lines.forEach((each, at) => each.show(cells[at]));
-    el.classList.toggle("gw-offering", cells.some((cell) => cell.offer !== null));
+    el.classList.toggle(
+      "gw-offering",
+      cells.some((cell) => cell.offer !== null),
+    );
   }
 
   function layOut() {
     film.release();
-    lines = model.get("fields").map((field) => line(field, (type, more) => model.send({ type, key: field.key, ...more }), film));
+    lines = model
+      .get("fields")
+      .map((field) =>
+        line(field, (type, more) => model.send({ type, key: field.key, ...more }), film),
+      );
     el.replaceChildren(...lines.map(({ node }) => node));
     fill();
   }

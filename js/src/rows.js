@@ -1,5 +1,5 @@
 // The slider over rows, and the buttons and arrow keys that step through them.
-import { element } from "./dom.js";
+import { element, keepKeys } from "./dom.js";
 import { Filmstrip } from "./filmstrip.js";
 
 /** @typedef {{row: number, rows: number, stops: number, reel: object}} Rows */
@@ -17,6 +17,7 @@ function render({ model, el }) {
   film.attach(input, "row");
   film.watch(buttons, "step");
   el.append(buttons, input);
+  keepKeys(el);
 
   function update() {
     const [row, last, lastStop] = [model.get("row"), model.get("rows") - 1, model.get("stops") - 1];
@@ -38,7 +39,8 @@ function render({ model, el }) {
 
   /** @param {EventTarget | null} target */
   const isInside = (target) =>
-    target instanceof Node && (el.closest(".gw-explorer") ?? el.closest(".gw-panel"))?.contains(target);
+    target instanceof Node &&
+    (el.closest(".gw-explorer") ?? el.closest(".gw-panel"))?.contains(target);
 
   /** @param {KeyboardEvent} event */
   function onKey(event) {

@@ -87,7 +87,7 @@ class Lab:
 
     def visit(self, path, width=1440, height=900):
         page = self.browser.new_context(viewport={"width": width, "height": height}).new_page()
-        page.set_default_timeout(60_000)
+        page.set_default_timeout(30_000)
         page.route(
             lambda url: not url.startswith((self.url, "blob:", "data:")), lambda r: r.abort()
         )

@@ -99,10 +99,10 @@ class Lineage:
             return Flow(run, self._side_by_side(step, flow))
         selects = isinstance(step, SelectorMixin)
         if (
-            selects
-            and kind is not VarianceThreshold
-            or hasattr(step, "get_params")
-            and sees_target(step)
+            (selects
+            and kind is not VarianceThreshold)
+            or (hasattr(step, "get_params")
+            and sees_target(step))
         ):
             self.saw_target = f"the step {name!r}"
         if selects:
@@ -115,8 +115,8 @@ class Lineage:
         for name, part, *key in step.transformer_list if union else step.transformers_:
             if (
                 part == "drop"
-                or not union
-                and (span := step.output_indices_[name]).start == span.stop
+                or (not union
+                and (span := step.output_indices_[name]).start == span.stop)
             ):
                 continue
             branch = self._through(name, part, self._select(step, flow, key[0]) if key else flow)

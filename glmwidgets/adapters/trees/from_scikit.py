@@ -3,6 +3,7 @@
 shap's own readers are silently wrong on native categoricals and refuse multiclass boosting.
 """
 
+import itertools
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -133,7 +134,7 @@ class Average(_Scikit):
                 values[to],
                 shares[to],
             )
-            for at, to in zip(way, way[1:], strict=False)
+            for at, to in itertools.pairwise(way)
         ]
 
 

@@ -1,0 +1,30 @@
+import pytest
+from lab import CHROMIUM, jupyterlab
+
+
+@pytest.fixture(scope="session")
+def chromium(unavailable):
+    if CHROMIUM is None:
+        unavailable("No Chromium or Chrome is on PATH, so the browser tests cannot run.")
+
+
+@pytest.fixture(scope="session")
+def lab(chromium, tmp_path_factory):
+    with jupyterlab(tmp_path_factory.mktemp("lab")) as running:
+        yield running
+
+
+@pytest.fixture
+def open_notebook(lab):
+    """Opens notebooks, and fails the test if the browser logged an error."""
+    opened = []
+
+    def open_one(*cells, **size):
+        opened.append(lab.open(*cells, **size))
+        return opened[-1]
+
+    yield open_one
+    for notebook in opened:
+        errors = list(notebook.errors)
+        notebook.close()
+        assert errors == []

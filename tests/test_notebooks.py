@@ -1,0 +1,76 @@
+"""The notebooks and the manual's examples run, from the checkout and as installed."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+
+from glmwidgets.cli import copy_notebooks
+
+ROOT = Path(__file__).parent.parent
+# Fails a cell that draws an error into a widget or prints a warning.
+RUN = """
+import sys, nbclient, nbformat
+notebook = nbformat.read(sys.argv[1], 4)
+notebook.cells.append(nbformat.v4.new_code_cell('''
+import gc, glmwidgets
+from glmwidgets.widgets.modules import Caption
+assert not [each.error for each in gc.get_objects() if type(each) is Caption and each.error]
+print(glmwidgets.__file__)'''))
+nbclient.execute(notebook, store_widget_state=False)
+outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+assert not [output.text for output in outputs if output.get("name") == "stderr"], outputs
+print(outputs[-1].text)
+"""
+
+
+def execute(path, **options):
+    return subprocess.check_output([sys.executable, "-c", RUN, path], text=True, **options)
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+def test_notebook(path, request):
+    cells = nbformat.read(path, 4).cells
+    assert not any(cell.get("outputs") for cell in cells)
+    if "downloads" in cells[0].source:
+        request.getfixturevalue("downloads")
+    execute(path)
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_install_outside_the_checkout_runs_the_tour(tmp_path, source, unavailable):
+    if source == "git" and not (ROOT / ".git").exists():
+        unavailable("This is not a git checkout.")
+    pip, flags = (
+        [sys.executable, "-m", "pip", "-q"],
+        ["--no-deps", "--no-build-isolation", "--no-index"],
+    )
+    package = f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        subprocess.check_call([*pip, "wheel", *flags, "-w", tmp_path, ROOT])
+        package = next(tmp_path.glob("*.whl"))
+    subprocess.check_call([*pip, "install", *flags, "--target", tmp_path / "site", package])
+    tour = next(tmp_path.glob("site/glmwidgets/bundled/notebooks/01_*"))
+    imported = execute(tour, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path / "site")})
+    assert imported.startswith(str(tmp_path))
+
+
+def test_the_demo_never_overwrites(tmp_path):
+    tour = copy_notebooks(tmp_path)[0]
+    tour.write_text("my work")
+    assert copy_notebooks(tmp_path)[0].read_text() == "my work"
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.stem
+)
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")  # from importing shap
+def test_the_manuals_examples_run_and_its_links_lead_somewhere(page):
+    text = page.read_text("utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / link).exists(), link
