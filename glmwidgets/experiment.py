@@ -299,7 +299,7 @@ def _split_rows(
             if ratio
             else (known, known[:0])
         )
-    given = [None if rows is None else np.asarray(rows) for rows in (train, test)]
+    given: list[Any] = [None if rows is None else np.asarray(rows) for rows in (train, test)]
     for rows in (rows for rows in given if rows is not None and len(rows)):
         if rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= count:
             raise SettingError(f"train_idx and test_idx are row positions, from 0 to {count - 1}.")

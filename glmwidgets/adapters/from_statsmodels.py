@@ -87,12 +87,11 @@ def adapt(result: Any, given: Split | None, offset: Offset) -> tuple[ForeignAdap
     if getattr(result, "cov_type", "nonrobust") != "nonrobust":
         own.notes.append(f"Standard errors are the result's own ({result.cov_type}).")
     if (
-        (np.ndim(model.data.orig_endog) == 2
+        np.ndim(model.data.orig_endog) == 2
         and classes
         and len(classes) == 2
-        and set(classes) != {0.0, 1.0})
-        or classes == [True, False]
-    ):
+        and set(classes) != {0.0, 1.0}
+    ) or classes == [True, False]:
         own.notes.append(
             f"statsmodels models the first level of {y.name!r}, {classes[-1]!r}, so every sign is "
             f"the opposite of a model of {classes[0]!r}."
@@ -184,8 +183,8 @@ def _target(model: Any, frame: pd.DataFrame, family: Family) -> tuple[pd.Series,
         else name
     )
     name = name if isinstance(name, str) else "y"
-    labelled = (
-        family.name == "multinomial" or (family.name == "binomial" and np.isin(endog, [0, 1]).all())
+    labelled = family.name == "multinomial" or (
+        family.name == "binomial" and np.isin(endog, [0, 1]).all()
     )
     if not labelled or np.any(np.asarray(getattr(model, "n_trials", 1)) != 1):
         return pd.Series(endog, frame.index, name=name), None

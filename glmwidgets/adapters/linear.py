@@ -100,7 +100,8 @@ class LinearAdapter(Adapter):
 
         notes = np.where(design.free, "", "reference").astype(object)
         notes[self.fit.aliased if self.fit.aliased is not None else []] = "aliased"
-        shown, per_unit, features = design.free.copy(), np.zeros(design.width, bool), [()]
+        shown, per_unit = design.free.copy(), np.zeros(design.width, bool)
+        features: list[tuple[Name, ...]] = [()]
         in_curve = per_unit.copy()
         for block, cells in zip(design.blocks, design.slices, strict=True):
             shown[cells] |= block.is_levels

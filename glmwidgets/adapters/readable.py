@@ -39,6 +39,7 @@ def readable_coefficients(
     design, to_design = expansion.design, expansion.to_design
     interacting = {name for term in expansion.terms if len(term) > 1 for name in term}
     restated: list[tuple[slice, _Restated]] = []
+    found: _Restated | None
     for block, cells in zip(design.blocks, design.slices, strict=True):
         basis = block.factors[0]
         if len(block.factors) == 1 and not interacting.intersection(basis.columns):
@@ -56,7 +57,8 @@ def readable_coefficients(
         done -= stuck
     own = [at for at, c in enumerate(model.columns, 1) if c.sources and not c.sources <= done]
     is_restated = np.isin(np.arange(len(model.coef)), own, invert=True) * 1.0
-    intercept, records, maps = to_design[[0]].toarray()[0] * is_restated, [], []
+    intercept, maps = to_design[[0]].toarray()[0] * is_restated, []
+    records: list[tuple[Any, ...]] = []
     for cells, found in restated:
         kept = np.flatnonzero([name in done for name in found.features])
         theirs = to_design[cells].multiply(is_restated).tocsr()

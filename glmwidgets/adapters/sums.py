@@ -62,10 +62,10 @@ class LinearSum(Decomposition):
 
     def _moments(self, split: Split) -> tuple[Array, Array]:
         moments = []
-        for basis, slopes in self._lines:
-            mean, variance = basis.moments(split)
-            per_unit = slopes / basis.scale
-            moments.append((per_unit * (mean - basis.shift), per_unit**2 * variance))
+        for lines, slopes in self._lines:
+            mean, variance = lines.moments(split)
+            per_unit = slopes / lines.scale
+            moments.append((per_unit * (mean - lines.shift), per_unit**2 * variance))
         # A look-up needs only its codes counted; the rest is evaluated for every row.
         others, slow = np.zeros((2, len(self._others))), {}
         for at, pieces in enumerate(self._others.values()):

@@ -25,8 +25,14 @@ _MAX_STEPS = 14
 
 def model_frame(selection: Selection) -> BarFrame | PlotFrame:
     """The model's coefficients, or the most telling thing that it has instead."""
-    frames = {"path": _path, "members": _members, "stages": _stages}
-    return frames.get(selection.explanation.adapter.details, coefficient_frame)(selection)  # type: ignore[operator]
+    match selection.explanation.adapter.details:
+        case "path":
+            return _path(selection)
+        case "members":
+            return _members(selection)
+        case "stages":
+            return _stages(selection)
+    return coefficient_frame(selection)
 
 
 def follows_row(selection: Selection) -> bool:

@@ -78,7 +78,10 @@ def _term_bars(selection: Selection, markers: dict[Any, float]) -> list[Bar]:
         tip = f"{label}{' = ' * bool(values)}{exact}: {number(value, 6, sign=True)}"
         moved = abs(value - was) > 1e-12 * (abs(value) + abs(was))
         tip += f" (was {number(was, 6, sign=True)})" if moved else ""
-        settings = {"color": sign_color(value), "outline": was if moved else None} | more
+        settings: dict[str, Any] = {
+            "color": sign_color(value),
+            "outline": was if moved else None,
+        } | more
         return Bar(label, float(value), side, tip, text=number(value, sign=True), **settings)
 
     bars = []

@@ -212,7 +212,7 @@ class View(Table):
         return self.parent.index[self.rows]
 
     @cached_property
-    def data(self) -> Any:  # type: ignore[override]
+    def data(self) -> Any:
         return self.frame(self.names)
 
     def series(self, name: Name) -> pd.Series:
@@ -336,7 +336,7 @@ def as_numbers(column: pd.Series, what: str) -> Array:
 def as_codes(column: pd.Series) -> Codes:
     """A Series as codes, keeping a category dtype's order."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return Codes(column.array.codes, column.dtype.categories.tolist())  # type: ignore[attr-defined]
+        return Codes(column.array.codes, column.dtype.categories.tolist())
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biu" and len(column) > 1000:
         values = column.to_numpy()
         if values.min() >= 0 and values.max() <= 1:  # the commonest target needs no hash table

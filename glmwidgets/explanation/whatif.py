@@ -150,4 +150,4 @@ class _Search:
             edge = float(np.clip(origin + side * nearer, low, high))
             resolution = 1 if self.feature.is_integer else 1e-10 * (high - low) + 1e-14 * abs(edge)
             if abs(values[best] - edge) > resolution:
-                self.trying += self._between(*sorted([edge, values[best]]))
+                self.trying += self._between(min(edge, values[best]), max(edge, values[best]))

@@ -73,7 +73,7 @@ FAMILY_LINKS = {
 _POWERS = {
     "gaussian": 0, "huber": 0, "poisson": 1, "quasipoisson": 1, "gamma": 2, "inverse_gaussian": 3,
 }  # fmt: skip
-_CANONICAL = {0: "identity", 1: "log"}
+_CANONICAL: dict[float | None, str] = {0: "identity", 1: "log"}
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,8 @@ class Family:
 
     def working(self, y: Array, eta: Array, mu: Array) -> tuple[Array, Array]:
         """Each row's score, d loglik / d eta, and its expected information."""
-        if self.link_name == ("logit" if self.name == "binomial" else _CANONICAL.get(self.power)):  # type: ignore[arg-type]
+        canonical = "logit" if self.name == "binomial" else _CANONICAL.get(self.power)
+        if self.link_name == canonical:
             return y - mu, self.variance(mu)
         if self.link_name == "log" and self.power is not None:  # exp is far cheaper than a power
             gain = np.exp((1 - self.power) * np.maximum(eta, -230))

@@ -242,8 +242,9 @@ def as_matrix(design: Design, table: Table) -> Matrix:
         for values, lookup, cell_columns in _products(block, table, columns):
             if lookup is None:
                 dense.append(values)
-                for target, entry in [(at, cell_columns[0]), (gains, 1.0), (shifts, 0.0)]:
-                    target.append([entry])
+                at.append([cell_columns[0]])
+                gains.append([1.0])
+                shifts.append([0.0])
                 continue
             coding = sparse.coo_array(lookup.values)
             entries = _Entries(coding.row, cell_columns[coding.col], coding.data)

@@ -43,15 +43,16 @@ def changed(old: Selection, changes: Mapping[str, Any]) -> Selection:
 
     same_row = new.use_test == old.use_test and new.sample_id == old.sample_id
     if "sample_id" not in changes:
-        position = new.sample_id
+        position: int | None = new.sample_id
         if same_row and explanation is not old.models[old.model]:
             before = old.explanation.split(old.use_test)
             position = _same_row(before, old.sample_id, split)
             if position is None:
-                same_row, position = False, new.sample_id
+                same_row = False
                 notices.append(
                     f"{new.model} lacks row {before.table.index[old.sample_id]}, so another is shown."
                 )
+        position = new.sample_id if position is None else position
         new = replace(new, sample_id=min(position, len(split) - 1))
     explanation.row(new.sample_id, new.use_test)
 

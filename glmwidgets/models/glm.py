@@ -59,7 +59,7 @@ class GLM(TableEstimator):
         """Fit to a DataFrame, array or sparse matrix. Weights may be a column's name."""
         for keyword in ("l1_regularization", "l2_regularization"):
             value = getattr(self, keyword)
-            if not isinstance(value, Real) or not 0 <= value < np.inf:
+            if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
                 raise SettingError(f"{keyword} must be a number, 0 or more; got {value!r}.")
         offset = Offset(self.exposure, self.offset)
         split, features = self._training_rows(X, y, sample_weight, offset.columns)

@@ -2,8 +2,9 @@
  * A new element. Text is only ever set through `textContent`, so users' names stay text.
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
- * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
+ * @param {Record<string, unknown>} properties
  * @param {Node[]} children
+ * @returns {HTMLElementTagNameMap[Tag]}
  */
 export function element(tag, properties = {}, children = []) {
   const node = Object.assign(document.createElement(tag), properties);

@@ -26,9 +26,7 @@ function levelList({ name, levels = [] }, send) {
 
 /** @param {Field} field @param {Send} send @param {Filmstrip} film @returns {Control} */
 function numberSlider({ key, name, stops, histogram = [] }, send, film) {
-  const bins = histogram.map((height) =>
-    element("i", { style: /** @type {any} */ (`height: ${100 * height}%`) }),
-  );
+  const bins = histogram.map((height) => element("i", { style: `height: ${100 * height}%` }));
   const slider = element("input", {
     type: "range",
     min: "0",

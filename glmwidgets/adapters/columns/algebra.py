@@ -28,7 +28,7 @@ class Output(NamedTuple):
     """An atom that only running a step can give."""
 
     run: Run
-    index: int
+    position: int
     name: str
     sources: Sources
     coded: bool  # whether it is a function of one categorical column, and so can be looked up

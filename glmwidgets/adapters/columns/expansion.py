@@ -42,19 +42,12 @@ class _Products:
             raise DataError(f"The model cannot transform {what} here: {error}") from error
 
     def _columns(self, atoms: list[Any], table: Table) -> Any:
-        data, at = self._output(atoms[0], table), [atom.index for atom in atoms]
+        data, at = self._output(atoms[0], table), [atom.position for atom in atoms]
         if sparse.issparse(data):
             return sparse.csr_array(data)[:, at].astype(float)
-        picked = (
-            data.iloc[:, at]
-            if hasattr(data, "columns")
-            else np.asarray(data).reshape(len(table), -1)[:, at]
-        )
-        return (
-            picked.to_numpy(float, na_value=np.nan)
-            if hasattr(picked, "iloc")
-            else picked.astype(float)
-        )
+        if hasattr(data, "columns"):
+            return data.iloc[:, at].to_numpy(float, na_value=np.nan)
+        return np.asarray(data).reshape(len(table), -1)[:, at].astype(float)
 
     def __call__(self, table: Table) -> Encoded:
         singles = [product[0] for product in self.atoms if len(product) == 1]
@@ -152,7 +145,8 @@ class Expansion:
             if len(first) == 1 and isinstance(atom, Line) and uses[atom.name] == 1:
                 lines[atom.fill is None].append(first[0])
                 del groups[key]
-        blocks, cell = [], {(): 0}
+        blocks = []
+        cell: dict[Product, int] = {(): 0}
         for ids in lines.values():
             blocks.append(Block((_numbers([atoms[at] for at in ids]),)))  # type: ignore[misc]
             cell |= {(at,): len(cell) + k for k, at in enumerate(ids)}

@@ -98,11 +98,8 @@ class Lineage:
         if kind in (ColumnTransformer, FeatureUnion):
             return Flow(run, self._side_by_side(step, flow))
         selects = isinstance(step, SelectorMixin)
-        if (
-            (selects
-            and kind is not VarianceThreshold)
-            or (hasattr(step, "get_params")
-            and sees_target(step))
+        if (selects and kind is not VarianceThreshold) or (
+            hasattr(step, "get_params") and sees_target(step)
         ):
             self.saw_target = f"the step {name!r}"
         if selects:
@@ -113,10 +110,8 @@ class Lineage:
         columns, weights = [], step.transformer_weights or {}
         union = isinstance(step, FeatureUnion)
         for name, part, *key in step.transformer_list if union else step.transformers_:
-            if (
-                part == "drop"
-                or (not union
-                and (span := step.output_indices_[name]).start == span.stop)
+            if part == "drop" or (
+                not union and (span := step.output_indices_[name]).start == span.stop
             ):
                 continue
             branch = self._through(name, part, self._select(step, flow, key[0]) if key else flow)

@@ -51,10 +51,10 @@ def as_array(output: Any) -> Array:
         return array.reshape(len(array), -1).astype(str)
 
 
-def _changed(before: Array, after: Array) -> Array:
+def _changed(before: Array, after: Array) -> Any:
     """For each column, whether any row differs by more than rounding."""
     if before.dtype.kind != "f" or after.dtype.kind != "f":
-        return (before.astype(str) != after.astype(str)).any(axis=0)
+        return np.any(before.astype(str) != after.astype(str), axis=0)
     size = np.abs(np.nan_to_num(before, posinf=0, neginf=0)).max(axis=0)
     return ~np.isclose(before, after, rtol=0, atol=1e-12 * size, equal_nan=True).all(axis=0)
 

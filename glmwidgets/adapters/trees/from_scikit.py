@@ -149,9 +149,9 @@ class Boosted(_Scikit):
         name = "multinomial" if len(self.classes or []) > 2 else "binomial"
         self.family = as_family(name if self.classes else losses.get(model.loss, "gaussian"))
         self._times = 2 if model.loss == "exponential" else 1  # its score is half the log-odds
+        self.work = self._cost()
 
-    @cached_property
-    def work(self) -> float:  # type: ignore[override]
+    def _cost(self) -> float:
         return sum(_work(member.tree_) for member in self.model.estimators_.flat)
 
     def _trees(self) -> list[list[dict[str, Array]]]:
@@ -184,16 +184,15 @@ class Histogram(Boosted):
     """
 
     def __init__(self, model: Any) -> None:
-        super().__init__(model)
         self._rounds = model._predictors
+        super().__init__(model)
         flags = model.is_categorical_
         self._order = (
             np.arange(model.n_features_in_) if flags is None else np.argsort(~flags, kind="stable")
         )
         self._derived: dict[tuple[int, bytes], int] = {}  # (column, categories that go left)
 
-    @cached_property
-    def work(self) -> float:
+    def _cost(self) -> float:
         nodes = np.concatenate([each.nodes for trees in self._rounds for each in trees])
         return float(((nodes["depth"][nodes["is_leaf"] == 1] + 1.0) ** 2).sum())
 
@@ -235,6 +234,4 @@ class Histogram(Boosted):
             )
         values = self._shap(np.c_[matrix, derived])
         owners = self._order[[*range(len(self._order)), *(column for column, _ in self._derived)]]
-        result = np.zeros((len(matrix), len(self._order), values.shape[2]))
-        np.add.at(result, (slice(None), owners), values)
-        return result
+        return np.einsum("nds,dc->ncs", values, np.eye(len(self._order))[owners], optimize=True)
