@@ -11,7 +11,7 @@ from IPython.display import display
 from sklearn.base import is_classifier, is_regressor
 from sklearn.model_selection import train_test_split
 
-from glmwidgets.charts.model import class_coefficients, numeric_rows
+from glmwidgets.charts.model import numeric_rows
 from glmwidgets.data.datasets import load
 from glmwidgets.data.split import as_names, as_split, is_column_name
 from glmwidgets.data.table import Name, Table, as_numbers, as_table
@@ -316,11 +316,11 @@ def _piml_table(manager: ModelManager, show: str) -> pd.DataFrame:
         return manager.importance.set_axis(["Feature Name", "Importance"], axis=1)
     if show == "local_fi":
         return manager.local.table.set_axis(["Feature Name", "Feature Value", "Effect"], axis=1)
-    table = class_coefficients(manager.explanation, manager.original_scale)
+    table = manager.explanation.labelled_coefficients(manager.original_scale)
+    table = table[table["features"].map(len) > 0]
     if manager.feature is not None:
         table = table[[manager.feature in features for features in table["features"]]]
     elif show == "glm_coef_plot":
         table = table[numeric_rows(manager.explanation, table)]
-    return pd.DataFrame(
-        {"Feature Name": table["label"], "Coefficient": table["estimate"]}
-    ).reset_index(drop=True)
+    names = {"class": "Class", "label": "Feature Name", "estimate": "Coefficient"}
+    return table.filter(list(names)).rename(columns=names).reset_index(drop=True)

@@ -108,7 +108,7 @@ def test_numbers_and_names():
         "missing",
         "2020",
     ]
-    assert [text.ratio(v) for v in (1.00042, 0.99958, 1.5)] == ["1.00042", "0.99958", "1.50"]
+    assert [text.ratio(v) for v in (1.00042, 0.99958, 1.5)] == ["1.0004", "0.9996", "1.50"]
     for names in (
         ["n" * 59 + end for end in "ab"],
         [f"{'n' * 30}{middle}{'n' * 30}" for middle in "ab"],
@@ -171,3 +171,20 @@ def test_columns_that_are_not_named_by_text():
     X = pd.DataFrame({0: [1.0, 2, 4, 3], 1: list("abab"), 7: [5, 3, 1, 1]})
     ui = gw.explore(GLMRegressor(0, 1), X, [1, 2, 3, 5], feature=0, edits={0: 9, 1: "b"})
     assert (ui.toolbar.feature.label, errors(ui)) == ("0", [])
+
+
+@pytest.mark.parametrize(
+    ("formula", "keywords"),
+    [
+        ("I(count / 20) ~ g", {"family": "binomial", "weights": np.full(4, 20)}),
+        ("count ~ g", {"family": "poisson", "exposure": "exposure"}),
+        ("count ~ 1", {"family": "poisson", "exposure": "exposure"}),
+        ("count ~ exposure", {"offset": "exposure"}),
+        ("count ~ huge", {}),
+    ],
+)
+@pytest.mark.parametrize("original_scale", [True, False])
+def test_unusual_models_draw(P, formula, keywords, original_scale):
+    ex = gw.glm(formula, P.assign(huge=10**17 + np.arange(4)), **keywords)
+    assert errors(gw.explore(ex, original_scale=original_scale)) == []
+    assert len(ex.anova()) == len(ex.features)

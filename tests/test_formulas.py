@@ -139,6 +139,8 @@ def test_rows_with_missing_values_are_dropped_and_counted(S):
         ("y ~ agee", "Did you mean 'age'"),
         ("y ~ np.log(agee)", "Did you mean 'age'"),
         ("age", "needs one target"),
+        ("y ~ age + y", "also on the right"),
+        ("y ~ 0", "nothing to fit"),
         ("y ~ (age", "Cannot read"),
         ("y ~ I(age - age.mean())", "cannot predict for new rows"),
         ("y ~ np.log(age - 20)", "not defined where 'age' is 20"),

@@ -10,7 +10,7 @@ import statsmodels.formula.api as smf
 from tables import dummies, mixed, response
 
 import glmwidgets as gw
-from glmwidgets.errors import DataError, UnsupportedModelError
+from glmwidgets.errors import DataError, UnavailableError, UnsupportedModelError
 
 F = sm.families
 
@@ -182,3 +182,34 @@ def test_a_registered_library(S):
 
     gw.adapters.register(LogModel, read)
     assert gw.explain(LogModel(), S[["age"]]).local(0).prediction == pytest.approx(400 * np.e)
+
+
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ConvergenceWarning")
+def test_separation_in_a_logit_result(B):
+    ex = gw.explain(smf.logit("y ~ x", B.assign(y=[1, 0, 1, 0, 1, 1, 1, 1])).fit(disp=False))
+    assert ex.coefficients()["note"].tolist() == ["", "separated"]
+
+
+def test_tests_of_terms_are_the_formulas_and_never_ignore_its_covariance():
+    data = data_for("poisson")
+    result = smf.ols("y ~ age + I(age**2) + C(city)", data).fit()
+    table = gw.explain(result).anova()
+    assert table["term"].tolist() == ["city", "age", "I(age ** 2)"]
+    np.testing.assert_allclose(table["p_value"], sm.stats.anova_lm(result, typ=2)["PR(>F)"][:3])
+    for fit in (
+        smf.glm("y ~ age", data, family=F.Poisson()).fit(scale="X2"),
+        result.model.fit(cov_type="HC3"),
+    ):
+        with pytest.raises(UnavailableError, match="wald_test_terms"):
+            gw.explain(fit).anova()
+
+
+def test_a_transformed_left_side_is_applied_to_other_rows():
+    data = data_for("gamma")
+    result = smf.ols("np.log(y) ~ score", data).fit()
+    table = gw.explain(result, test=(data, data.y)).accuracy()
+    assert table["R2"][:2].tolist() == pytest.approx([result.rsquared] * 2)
+    with pytest.raises(DataError, match="predicts np.log"):
+        gw.explain(result, test=(data[["score"]], data.y))
+    with pytest.raises(UnsupportedModelError, match="pd.cut"):
+        gw.explain(smf.ols("y ~ pd.cut(score, 3)", data).fit())

@@ -513,3 +513,20 @@ def test_long_tables_are_done_in_pieces():
     np.testing.assert_allclose(parts.sum(axis=1) + ex.baseline(), model.predict(X), atol=1e-8)
     variances = pd.Series(weights @ parts**2, parts.columns).sort_values(ascending=False)
     np.testing.assert_allclose(ex.importance()["importance"], variances / variances.sum(), 1e-7)
+
+
+def test_polars_output_and_weights_through_nested_pipelines():
+    X, y = awkward()
+    steps = on((onehot(), "g"), (pre.StandardScaler(), "x")).set_output(transform="polars")
+    model, weights = chain(steps, chain(pre.MaxAbsScaler(), lm.Ridge())), X.code.to_numpy()
+    ex = gw.explain(model, X[["g", "x"]], y, sample_weight=weights)
+    model.fit(X[["g", "x"]], y, pipeline__ridge__sample_weight=weights)
+    np.testing.assert_allclose(ex.predict(X), model.predict(X[["g", "x"]]))
+
+
+def test_vif_after_one_hot_but_not_after_pca():
+    X, y = awkward()
+    ex = gw.explain(chain(on((onehot(), "g"), ("passthrough", "x")), lm.LinearRegression()), X, y)
+    np.testing.assert_allclose(ex.vif()["vif"], gw.glm("y ~ x + g", X.assign(y=y)).vif()["vif"])
+    with pytest.raises(UnavailableError, match="PCA"):
+        gw.explain(chain(PCA(2), lm.LinearRegression()), X[["x", "z", "year"]], y).vif()

@@ -181,3 +181,32 @@ def test_the_targets_units_do_not_matter(link, unit):
     y, model = response("gamma", eta / 2, random), GLMRegressor(family="gamma", link=link)
     expected = model.fit(X, y).predict(X)
     np.testing.assert_allclose(model.fit(X, y * unit).predict(X) / unit, expected, 1e-7)
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "family", "link"),
+    [
+        ([0, 0, 0, 0, 1, 1, 1, 1], [0, 1, 0, 1, 1, 1, 1, 1], "binomial", "log"),
+        ([0, 0, 0, 0, 1, 1, 1, 1], [0, 1, 0, 1, 1, 1, 1, 1], "binomial", "identity"),
+        (range(6), [0, 0, 1, 3, 6, 9], "poisson", "identity"),
+        (range(1, 7), [1, 1.2, 2, 5, 30, 9], "inverse_gaussian", "inverse"),
+    ],
+)
+def test_a_fit_on_the_boundary_is_valid_and_has_no_intervals(x, y, family, link):
+    data = pd.DataFrame({"x": x, "y": y})
+    ex = gw.glm("y ~ x", data, family, link)
+    assert any("at the edge" in note for note in ex.notes)
+    assert ex.coefficients()["std_error"].isna().all()
+    assert np.isfinite(ex.summary()["deviance"])
+
+
+@pytest.mark.parametrize(
+    ("family", "link"),
+    [("binomial", None), ("binomial", "cloglog"), ("tweedie", None), ("gaussian", "log")],
+)
+def test_one_separated_row_among_many(family, link):
+    X, eta, random = mixed(100_000)
+    data = X.assign(y=response("binomial", eta, random))
+    data.loc[0, ["city", "y"]] = "Rome", 0
+    table = gw.glm("y ~ score + city", data, family, link).coefficients()
+    assert list(table["name"][table["note"] == "separated"]) == ["Rome"]

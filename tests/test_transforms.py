@@ -73,6 +73,7 @@ def test_settings_inside_transforms_can_be_searched(data):
     assert search.best_estimator_.transforms["age"].degree == 5
     table = gw.explain(search.best_estimator_, *data).coefficients()
     assert list(table.query("term == 'city' and note == 'reference'")["name"]) == ["Oslo"]
+    assert "choose among models" in gw.explain(search, *data).notes[0]
     assert model.transforms == {"age": "poly"}
 
 

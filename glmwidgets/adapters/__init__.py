@@ -11,6 +11,7 @@ from glmwidgets.data.split import Split
 from glmwidgets.data.table import Name
 from glmwidgets.errors import SettingError, UnsupportedModelError
 from glmwidgets.fitting.design import Offset
+from glmwidgets.fitting.inference import SEARCHED
 from glmwidgets.models.base import TableEstimator
 from glmwidgets.models.glm import GLM
 from glmwidgets.models.trees import TreeModel
@@ -82,7 +83,11 @@ def _adapt_wrapped(
         train = replace(train, table=table)
         if isinstance(final, TreeModel):
             return reading.ours(final, train), train
-        return adapt(final, train, offset, reserved)
+        assert isinstance(final, GLM)
+        fit = final.fit_
+        if unwrapped.searched:
+            fit = replace(fit, inference=fit.inference.without_errors(SEARCHED))
+        return LinearAdapter(fit, final.columns_, final.named_), train
     read = next((_READERS[kind] for kind in type(final).__mro__ if kind in _READERS), None)
     ensemble = None if read else reading.ensemble_of(final)
     if not (read or ensemble or (hasattr(final, "coef_") and hasattr(final, "intercept_"))):

@@ -93,6 +93,10 @@ class Adapter(ABC):
         table.require(self.features)
         return table
 
+    def with_target(self, split: Split) -> Split:
+        """Rows with the target that the model predicts, if that is a function of the user's."""
+        return split
+
     def means(self, scores: Array) -> Array:
         """The mean response, or each class's probability."""
         if self.backward is None:

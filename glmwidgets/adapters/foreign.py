@@ -1,7 +1,7 @@
 """A linear model that another library fitted."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -38,11 +38,13 @@ class ForeignModel:
     offset: Offset = field(default_factory=Offset)
     withheld: str | None = None  # why it can have no standard errors, if that is known already
     uncertainty: Uncertainty | None = None  # the library's own
+    other_errors: str | None = None  # what that assumes, if not what R's glm would
     statistics: dict[str, Any] = field(default_factory=dict)  # where ours would be wrong
     rows: Split | None = None  # the rows it was fitted on, if it keeps them
     forward: Callable[[Array], Array] | None = None  # from the target to what was modelled
     backward: Callable[[Array], Array] | None = None
     notes: list[str] = field(default_factory=list)
+    target: Callable[[Split], pd.Series | None] | None = None  # what was modelled, for other rows
 
 
 class ForeignAdapter(Adapter):
@@ -69,6 +71,11 @@ class ForeignAdapter(Adapter):
                 basis.learn(sample)
         require_same(self.means(self.scores(sample)), model.predict(sample), sample, model.coef)
         self._refit = Refit(model, self.expansion, model.rows or train)
+
+    def with_target(self, split: Split) -> Split:
+        if self.model.target is None or split.y is None or split is self.model.rows:
+            return split
+        return replace(split, y=self.model.target(split))
 
     def scores(self, table: Table) -> Array:
         scores, offset = self.design.evaluate(table, self._coef), self.offset(table)

@@ -1,6 +1,7 @@
 """statsmodels results, which bring their own rows and covariance."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ import pandas as pd
 from glmwidgets.adapters.columns.algebra import ONE, Atoms
 from glmwidgets.adapters.columns.formulas import formula_columns
 from glmwidgets.adapters.foreign import ForeignAdapter, ForeignModel
-from glmwidgets.data.split import Split, as_split
-from glmwidgets.data.table import Array, Table, as_table
-from glmwidgets.errors import SettingError, UnsupportedModelError
+from glmwidgets.data.split import Split, as_split, classes_of
+from glmwidgets.data.table import Array, as_table
+from glmwidgets.errors import DataError, SettingError, UnsupportedModelError, counted
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import Family, as_family
+from glmwidgets.fitting.formula import Formula
 from glmwidgets.fitting.inference import PENALISED, Uncertainty
 
 _FAMILIES = {
@@ -29,80 +31,105 @@ _FAMILIES = {
 
 def adapt(result: Any, given: Split | None, offset: Offset) -> tuple[ForeignAdapter, Split]:
     """The adapter, and the rows to explain: those given, or else the result's own."""
-    model = result.model
-    family, spec = (
-        _family(result),
-        getattr(model.data, "model_spec", None) or getattr(model.data, "design_info", None),
-    )
+    model, family = result.model, _family(result)
+    spec = getattr(model.data, "model_spec", None) or getattr(model.data, "design_info", None)
     frame = _frame(model, spec is not None)
+    design_names = list(frame.columns)
     offset = _offset(model, frame, offset, spec is not None)
     y, classes = _target(model, frame, family)
-    weights = np.ones(len(frame))
-    for name in (
-        "weights" if type(model).__name__ == "WLS" else "var_weights",
-        "freq_weights",
-        "n_trials",
-    ):
-        weights = weights * getattr(model, name, 1)
-    rows = as_split(frame, y, None if (weights == 1).all() else weights)
-    if dropped := len(getattr(model.data, "missing_row_idx", None) or []):
-        origin = np.delete(np.arange(len(frame) + dropped), model.data.missing_row_idx)
-        rows = replace(
-            rows,
-            origin=origin,
-            notes=[f"statsmodels dropped {dropped:,} of the rows, for missing values."],
-        )
+    rows = _rows(model, frame, y)
 
-    atoms, exog = Atoms(rows.table), np.asarray(model.exog)
-    is_one = (exog == 1).all(axis=0) & (np.cumsum((exog == 1).all(axis=0)) == 1)
+    atoms = Atoms(rows.table)
     if spec is not None:
         columns = formula_columns(spec, atoms)
     else:
-        columns = [
-            ONE if one else atoms.raw(n) for n, one in zip(frame.columns, is_one, strict=False)
-        ]
+        ones = [name for name in design_names if (frame[name] == 1).all()][:1]
+        columns = [ONE if name in ones else atoms.raw(name) for name in design_names]
     constant = [at for at, column in enumerate(columns) if not column.sources][:1]
-    order = constant + [at for at in range(len(columns)) if at not in constant]
+    others = [at for at in range(len(columns)) if at not in constant]
 
     def arranged(values: Array) -> Array:
         """Parameters (class after class, then any others) as intercept-first rows by predictors."""
         count = len(classes or []) - 1 if family.name == "multinomial" else 1
         cells = values[: count * len(columns)].reshape(count, len(columns), *values.shape[1:])
         padding = [(int(not constant), 0), (int(count > 1), 0)] + [(0, 0)] * (values.ndim - 1)
-        return np.pad(cells.swapaxes(0, 1)[order], padding)
+        return np.pad(cells.swapaxes(0, 1)[constant + others], padding)
 
-    def predict(table: Table) -> Array:
-        fitted = np.asarray(result.predict())
-        return fitted[getattr(table, "rows", slice(None))]
+    def predict(sample: Any) -> Array:
+        return np.asarray(result.predict())[sample.rows]
 
+    coef = arranged(np.asarray(result.params).ravel("F"))
     own = ForeignModel(
-        atoms, [columns[at] for at in order[len(constant) :]], arranged(np.asarray(result.params).ravel("F")),
-        family, predict, classes, bool(constant), offset, rows=rows,
-    )  # fmt: skip
+        atoms,
+        [columns[at] for at in others],
+        coef,
+        family,
+        predict,
+        classes,
+        bool(constant),
+        offset,
+        rows=rows,
+    )
     if type(result).__name__.startswith(("Regularized", "L1")):
         own.withheld = PENALISED
     else:
         own.uncertainty = _uncertainty(result, arranged)
-        own.statistics = _statistics(result)
-    if getattr(result, "cov_type", "nonrobust") != "nonrobust":
-        own.notes.append(f"Standard errors are the result's own ({result.cov_type}).")
-    if (
-        np.ndim(model.data.orig_endog) == 2
-        and classes
-        and len(classes) == 2
-        and set(classes) != {0.0, 1.0}
-    ) or classes == [True, False]:
+        own.statistics, own.other_errors = _statistics(result), _other_errors(result)
+    if own.other_errors:
+        own.notes.append(f"Standard errors are the result's own, with {own.other_errors}.")
+    if family.name == "binomial" and classes and classes != classes_of(y):
         own.notes.append(
             f"statsmodels models the first level of {y.name!r}, {classes[-1]!r}, so every sign is "
             f"the opposite of a model of {classes[0]!r}."
         )
+    if spec is not None and y.name not in frame and not hasattr(model.endog_names, "append"):
+        own.target = partial(_left_side, y)
     by_position = rows.table.names
     if given is not None and spec is None and len(given.table.names) < len(by_position):
-        by_position = [n for n in by_position if n not in [frame.columns[at] for at in constant]]
-    adapter = ForeignAdapter(
-        own, rows, by_position, named=isinstance(model.data.orig_exog, pd.DataFrame)
+        by_position = [name for at, name in enumerate(by_position) if at not in constant]
+    named = isinstance(model.data.orig_exog, pd.DataFrame)
+    return ForeignAdapter(own, rows, by_position, named), given or rows
+
+
+def _rows(model: Any, frame: pd.DataFrame, y: pd.Series) -> Split:
+    weights = np.ones(len(frame))
+    precision = "weights" if type(model).__name__ == "WLS" else "var_weights"
+    for name in (precision, "freq_weights", "n_trials"):
+        weights = weights * getattr(model, name, 1)
+    rows = as_split(frame, y, None if (weights == 1).all() else weights)
+    dropped = list(getattr(model.data, "missing_row_idx", []))
+    if not dropped:
+        return rows
+    note = f"statsmodels dropped {counted(len(dropped), 'row')} with a missing value."
+    return replace(
+        rows, origin=np.delete(np.arange(len(frame) + len(dropped)), dropped), notes=[note]
     )
-    return adapter, given or rows
+
+
+def _left_side(own: pd.Series, split: Split) -> pd.Series | None:
+    """A target such as ``np.log(y)`` for other rows. Their ``y`` may or may not be logged yet."""
+    assert split.y is not None
+    if len(own) == len(split) and np.array_equal(own, split.y):
+        return split.y.rename(own.name)
+    try:
+        return Formula(f"{own.name} ~ 1", split.table, {}, []).response(split.table)
+    except (DataError, SettingError):
+        raise DataError(
+            f"The model predicts {own.name}, and y alone does not say whether it is that or the raw "
+            "column. Pass rows that hold the columns of the formula's left side, or leave y out."
+        ) from None
+
+
+def _other_errors(result: Any) -> str | None:
+    """What the result's covariance assumes, if not what R's glm would."""
+    if getattr(result, "cov_type", "nonrobust") != "nonrobust":
+        return f"{result.cov_type} covariance"
+    if type(result.model).__name__ != "GLM":
+        return None
+    estimated, scale = as_family(result.model.family).estimates_dispersion, result.model.scaletype
+    if scale is not None and not (estimated and str(scale).lower() == "x2"):
+        return f"scale={scale!r}"
+    return "frequency weights" if estimated and np.any(result.model.freq_weights != 1) else None
 
 
 def _family(result: Any) -> Family:

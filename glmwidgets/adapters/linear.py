@@ -14,7 +14,7 @@ from glmwidgets.errors import UnavailableError
 from glmwidgets.fitting.bases import Basis, Levels, Numbers
 from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.fit import Fit
-from glmwidgets.fitting.inference import Inference, Uncertainty
+from glmwidgets.fitting.inference import Uncertainty
 
 
 def design_notes(design: Design, train: Split, test: Split | None) -> list[str]:
@@ -30,7 +30,7 @@ class LinearAdapter(Adapter):
     kind, is_linear = "linear model", True
 
     def __init__(self, fit: Fit, columns: list[Name] | None = None, named: bool = True) -> None:
-        self.fit, self.design = fit, fit.design
+        self.fit, self.design, self._inference = fit, fit.design, fit.inference
         self.family, self.classes, self.scale = fit.family, fit.classes, fit.scale
         self.features, self.offset = fit.design.columns, fit.design.offset
         self.columns, self.named = columns or self.features + self.offset.columns, named
@@ -69,11 +69,6 @@ class LinearAdapter(Adapter):
         return self.fit.notes + design_notes(self.design, train, test) + self._inference.notes
 
     @property
-    def _inference(self) -> Inference:
-        assert self.fit.inference is not None
-        return self.fit.inference
-
-    @property
     def coef(self) -> Array:
         return self.fit.coef
 
@@ -99,7 +94,7 @@ class LinearAdapter(Adapter):
                 )
 
         notes = np.where(design.free, "", "reference").astype(object)
-        notes[self.fit.aliased if self.fit.aliased is not None else []] = "aliased"
+        notes[self.fit.aliased] = "aliased"
         shown, per_unit = design.free.copy(), np.zeros(design.width, bool)
         features: list[tuple[Name, ...]] = [()]
         in_curve = per_unit.copy()

@@ -85,7 +85,15 @@ def readable_coefficients(
         note = "" if as_given else "per unit of this transformed column; see the effect curve"
         curve = widths[column.sources] > 1 and train.table.is_numeric(features[0])
         records.append(
-            (joined(list(features)), column.name, column.name, note, features, False, curve)
+            (
+                joined(list(column.term or features)),
+                column.name,
+                column.name,
+                note,
+                features,
+                False,
+                curve,
+            )
         )
 
     rows = pd.DataFrame(

@@ -47,10 +47,11 @@ class Refit:
     def _names(self) -> Design:
         """The model's columns as terms. A column of ones is left to the intercept."""
         blocks = []
-        for sources, run in groupby(self.model.columns, lambda column: column.sources):
-            features = self.expansion.ordered(sources)
-            label = joined(list(features)) if features else "constant"
-            blocks.append(Block((_Term(label, features, [column.name for column in run]),)))
+        for parts, run in groupby(
+            self.model.columns, lambda c: c.term or self.expansion.ordered(c.sources)
+        ):
+            label = joined(list(parts)) if parts else "constant"
+            blocks.append(Block((_Term(label, parts, [column.name for column in run]),)))
         design = Design(blocks, self.model.has_intercept)
         design.free[1:] = [bool(c.sources) or not design.intercept for c in self.model.columns]
         return design
@@ -91,7 +92,6 @@ class Refit:
     @cached_property
     def _best(self) -> tuple[Fit, Inference]:
         fit = fit_glm(self._names, self._problem, self.model.classes)
-        assert fit.inference is not None
         return fit, fit.inference
 
     @cached_property
@@ -108,6 +108,8 @@ class Refit:
         best = self._best[1]
         if best.withheld:
             return best.withheld
+        if self.model.other_errors and best.solution.drift is not None:
+            return "Separation leaves the result's own covariance meaningless"
         with np.errstate(all="ignore"):
             gap = self._problem.evaluate(self._own_coef)[0] - best.statistics["deviance"]
         rounding = 1e-12 * best.statistics["null_deviance"]
@@ -126,17 +128,15 @@ class Refit:
             return [*(self._best[0].notes[-1:] if fitted else []), no_errors(self.withheld)]
         fit, inference = self._best
         notes = [note for note in fit.notes if not note.startswith("Aliased")]
-        if self.model.uncertainty is not None and self.model.statistics:
-            return notes  # the library's covariance rests on other assumptions than our checks
-        return notes + inference.notes
+        return notes + ([] if self.model.other_errors else inference.notes)
 
     @cached_property
     def uncertainty(self) -> Uncertainty | None:
         """The covariance of the model's coefficients, with the directions that have none."""
         if self.withheld or (ours := self._best[1].uncertainty) is None:
             return None
-        result = replace(self.model.uncertainty or ours, drift=ours.drift)
-        aliased = np.flatnonzero(self._best[0].aliased)  # type: ignore[arg-type]
+        result = ours if ours.drift is not None else self.model.uncertainty or ours
+        aliased = np.flatnonzero(self._best[0].aliased)
         if len(aliased) == 0:
             return result
         # Redundant columns can trade coefficients freely; only what that leaves alone has an error.
@@ -179,7 +179,10 @@ class Refit:
         """A test per term."""
         if self.withheld:
             raise UnavailableError(f"{self.withheld}, so terms cannot be tested.")
-        if "df_residual" in self.model.statistics and self.model.family.estimates_dispersion:
-            raise UnavailableError("F tests with frequency weights are not supported.")
+        if self.model.other_errors:
+            raise UnavailableError(
+                f"The result uses {self.model.other_errors}, which a likelihood-ratio test would "
+                "ignore. Use its own wald_test_terms(), or importance(method='t')."
+            )
         table = self._best[1].anova(sequential)
         return table[(table["term"] != "constant") | (table["df"] > 0)].reset_index(drop=True)

@@ -17,7 +17,7 @@ from glmwidgets.adapters.foreign import ForeignModel
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import UnsupportedModelError
 from glmwidgets.fitting.families import Family, as_family
-from glmwidgets.fitting.inference import PENALISED
+from glmwidgets.fitting.inference import PENALISED, SEARCHED
 
 
 @dataclass
@@ -113,7 +113,8 @@ def _input_names(model: Any, table: Table) -> list[Name] | None:
         names = model.feature_name_ if hasattr(model, "feature_name_") else model.feature_name()
         return None if names[0] == "Column_0" else [own.get(name, name) for name in names]
     known = getattr(model, "feature_names_in_", getattr(model, "feature_names", None))
-    return None if known is None else list(known)
+    own = {str(name): name for name in table.names}  # XGBoost turns every name into text
+    return None if known is None else [own.get(name, name) for name in known]
 
 
 def linear(model: Unwrapped, lineage: Lineage) -> ForeignModel:
@@ -212,4 +213,4 @@ def _why_no_errors(model: Unwrapped, lineage: Lineage) -> str | None:
         return "The fit used class weights"
     if lineage.saw_target:
         return f"The target was used in {lineage.saw_target} (selection or encoding)"
-    return "The target was used to choose among models (selection)" if model.searched else None
+    return SEARCHED if model.searched else None

@@ -49,7 +49,7 @@ def effect_frame(selection: Selection, on_link: bool = False) -> PlotFrame:
     current, subtitle = curve.current, "This row, all else held fixed"
     if feature.levels is None:
         x, targets = np.array(curve.values, float), feature.grid
-        margin = 0.02 * (x[-1] - x[0]) or 0.5
+        margin = 0.02 * (x[-1] - x[0]) or max(0.5, 1e-6 * abs(x[0]))
         x_axis = Axis(str(feature.name), x[0] - margin, x[-1] + margin)
         edges = np.clip(edges, x_axis.low, x_axis.high)
         draw("curve", x, y)

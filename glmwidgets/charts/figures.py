@@ -8,14 +8,13 @@ import ipywidgets
 import numpy as np
 
 from glmwidgets.charts.frames import INK, MUTED, Axis, BarFrame, Layer, PlotFrame
-from glmwidgets.charts.text import cell, shorten
+from glmwidgets.charts.text import cell, pixels, shorten
 from glmwidgets.data.table import Array
 
 # What each widget's traits should be. Python applies this; the filmstrip sends it to the browser.
 States: TypeAlias = dict[Any, dict[str, Any]]
 
-MAX_LABEL = 22  # characters
-CHARACTER = 7.2  # pixels, in the axes' font
+_LONGEST_SIDE = 18  # characters
 _SLOT, _BOTTOM, _TOP = 19, 40, 4
 HEIGHT = 11 * _SLOT + _BOTTOM + _TOP
 _GRID = "var(--jp-border-color2, #e4e4e4)"
@@ -158,27 +157,25 @@ class BarFigure:
             ]
             return _floats([slot for slot, _ in found]), _floats([value for _, value in found])
 
-        def named(texts: list[str], room: int) -> dict[str, Any]:
-            padded = shorten(texts, room) + [" "] * (slots - len(texts))
+        def named(texts: list[str]) -> dict[str, Any]:
+            padded = texts + [" "] * (slots - len(texts))
             return {"tick_labels": {str(slot): text or " " for slot, text in enumerate(padded)}}
 
         rows, intervals = having("interval")
-        left, right = min(frame.label_width, MAX_LABEL), min(frame.side_width, 19)
-        margin = {
-            "top": _TOP,
-            "bottom": _BOTTOM,
-            "left": round(left * CHARACTER) + 12,
-            "right": round(right * CHARACTER) + 16,
-        }
-        room = 0.27 * (axis.high - axis.low) * any(bar.text for bar in bars)
+        labels = shorten([bar.label for bar in bars], frame.longest_label)
+        sides = shorten([bar.side for bar in bars], _LONGEST_SIDE)
+        left = pixels(labels + [label[: frame.longest_label] for label in frame.other_labels])
+        right = pixels(sides + [side[:_LONGEST_SIDE] for side in frame.other_sides])
+        margin = {"top": _TOP, "bottom": _BOTTOM, "left": left + 14, "right": right + 14}
+        room = 0.3 * (axis.high - axis.low) * any(bar.text for bar in bars)
         most = 3 if axis.format == "~%" else 5 if room else 4
-        states = _axis_states(self.values, self.bottom, axis, most, 62)
+        states = _axis_states(self.values, self.bottom, axis, most, 70)
         states[self.values]["max"] += room
         states |= {
             self.bars: {"x": at, "colors": [bar.color for bar in bars] or [INK], **drawn},
-            self.left: named([bar.label for bar in bars], max(left, 8)),
-            self.right: named([bar.side for bar in bars], right),
-            self.texts: named([bar.text for bar in bars], 12),
+            self.left: named(labels),
+            self.right: named(sides),
+            self.texts: named([bar.text for bar in bars]),
             self.outlines: dict(zip("xy", having("outline"), strict=True)),
             self.markers: dict(zip("yx", having("marker"), strict=True)),
             self.intervals: _line_state(intervals, np.c_[rows, rows]),
@@ -245,10 +242,9 @@ class PlotFigure:
             )
         names = list(frame.x.ticks.values())
         slanted = sum(len(name) + 1 for name in names) > 38 and max(map(len, names)) > 2
-        below = (
-            _BOTTOM + round(max(map(len, names)) * CHARACTER * 0.5) * slanted if names else _BOTTOM
-        )
-        left = 28 + round(CHARACTER * max(4, *map(len, ticks(frame.y, 6).values())))
+        below = _BOTTOM + round(0.52 * pixels(names)) * slanted
+        left = 30 + pixels(["0.00", *ticks(frame.y, 6).values()])
+        left = max(left, round(0.82 * pixels(names[:1]) - 8) * slanted)
         states = _axis_states(self.x, self.bottom, frame.x, 6, 44)
         states |= _axis_states(self.y, self.left, frame.y, 6, 34)
         anchor = {"text-anchor": "end" if slanted else "middle"}

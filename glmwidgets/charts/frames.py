@@ -45,15 +45,16 @@ class Bar:
 
 @dataclass(frozen=True)
 class BarFrame:
-    """A horizontal bar chart. Label widths are in characters, so that margins can stay put."""
+    """A horizontal bar chart. It keeps room for ``slots`` bars, and for texts that may follow."""
 
     title: str
     subtitle: str
     bars: list[Bar]
     axis: Axis
-    slots: int
-    label_width: int
-    side_width: int
+    slots: int = 0
+    longest_label: int = 18  # characters
+    other_labels: Sequence[str] = ()
+    other_sides: Sequence[str] = ()
 
     @property
     def tips(self) -> list[str]:

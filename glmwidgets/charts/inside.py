@@ -13,7 +13,7 @@ from glmwidgets.charts.frames import (
     outline,
     span,
 )
-from glmwidgets.charts.model import coefficient_frame, widths
+from glmwidgets.charts.model import coefficient_frame
 from glmwidgets.charts.row import predicted
 from glmwidgets.charts.text import capital, cell, level, percent
 from glmwidgets.errors import counted
@@ -66,9 +66,7 @@ def _path(selection: Selection) -> BarFrame:
     axis = Axis(
         capital(explanation.output.response_name), *span([0, *(bar.value for bar in bars)], 0)
     )
-    return BarFrame(
-        "This row's decision path", subtitle, bars, axis, len(bars), 22, max(14, widths(bars)[1])
-    )
+    return BarFrame("This row's decision path", subtitle, bars, axis, longest_label=22)
 
 
 def _members(selection: Selection) -> PlotFrame:

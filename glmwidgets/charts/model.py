@@ -42,13 +42,7 @@ def importance_frame(selection: Selection) -> BarFrame:
         subtitle = f"Over a sample of {counted(ranking.rows, f'{name}row')}"
     high = min(1, round_up(max([bar.value for bar in bars], default=0)))
     axis = Axis("Share of variance", 0, high, format="~%")
-    return BarFrame("Importance", subtitle, bars, axis, len(bars), *widths(bars))
-
-
-def widths(bars: list[Bar]) -> tuple[int, int]:
-    """The longest label on each side; these charts are narrow, so long names are cut."""
-    label = max((len(bar.label) for bar in bars), default=0)
-    return min(label, 18), max((len(bar.side) for bar in bars), default=0)
+    return BarFrame("Importance", subtitle, bars, axis)
 
 
 def comparable_unit(explanation: Explanation) -> str:
@@ -130,14 +124,17 @@ def coefficient_frame(selection: Selection, numeric_only: bool = False) -> BarFr
     title += f" (largest {len(rows)} of {total:,})" if len(rows) < total else ""
     ends = [0, *(end for bar in bars for end in (bar.value, *(bar.interval or ())))]
     axis = Axis(capital(quantity) + ("" if levels_only else f", per {unit}"), *span(ends, 0.02))
-    return BarFrame(title, " · ".join(parts), bars, axis, len(bars), *widths(bars))
+    return BarFrame(title, " · ".join(parts), bars, axis)
 
 
 def _coefficient_bar(
     length: Any, shown: Any, ratio_name: str | None, focused: bool, faded: bool
 ) -> Bar:
     estimate, note = shown["estimate"], shown["note"]
-    side, tip = number(estimate), f"{shown['label']}: {number(estimate, 6)}"
+    side, tip = (
+        number(estimate, 2 if abs(estimate) < 0.01 else 3),
+        f"{shown['label']}: {number(estimate, 6)}",
+    )
     if ratio_name and not shown["in_curve"]:
         side += f" ×{ratio(shown['ratio'])}"
         tip += f", {ratio_name} {number(shown['ratio'], 6)}"

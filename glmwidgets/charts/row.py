@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from glmwidgets.charts.frames import GREY, Axis, Bar, BarFrame, round_up, sign_color, span
-from glmwidgets.charts.model import class_coefficients, comparable_unit, widths
+from glmwidgets.charts.model import class_coefficients, comparable_unit
 from glmwidgets.charts.text import capital, cell, level, number, probability, ratio
+from glmwidgets.data.table import Name
 from glmwidgets.errors import counted
 from glmwidgets.explanation import Explanation
 from glmwidgets.fitting.design import joined
 from glmwidgets.manager import Selection
-
-_VALUE_WIDTH = 16
 
 
 def contribution_frame(
@@ -46,19 +45,24 @@ def contribution_frame(
         ranking = selection.ranking
         # Leave room for a typical row, so that the axis seldom moves between rows.
         typical = (
-            1.5 * math.sqrt(ranking.total_variance * ranking.shares[0]) if centred and ends else 0
+            1.5 * math.sqrt(ranking.total_variance * ranking.shares.max(initial=0))
+            if centred and ends
+            else 0
         )
         high = round_up(max([*ends, typical * (ranking.rows == ranking.planned)]))
         low = -high
     # Margins fit any row's likely labels, so that they too stay put.
     top = selection.ranking.terms[:50]
-    label_width = max(9, *(len(str(joined(list(term)))) for term in top), widths(bars)[0])
-    wide = any(len(term) > 1 or explanation.feature(term[0]).longest_level > 9 for term in top)
-    side_width = _VALUE_WIDTH if wide or widths(bars)[1] > 9 else 9
+    labels = [str(joined(list(term))) for term in top]
+    sides = [", ".join(_widest_value(explanation, name) for name in term) for term in top]
     title = capital(output.link_name) if waterfall else f"Contribution to {output.link_name}"
     title += f"; ◆ coefficient per {comparable_unit(explanation)}" if markers else ""
     axis = Axis(title, low, high)
-    return BarFrame("Contributions", subtitle, bars, axis, slots, label_width, side_width)
+    return BarFrame("Contributions", subtitle, bars, axis, slots, 22, labels, sides)
+
+
+def _widest_value(explanation: Explanation, name: Name) -> str:
+    return explanation.feature(name).longest_level or "−0.0000"
 
 
 def predicted(explanation: Explanation, value: float) -> str:

@@ -81,7 +81,7 @@ def _change(explanation: Explanation, lead: str, row: Any, step: float) -> str:
     if change == 0:
         return f"{lead}, the model's prediction does not change."
     if output.ratio_name == "odds ratio":
-        against = f" against {(explanation.classes or [])[0]}" * output.is_multiclass
+        against = f" against {(explanation.classes or [])[0]}" if output.is_multiclass else ""
         what = f"odds of {output.event}{against} are multiplied by"
     elif output.ratio_name:
         what = (

@@ -3,8 +3,11 @@
 import math
 import re
 from collections import Counter
-from os.path import commonpath
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import takewhile
 from typing import Any
+from unicodedata import east_asian_width
 
 from glmwidgets.fitting.bases import MISSING
 
@@ -28,7 +31,8 @@ def ratio(value: float) -> str:
     """A multiplying factor, with enough digits to tell it from 1."""
     gap = abs(value - 1)
     return number(
-        value, min(7, 1 - math.floor(math.log10(gap)) + (value > 1)) if 1e-12 < gap < 0.01 else 3
+        value,
+        min(7, max(3, -math.floor(math.log10(gap)) + (value > 1))) if 1e-12 < gap < 0.01 else 3,
     )
 
 
@@ -66,11 +70,28 @@ def shorten(labels: list[str], most: int) -> list[str]:
     short = [cut(label) for label in labels]
     for text in [text for text, count in Counter(short).items() if count > 1]:
         twins = [at for at in range(len(labels)) if short[at] == text]
-        same = len(commonpath([labels[at] for at in twins]))
+        letters = zip(*(labels[at] for at in twins), strict=False)
+        same = len(list(takewhile(lambda column: len(set(column)) == 1, letters)))
         for at in twins if len({labels[at] for at in twins}) > 1 else []:
             start = max(4, same - (most - 6) // 2)
             short[at] = f"{labels[at][:4]}…{labels[at][start : start + most - 6]}…"
     return short
+
+
+def pixels(texts: Iterable[str]) -> int:
+    """Roughly the width of the widest text in the charts' 12-pixel font, erring on the wide side."""
+    return round(max(map(_width, texts), default=0))
+
+
+@lru_cache(maxsize=4096)
+def _width(text: str) -> float:
+    def of(letter: str) -> float:
+        if letter in "ijlftr.,:; '|!()":
+            return 4.4
+        wide = letter in "mwMW%…→" or east_asian_width(letter) in ("W", "F")
+        return 12 if wide else 9.5 if letter.isupper() or letter in "×−+<>=≤≥≠" else 7.6
+
+    return sum(map(of, text))
 
 
 def capital(text: str) -> str:

@@ -192,7 +192,7 @@ class View(Table):
         dtype = self.parent.dtypes[name]
         if self.parent.is_numeric(name):
             numbers = np.array(values, dtype=float)  # None becomes NaN
-            own = getattr(dtype, "numpy_dtype", dtype)
+            own = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
             with np.errstate(invalid="ignore"):
                 fits = own.kind == "f" or np.array_equal(numbers.astype(own), numbers)
             return pd.Series(numbers, name=name).astype(dtype if fits else float)

@@ -94,12 +94,14 @@ def fitted_copy(model: Any, X: Any, y: Any, weights: Any, offset: Offset | None 
         return model.fit(X, y)
     if is_column_name(weights):
         X, weights = X.drop(columns=weights), X[weights]
-    step = f"{model.steps[-1][0]}__" if hasattr(model, "steps") else ""
+    step, last = "", model
+    while hasattr(last, "steps"):
+        step, last = f"{step}{last.steps[-1][0]}__", last.steps[-1][1]
     return model.fit(X, y, **{f"{step}sample_weight": np.asarray(weights)})
 
 
 def _conformed(split: Split, adapter: Adapter) -> Split:
-    table = adapter.conform(split.table)
+    split, table = adapter.with_target(split), adapter.conform(split.table)
     adapter.offset(table)
     return split if table is split.table else replace(split, table=table)
 

@@ -72,6 +72,8 @@ def _require(output: Output, what: str) -> Uncertainty:
         raise UnavailableError(
             f"There is no {what} without standard errors, and this model has none; `notes` says why."
         )
+    if not uncertainty.root.any() and uncertainty.drift is None:
+        raise UnavailableError(f"There is no {what}, because the model fits every row exactly.")
     return uncertainty
 
 
@@ -93,11 +95,16 @@ def wald_importance(output: Output, view: Coefficients) -> pd.Series:
 def vif_table(output: Output, view: Coefficients) -> pd.DataFrame:
     """Generalised variance inflation factors (Fox and Monette, 1992), as car::vif gives them."""
     uncertainty, table = _require(output, "VIF"), coefficient_table(output, view)
-    if output.is_multiclass or uncertainty.drift is not None:
+    if output.is_multiclass or (table["note"] == "separated").any():
         raise UnavailableError("VIF is not defined for a multinomial or a separated fit.")
     groups = _term_rows(table)
     used = np.concatenate([np.zeros(0, int), *groups.values()])
     root = _contrasts(output, view)(uncertainty.root)[used]
+    if np.isnan(table["std_error"].to_numpy()[used]).any() or _is_deficient(root):
+        raise UnavailableError(
+            "VIF is infinite here, since some coefficients are determined by others, as after PCA "
+            "or with redundant columns."
+        )
     # With the correlation matrix R = U'U, a term's GVIF is det(R[t, t]) * det(inv(R)[t, t]).
     upper = linalg.qr((root / linalg.norm(root, axis=1)[:, None]).T, mode="r")[0][: len(used)]
     inverse = linalg.solve_triangular(upper, np.eye(len(used))).T
@@ -108,3 +115,10 @@ def vif_table(output: Output, view: Coefficients) -> pd.DataFrame:
         rows.append((term, np.exp(logs) if len(group) else np.nan, len(group)))
     result = pd.DataFrame(rows, columns=["term", "vif", "df"])
     return result.assign(adjusted=result["vif"] ** (0.5 / result["df"]))
+
+
+def _is_deficient(root: Array) -> bool:
+    sizes = linalg.norm(root, axis=1)
+    return len(root) > 0 and (
+        not sizes.all() or np.linalg.matrix_rank(root / sizes[:, None]) < len(root)
+    )

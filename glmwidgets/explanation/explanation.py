@@ -91,6 +91,11 @@ class Explanation:
         notes += self.adapter.notes(self.train, self.test)
         if self.adapter.is_linear and not self.ranking().shares.any():
             notes.append("The model predicts the same for every row, so every importance is zero.")
+        notes += [
+            f"Column {name!r} is in both the offset and a term; its coefficient leaves the offset out."
+            for name in self.adapter.offset.columns
+            if name in self.features
+        ]
         return list(dict.fromkeys(notes))
 
     def split(self, use_test: bool = False) -> Split:

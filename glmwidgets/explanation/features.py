@@ -37,9 +37,10 @@ class Feature:
         return known
 
     @cached_property
-    def longest_level(self) -> int:
-        """The number of characters in the longest level; 0 for a numeric column."""
-        return max((len(str(level)) for level in self.levels or []), default=0)
+    def longest_level(self) -> str:
+        """The level with the longest name; empty for a numeric column."""
+        names = (MISSING if level is None else str(level) for level in self.levels or [])
+        return max(names, key=len, default="")
 
     @cached_property
     def takes_missing(self) -> bool:
@@ -111,12 +112,13 @@ class Feature:
             count = 24
         every = max(1, len(values) // 100_000) | 1  # a picture this small needs no more rows
         weights = None if weights is None else weights[::every]
-        heights, edges = np.histogram(values[::every], count, (low, high), weights=weights)
-        return edges, heights / (heights.sum() or 1)
+        width = high - low or 1  # zero for whole numbers too large for a float to tell apart
+        heights, edges = np.histogram(values[::every] - low, count, (0, width), weights=weights)
+        return edges + low, heights / (heights.sum() or 1)
 
     def comparable(self, value: Any) -> Any:
         """A value on the model's own scale, or in standard deviations from the mean."""
-        if self.levels is not None or value is None:
+        if self.levels is not None or value is None or self.is_offset:
             return value
         low, high = self.range if self.adapter.scale == "minmax" else (0, 0)
         own = (low, high - low) if self.adapter.scale == "minmax" else None

@@ -99,6 +99,24 @@ class Family:
         return self.power == 0 and self.link_name == "identity"
 
     @property
+    def is_unbounded(self) -> bool:
+        """Whether every value of the linear predictor gives a valid mean."""
+        if self.link_name == "log":
+            return self.name != "binomial"
+        return self.is_linear or self.link_name in ("logit", "probit", "cloglog")
+
+    def touches_edge(self, eta: Array) -> bool:
+        """Whether a row's mean is at a bound that the link does not keep it from."""
+        if self.is_unbounded:
+            return False
+        if self.name == "binomial":
+            return bool(
+                self.link.inverse(eta).max() > 1 - 1e-6
+                or (self.link_name == "identity" and eta.min() < 1e-6)
+            )
+        return bool(np.abs(eta).min() < 1e-6 * np.median(np.abs(eta)))
+
+    @property
     def estimates_dispersion(self) -> bool:
         """Whether tests are t and F, rather than z and chi-square."""
         return self.name not in ("binomial", "poisson", "negative_binomial", "multinomial")

@@ -19,14 +19,14 @@ from glmwidgets.fitting.solver import Solution
 
 @dataclass(eq=False)
 class Fit:
-    """A linear model, ours or read from another library."""
+    """A fitted linear model."""
 
     design: Design
     family: Family
     coef: Array  # design columns by linear predictors: one, or one per class
-    classes: list[Any] | None = None
-    inference: Inference | None = None
-    aliased: Array | None = None  # design columns left out, with coefficient 0
+    classes: list[Any] | None
+    inference: Inference
+    aliased: Array  # design columns left out, with coefficient 0
     notes: list[str] = field(default_factory=list)
     scale: str | None = None  # how the design's columns are scaled, if comparably
 
@@ -92,6 +92,8 @@ def fit_glm(
     aliased = design.free.copy()
     aliased[problem.matrix.positions] = False
 
+    bounded = not problem.family.is_unbounded
+    at_edge = bounded and problem.family.touches_edge(problem.fitted(solution.coef)[0])
     reason = None
     if problem.family.name == "huber":
         reason = "Huber regression has no likelihood"
@@ -99,11 +101,18 @@ def fit_glm(
         reason = PENALISED
     elif design.saw_target:
         reason = f"The target was used in {design.saw_target}"
+    elif at_edge:
+        reason = "The fit is on a boundary"
     elif not solution.converged and solution.drift is None:
         reason = "The fit did not converge"
     estimated_theta = whole.family.theta != problem.family.theta
     inference = Inference(design, whole, problem, solution, reason, estimated_theta)
     notes = [*design.notes, *_notes(design, problem, solution, aliased)]
+    if at_edge:
+        notes.append(
+            f"Some fitted means are at the edge of what the {problem.family.name} family allows, "
+            f"where the {problem.family.link_name} link cannot follow the data. Try the default link."
+        )
     if solution.drift is not None:
         spreads = np.zeros(design.width)
         spreads[whole.matrix.positions] = whole.matrix.spreads()

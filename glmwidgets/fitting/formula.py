@@ -42,7 +42,8 @@ class Formula:
                 text, context={"__formulaic_variables_available__": available}
             )
         except (FormulaicError, SyntaxError) as error:
-            raise SettingError(f"Cannot read the formula {text!r}: {error}") from None
+            reason = str(error).splitlines()[0]  # the rest is the formula, in terminal colours
+            raise SettingError(f"Cannot read the formula {text!r}: {reason}") from None
         left = list(getattr(parsed, "lhs", []))
         if len(left) != 1 or len(left[0].factors) != 1 or "cbind(" in str(left[0]):
             raise SettingError(
@@ -52,9 +53,20 @@ class Formula:
         self.target = left[0].factors[0]
         self.intercept = any(str(term) == "1" for term in parsed.rhs)
         self.terms = [list(term.factors) for term in parsed.rhs if str(term) != "1"]
+        if not self.terms and not self.intercept:
+            raise SettingError(f"The formula {text!r} has nothing to fit.")
         self.context: dict[str, Any] = {}  # copied now, so that the model cannot change later
         factors = [self.target, *(factor for term in self.terms for factor in term)]
         self.reads = {f: self._columns_of(f, table, context) for f in dict.fromkeys(factors)}
+        self._check_target_absent()
+
+    def _check_target_absent(self) -> None:
+        right = {name for term in self.terms for factor in term for name in self.reads[factor]}
+        if right >= set(self.reads[self.target]):
+            raise SettingError(
+                f"The target {self.target.expr!r} is also on the right of the formula, so the model "
+                "would only copy it. Take it out."
+            )
 
     def _columns_of(self, factor: Factor, table: Table, context: Mapping[str, Any]) -> list[Name]:
         if factor.eval_method is Factor.EvalMethod.LOOKUP:

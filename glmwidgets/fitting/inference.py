@@ -18,6 +18,8 @@ from glmwidgets.fitting.steps import cholesky
 
 PENALISED = "The fit is penalised, which shrinks the coefficients towards zero"
 
+SEARCHED = "The target was used to choose among models (selection)"
+
 
 def no_errors(reason: str) -> str:
     """The note for a model without standard errors."""
@@ -69,6 +71,13 @@ class Inference:
     def __getstate__(self) -> dict[str, Any]:
         results = {name: getattr(self, name) for name in ("statistics", "uncertainty", "notes")}
         return self.__dict__ | results | {"_rows": None}
+
+    def without_errors(self, reason: str) -> "Inference":
+        """The same fit, for a reader who must not be given standard errors."""
+        result = object.__new__(Inference)
+        result.__dict__ = self.__dict__ | {"withheld": self.withheld or reason, "uncertainty": None}
+        result.__dict__.pop("notes", None)
+        return result
 
     @property
     def _problems(self) -> tuple[Problem, Problem]:
@@ -136,12 +145,12 @@ class Inference:
         drift = None
         if self.solution.drift is not None:
             # Directions in which the rows have lost nearly all the information they began with.
-            start = root.T @ problem.information(problem.null_coef()) @ root
-            ratios, directions = linalg.eigh(start)
-            root, drift = (
-                root @ (directions * (ratios < 1e6)),
-                root @ (directions * (ratios >= 1e6)),
+            start, way = problem.information(problem.null_coef()), self.solution.drift
+            ratios, directions = linalg.eigh(root.T @ start @ root)
+            lost = ratios >= np.clip(
+                np.sqrt(way @ start @ way / abs(way @ information @ way)), 30, 1e6
             )
+            root, drift = root @ (directions * ~lost), root @ (directions * lost)
 
         def in_design(columns: Array) -> Array:
             cells = problem.per_class(columns * np.sqrt(self.spread["dispersion"]))
@@ -198,6 +207,7 @@ class Inference:
             (without, low), (with_it, high) = fit(before), fit(before | {term})
             rows.append((term, high - low, max(without - with_it, 0) if high > low else 0.0))
         table = pd.DataFrame(rows, columns=["term", "df", "deviance"])
+        table = table.astype({"df": int, "deviance": float})
         df = table["df"].where(table["df"] > 0)
         if self.family.estimates_dispersion:
             table["statistic"] = table["deviance"] / df / self.spread["dispersion"]

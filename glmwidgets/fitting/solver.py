@@ -48,7 +48,8 @@ def solve(
         objective, rate = deviance / 2 + penalty(coef), gain / last_gain
         rounding = (rate > 0.9 and gain < 1e-13 * first) or np.allclose(target, coef, 1e-15, 0)
         if gain * (min(rate, 1) if rate else 1) <= tolerance * objective or rounding:
-            return Solution(target, deviance, iteration, converged=True)
+            valid = problem.family.is_unbounded or np.isfinite(problem.evaluate(target)[0])
+            return Solution(target if valid else coef, deviance, iteration, converged=True)
         # Under separation the gain dwindles while some rows' predictors keep on moving.
         crawling = crawling + 1 if rate > 0.1 and gain < 1e-10 * first else 0
         if crawling == 3 and not penalty and _drifts(problem, target - coef):
@@ -73,8 +74,8 @@ def solve(
 
 
 def _drifts(problem: Problem, direction: Array) -> bool:
-    if problem.family.power is not None and not 1 <= problem.family.power < 2:
-        return False  # only a target that can sit on the edge of its range can be separated
+    if problem.family.is_linear or (problem.family.power or 0) >= 2:
+        return False  # only a target that can sit where the link is infinite can be separated
     moves = [problem.matrix.dot(column) for column in problem.per_class(direction).T]
     return bool(np.abs(moves).max() > 0.01)
 
@@ -85,9 +86,7 @@ def starting_point(problem: Problem, penalty: Penalty) -> tuple[Array, Array]:
     family, guess = problem.family, problem.null_coef()
     rows = problem.matrix.n_rows
     sample = max(3000, 30 * len(guess), min(rows // 8, 100_000))
-    always_valid = family.link_name in ("logit", "probit", "cloglog") or (
-        family.link_name == "log" and family.name != "binomial"
-    )
+    always_valid = family.is_unbounded and not family.is_linear
     if always_valid and rows >= 4 * sample:
         return _start_from_sample(problem, penalty, sample)
     if not family.is_linear and not (always_valid and family.power in (None, 1)):

@@ -51,7 +51,7 @@ def cholesky(gram: Array) -> Array:
         unit[np.diag_indices_from(unit)] += extra
         if (lower := try_cholesky(unit)) is not None and np.diag(lower).min(initial=1) > 1e-7:
             return lower * size[:, None]
-    return np.diag(size)  # only a matrix that is not finite gets here
+    return gram * np.nan  # only a matrix that is not finite gets here
 
 
 def _solve(lower: Array, vector: Array) -> Array:

@@ -117,8 +117,9 @@ def transformed(
     if _encodes_levels(transformer) or categorical:
         if not _encodes_levels(transformer) and not split.table.is_numeric(name):
             raise SettingError(
-                f"Column {name!r} holds categories, which {type(transformer).__name__} cannot "
-                "transform. Use 'onehot', 'ordinal', 'target' or an encoder."
+                f"Column {name!r} holds categories, so it needs 'onehot', 'ordinal', 'target' or an "
+                "encoder. If it is a quantity, convert it to numbers or, in an Experiment, pass "
+                f"feature_type={{{name!r}: 'numerical'}} to data_summary."
             )
         basis, column = _encoded(split, name, transformer, target)
     else:

@@ -53,7 +53,7 @@ class WhatIfPanel(Panel):
                 matching_features(selection, query, _FIELDS) + explanation.adapter.offset.columns
             )
             names += [name for name in selection.active_edits if name not in names and not query]
-            features = [explanation.feature(name) for name in names]
+            features = [explanation.feature(name) for name in dict.fromkeys(names)]
             self._layout = key, features, [_field(feature) for feature in features]
         return self._layout[1]
 

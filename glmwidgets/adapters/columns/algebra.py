@@ -42,6 +42,7 @@ class Column:
     sources: Sources
     parts: dict[Monomial, float]
     plain: bool = False  # still the user's own values, with at most the gaps filled
+    term: tuple[Name, ...] = ()  # the factors of its term, if a formula made it
 
     def affine(self, times: float, plus: float = 0.0) -> "Column":
         """``times * column + plus``."""

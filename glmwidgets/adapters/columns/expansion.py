@@ -45,7 +45,7 @@ class _Products:
         data, at = self._output(atoms[0], table), [atom.position for atom in atoms]
         if sparse.issparse(data):
             return sparse.csr_array(data)[:, at].astype(float)
-        if hasattr(data, "columns"):
+        if hasattr(data, "iloc"):
             return data.iloc[:, at].to_numpy(float, na_value=np.nan)
         return np.asarray(data).reshape(len(table), -1)[:, at].astype(float)
 

@@ -1,7 +1,9 @@
 """The columns of a design that patsy or formulaic built, as products of their factors."""
 
+import re
 from collections import OrderedDict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import reduce
 from itertools import product
 from operator import mul
@@ -35,7 +37,15 @@ def formula_columns(spec: Any, atoms: Atoms) -> list[Column]:
             run: Run = remembered(lambda rows: build(rows.frame(read)))
             sample = table.take(witness_rows(table, []))
             if expression not in read:
-                require_row_by_row(run, sample, expression)
+                try:
+                    require_row_by_row(run, sample, expression)
+                except UnsupportedModelError:
+                    raise
+                except Exception as error:  # patsy's and formulaic's own
+                    raise UnsupportedModelError(
+                        f"The formula's {expression} cannot be evaluated for only some of the rows. "
+                        "Add it to the frame as a column, and fit again."
+                    ) from error
             width, sources = run(sample).shape[1], frozenset(read)
             coded = categorical and expression.startswith((f"C({read[0]},", f"C({read[0]})"))
             made[key] = [atoms.output(run, at, expression, sources, coded) for at in range(width)]
@@ -44,8 +54,10 @@ def formula_columns(spec: Any, atoms: Atoms) -> list[Column]:
     columns = []
     for factors in _patsy_terms(spec) if hasattr(spec, "term_codings") else _formulaic_terms(spec):
         choices = [columns_of(key, *factor) for key, factor in reversed(factors)]
-        columns += [reduce(mul, reversed(cell), ONE) for cell in product(*choices)]
-    return [Column(n, c.sources, c.parts) for n, c in zip(spec.column_names, columns, strict=True)]
+        term = tuple(re.sub(r"^C\((\w+)(,.*)?\)$", r"\1", factor[0]) for _, factor in factors)
+        cells = (reduce(mul, reversed(cell), ONE) for cell in product(*choices))
+        columns += [replace(column, term=term) for column in cells]
+    return [replace(c, name=n) for n, c in zip(spec.column_names, columns, strict=True)]
 
 
 def _patsy_terms(info: Any) -> Iterator[list[tuple[Any, _Factor]]]:

@@ -1,6 +1,7 @@
 """Following the user's columns through scikit-learn's transformers."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 from functools import reduce
 from operator import mul
@@ -92,7 +93,9 @@ class Lineage:
 
         def transform(table: Table) -> Any:
             data = flow.run(table)  # a step may work in place, and others share its input
-            return step.transform(data.copy(deep=False) if hasattr(data, "iloc") else data.copy())
+            return step.transform(
+                data.copy(deep=False) if hasattr(data, "iloc") else deepcopy(data)
+            )
 
         run = remembered(transform)
         if kind in (ColumnTransformer, FeatureUnion):
