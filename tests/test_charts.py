@@ -142,6 +142,7 @@ def test_a_wide_sparse_model_is_searchable():
     ui.toolbar.search.value = "x98765"
     ui.whatif.search.value = "x9876"
     ui.manager.edits = {"x98765": 2}
+    assert len(ui.importance.chart.bars.y) == len(ui.importance.chart.slots.domain) == 11
     assert (ui.manager.feature, len(ui.whatif.form.fields), errors(ui)) == ("x98765", 11, [])
 
 

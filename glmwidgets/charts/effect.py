@@ -92,7 +92,9 @@ def effect_frame(selection: Selection, on_link: bool = False) -> PlotFrame:
         low = max(low, 0) if not on_link and np.nanmin(band, initial=0) >= 0 else low
     name = output.link_name if on_link else output.response_name
     y_axis = Axis(
-        capital(name if on_link or explanation.classes else f"predicted {name}"), low, high
+        capital(name if on_link or explanation.classes else f"predicted {name}", output.target),
+        low,
+        high,
     )
     tips = [f"Set {feature.name} to {cell(value, 6)}" for value in clickable_values(selection)]
     return PlotFrame(f"Effect of {feature.name}", subtitle, x_axis, y_axis, layers, targets, tips)

@@ -134,7 +134,7 @@ class BarFigure:
     def states(self, frame: BarFrame) -> States:
         """The trait values that draw ``frame``."""
         bars, axis = frame.bars, frame.axis
-        slots, at = max(frame.slots, 7), np.arange(len(bars), dtype=float)
+        slots, at = max(frame.slots, len(bars), 7), np.arange(len(bars), dtype=float)
         starts, values = _floats([b.start for b in bars]), _floats([b.value for b in bars])
         drawn: dict[str, Any] = {"base": 0.0, "y": values, "opacity_mode": "group"}
         drawn["opacities"] = [0.35 if bar.faded else 1.0 for bar in bars] or [1.0]
@@ -211,6 +211,7 @@ class PlotFigure:
             if layer.kind == "dots":
                 look = {
                     "default_size": int(layer.size),
+                    "apply_clip": False,
                     "opacities": [layer.opacity],
                     "stroke": "var(--jp-layout-color0, white)",
                 }

@@ -64,7 +64,8 @@ def _path(selection: Selection) -> BarFrame:
         subtitle = f"{len(bars) - _MAX_STEPS} middle splits left out · prediction (share of rows)"
         bars = bars[: _MAX_STEPS - 1] + bars[-1:]
     axis = Axis(
-        capital(explanation.output.response_name), *span([0, *(bar.value for bar in bars)], 0)
+        capital(explanation.output.response_name, explanation.output.target),
+        *span([0, *(bar.value for bar in bars)], 0),
     )
     return BarFrame("This row's decision path", subtitle, bars, axis, longest_label=22)
 
@@ -83,7 +84,7 @@ def _members(selection: Selection) -> PlotFrame:
     return PlotFrame(
         "What each tree predicts",
         subtitle,
-        Axis(capital(output.response_name), low, high),
+        Axis(capital(output.response_name, output.target), low, high),
         Axis("Trees", 0, top),
         layers,
     )

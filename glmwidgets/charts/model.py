@@ -123,7 +123,10 @@ def coefficient_frame(selection: Selection, numeric_only: bool = False) -> BarFr
     title = f"Coefficients of {picked}" if focused else "Coefficients"
     title += f" (largest {len(rows)} of {total:,})" if len(rows) < total else ""
     ends = [0, *(end for bar in bars for end in (bar.value, *(bar.interval or ())))]
-    axis = Axis(capital(quantity) + ("" if levels_only else f", per {unit}"), *span(ends, 0.02))
+    axis = Axis(
+        capital(quantity, output.target) + ("" if levels_only else f", per {unit}"),
+        *span(ends, 0.02),
+    )
     return BarFrame(title, " · ".join(parts), bars, axis)
 
 

@@ -55,7 +55,11 @@ def contribution_frame(
     top = selection.ranking.terms[:50]
     labels = [str(joined(list(term))) for term in top]
     sides = [", ".join(_widest_value(explanation, name) for name in term) for term in top]
-    title = capital(output.link_name) if waterfall else f"Contribution to {output.link_name}"
+    title = (
+        capital(output.link_name, output.target)
+        if waterfall
+        else f"Contribution to {output.link_name}"
+    )
     title += f"; ◆ coefficient per {comparable_unit(explanation)}" if markers else ""
     axis = Axis(title, low, high)
     return BarFrame("Contributions", subtitle, bars, axis, slots, 22, labels, sides)

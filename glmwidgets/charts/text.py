@@ -94,6 +94,6 @@ def _width(text: str) -> float:
     return sum(map(of, text))
 
 
-def capital(text: str) -> str:
-    """The text with its first letter in upper case, and the rest as it is."""
-    return text[:1].upper() + text[1:]
+def capital(text: str, name: Any) -> str:
+    """The text with its first letter in upper case, unless it starts with the user's ``name``."""
+    return text if text.startswith(str(name)) else text[:1].upper() + text[1:]

@@ -6,7 +6,7 @@ from glmwidgets.widgets.charts import (
     EffectPanel,
     ImportancePanel,
 )
-from glmwidgets.widgets.controls import RowPanel, Toolbar
+from glmwidgets.widgets.controls import NotesPanel, RowPanel, Toolbar
 from glmwidgets.widgets.explorer import Explorer, explore
 from glmwidgets.widgets.whatif import WhatIfPanel
 
@@ -16,6 +16,7 @@ __all__ = [
     "EffectPanel",
     "Explorer",
     "ImportancePanel",
+    "NotesPanel",
     "RowPanel",
     "Toolbar",
     "WhatIfPanel",

@@ -54,7 +54,7 @@ def matching_features(selection: Selection, query: str, most: int) -> list[Name]
 
 
 class Toolbar(Panel):
-    """Model, class, feature and the three flags, with the model's description and notes."""
+    """Model, class, feature and the three flags."""
 
     css_class = "gw-toolbar"
 
@@ -77,13 +77,8 @@ class Toolbar(Panel):
             "original_scale", ipywidgets.Checkbox(description="Original scale", indent=False)
         )
         self.original_scale.tooltip = "Show values and coefficients in the data's own units"
-        self.about = ipywidgets.HTML().add_class("gw-about")
         controls = [self.model, self.target_class, self.feature, self.search, self.split]
-        return [
-            box("gw-controls", *controls, self.centered, self.original_scale),
-            self.about,
-            self.caption,
-        ]
+        return [box("gw-controls", *controls, self.centered, self.original_scale), self.caption]
 
     def _pick_only_match(self, query: str) -> None:
         found = matching_features(self.manager.selection, query, _LISTED) if query else []
@@ -128,8 +123,20 @@ class Toolbar(Panel):
                 "tooltip": centring if linear else "A tree's contributions are always centred",
             },
             self.original_scale: {"value": selection.original_scale},
-            self.about: {"value": _about(selection)},
         }
+
+
+class NotesPanel(Panel):
+    """What kind of model this is, and what a reader must know about it."""
+
+    css_class = "gw-notes"
+
+    def build(self) -> list[Any]:
+        self.about = ipywidgets.HTML().add_class("gw-about")
+        return [self.about, self.caption]
+
+    def states(self, selection: Selection) -> States:
+        return {self.about: {"value": _about(selection)}}
 
 
 def _about(selection: Selection) -> str:

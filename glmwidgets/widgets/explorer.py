@@ -15,7 +15,7 @@ from glmwidgets.widgets.charts import (
     EffectPanel,
     ImportancePanel,
 )
-from glmwidgets.widgets.controls import RowPanel, Toolbar
+from glmwidgets.widgets.controls import NotesPanel, RowPanel, Toolbar
 from glmwidgets.widgets.screen import Screen, box, close_tree
 from glmwidgets.widgets.whatif import WhatIfPanel
 
@@ -44,7 +44,7 @@ class Stack(Group):
         self, manager: ModelManager, kinds: list[Any], size: tuple[float, float] | None
     ) -> None:
         super().__init__(manager)
-        self.children = [kind(manager, self.screen) for kind in kinds]
+        self.children = [kind(manager, self.screen) for kind in [NotesPanel, *kinds]]
         self.layout.max_width = f"{96 * size[0]:.0f}px" if size else "720px"
         if size:
             self.children[-1].chart.height = round(96 * size[1]) - 44  # less the heading
@@ -58,7 +58,7 @@ class Explorer(Group):
     ----------
     manager
         The state that the controls and charts share.
-    toolbar, importance, coefficients, effect, row, contributions, whatif
+    toolbar, notes, importance, coefficients, effect, row, contributions, whatif
         The panels.
     """
 
@@ -73,10 +73,12 @@ class Explorer(Group):
         self.importance = ImportancePanel(manager, screen)
         self.coefficients = CoefficientPanel(manager, screen)
         self.toolbar = Toolbar(manager, screen)
+        self.notes = NotesPanel(manager, screen)
         self.effect.children = self.effect.children[:-1]  # here the sentence gets the full width
         screen.open()
         self.children = [
             self.toolbar,
+            self.notes,
             box("gw-panels", self.importance, self.coefficients, self.effect),
             self.effect.sentence,
             self.row,

@@ -7,7 +7,7 @@ import ipywidgets
 import numpy as np
 
 from glmwidgets.charts.figures import States
-from glmwidgets.charts.text import cell, level
+from glmwidgets.charts.text import cell, level, shorten
 from glmwidgets.data.table import Name
 from glmwidgets.errors import SettingError
 from glmwidgets.explanation.features import Feature
@@ -54,7 +54,8 @@ class WhatIfPanel(Panel):
             )
             names += [name for name in selection.active_edits if name not in names and not query]
             features = [explanation.feature(name) for name in dict.fromkeys(names)]
-            self._layout = key, features, [_field(feature) for feature in features]
+            labels = shorten([str(feature.name) for feature in features], 20)
+            self._layout = key, features, list(map(_field, features, labels))
         return self._layout[1]
 
     def _feature(self, key: str) -> Feature:
@@ -150,9 +151,14 @@ def _parse(text: str, what: str) -> float | None:
         ) from None
 
 
-def _field(feature: Feature) -> dict[str, Any]:
+def _field(feature: Feature, label: str) -> dict[str, Any]:
     """What a control looks like; see ``js/src/form.js``."""
-    field = {"key": repr(feature.name), "name": str(feature.name), "stops": len(feature.grid)}
+    field = {
+        "key": repr(feature.name),
+        "name": str(feature.name),
+        "label": label,
+        "stops": len(feature.grid),
+    }
     if feature.levels is not None:
         return field | {"levels": list(map(level, feature.levels))}
     heights = feature.distribution[1]

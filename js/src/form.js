@@ -3,7 +3,7 @@ import { element, keepKeys } from "./dom.js";
 import { Filmstrip } from "./filmstrip.js";
 
 /**
- * @typedef {{key: string, name: string, stops: number, levels?: string[], histogram?: number[]}} Field
+ * @typedef {{key: string, name: string, label: string, stops: number, levels?: string[], histogram?: number[]}} Field
  * @typedef {{position: number, text: string, was: string?, warning: string, offer: string?}} Cell
  * @typedef {{node: HTMLElement, show(cell: Cell): void}} Control
  * @typedef {(type: string, more?: object) => void} Send
@@ -61,7 +61,7 @@ function line(field, send, film) {
   const control = field.levels ? levelList(field, send) : numberSlider(field, send, film);
   const label = element("span", {
     className: "gw-name",
-    textContent: field.name,
+    textContent: field.label,
     title: field.name,
   });
   const flag = element("span", { className: "gw-flag", role: "img" });
