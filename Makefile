@@ -17,7 +17,7 @@ lint: .venv/dev js/node_modules
 	cd js && npm test
 
 bench: .venv/dev
-	for name in fitting explaining browser; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in fitting explaining tuning browser; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -7,6 +7,7 @@ from glmwidgets import adapters, models
 from glmwidgets.data.datasets import load
 from glmwidgets.explanation import Explanation, explain, glm
 from glmwidgets.manager import ModelManager
+from glmwidgets.tuning import Tuner
 
 if TYPE_CHECKING:
     from glmwidgets.experiment import Experiment
@@ -17,6 +18,7 @@ __all__ = [
     "Explanation",
     "Explorer",
     "ModelManager",
+    "Tuner",
     "adapters",
     "explain",
     "explore",

@@ -9,8 +9,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import glmwidgets as gw
-from glmwidgets import experiment
 from glmwidgets.errors import SettingError
+from glmwidgets.experiment import data, experiment
 from glmwidgets.models import GLMClassifier, GLMRegressor
 
 RUNS = "bike_unpenalised bike_ridge bike_lasso bike_elastic_net taiwan_unpenalised taiwan_ridge taiwan_elastic_net"
@@ -19,7 +19,8 @@ RUNS = "bike_unpenalised bike_ridge bike_lasso bike_elastic_net taiwan_unpenalis
 @pytest.fixture(autouse=True)
 def shown(monkeypatch):
     displayed = []
-    monkeypatch.setattr(experiment, "display", displayed.append)
+    for module in (data, experiment):
+        monkeypatch.setattr(module, "display", displayed.append)
     yield displayed
     for widget in displayed:
         getattr(widget, "close", list)()
@@ -40,13 +41,13 @@ def test_pimls_results(shared, downloads, run):
         1e-8 if run in ("bike_unpenalised", "bike_ridge") else 1.5e-2,
     )
 
-    def data(show, **flags):
+    def table_of(show, **flags):
         return exp.model_interpret(model="GLM", show=show, return_data=True, **flags).data
 
     ex = exp.explore().manager.explanation
     assert list(ex.train.table.index[:20]) == piml["train_rows_head"]
     assert list(ex.test.table.index[:20]) == piml["test_rows_head"]
-    coefficients = data("glm_coef_table")["Coefficient"] / unit
+    coefficients = table_of("glm_coef_table")["Coefficient"] / unit
     np.testing.assert_allclose(coefficients, list(piml["coefficients"].values()), atol=close)
     assert (ex.baseline(centered=False) - regression) / unit == pytest.approx(
         piml["intercept"], abs=close
@@ -61,11 +62,13 @@ def test_pimls_results(shared, downloads, run):
     if run in headline:
         assert list(table[headline[run][0]][:2].round(4)) == headline[run][1]
     for split, expected in piml["importance"].items():
-        shares = data("global_fi", use_test=split == "test").set_index("Feature Name")["Importance"]
+        shares = table_of("global_fi", use_test=split == "test").set_index("Feature Name")[
+            "Importance"
+        ]
         assert shares.to_dict() == pytest.approx(expected, abs=close)
     for row in piml["local"]:
         flags = {key: row[key] for key in ("sample_id", "centered", "use_test")}
-        effects = data("local_fi", **flags).set_index("Feature Name")["Effect"] / unit
+        effects = table_of("local_fi", **flags).set_index("Feature Name")["Effect"] / unit
         assert effects.to_dict() == pytest.approx(row["effects"], abs=close)
 
 
@@ -124,13 +127,13 @@ def test_given_rows_weights_and_missing_targets():
 
 
 def test_other_models_join_an_open_explorer(exp):
-    ui, data = exp.explore(), gw.load("Diabetes")
+    ui, frame = exp.explore(), gw.load("Diabetes")
     pipeline = make_pipeline(
         make_column_transformer((OneHotEncoder(), ["sex"]), remainder="passthrough"), Ridge()
     )
     exp.model_train(pipeline, name="trained")
     assert not hasattr(pipeline[-1], "coef_")
-    exp.register(pipeline.fit(data.iloc[:, :-1], data["progression"]), "mine")
+    exp.register(pipeline.fit(frame.iloc[:, :-1], frame["progression"]), "mine")
     assert exp.get_model("mine") is pipeline
     assert exp.get_model_list() == list(ui.toolbar.model.options) == ["GLM", "trained", "mine"]
 
@@ -157,3 +160,40 @@ def test_other_models_join_an_open_explorer(exp):
 def test_errors_list_the_valid_choices(exp, call, message):
     with pytest.raises(SettingError, match=message):
         call(exp)
+
+
+@pytest.mark.parametrize(
+    ("show", "column"),
+    [
+        ("accuracy_residual", "residual"),
+        ("accuracy_plot", "actual"),
+        ("accuracy_binned", "rows"),
+        ("vif", "vif"),
+        ("anova", "p_value"),
+        ("influence", "leverage"),
+        (None, "R2"),
+    ],
+)
+def test_each_diagnosis_is_a_view_and_a_table(exp, shown, show, column):
+    result = exp.model_diagnose("GLM", show, return_data=True)
+    assert shown == [result.figure]
+    assert result.data[column].notna().all()
+    assert not any(panel.caption.error for panel in result.figure.screen.panels)
+
+
+def test_tune_and_compare(exp):
+    found = exp.model_tune("GLM", parameters={"l2_regularization": [1e6, 1]}, name="tuned").data
+    assert found["settings"][0] == {"l2_regularization": 1}
+    assert exp.get_model("tuned").l2_regularization == 1
+    assert exp.get_model("GLM").l2_regularization == 0
+    assert set(exp.get_leaderboard().index) == {"GLM", "tuned"}
+    assert list(exp.model_compare(["tuned", "GLM"], "global_fi", return_data=True).data) == [
+        "tuned",
+        "GLM",
+    ]
+    assert set(
+        exp.model_compare(show="effect", show_feature="sex", return_data=True).data["value"]
+    ) == {"group 1", "group 2"}
+    manager = exp.explore().manager
+    manager.add("kept", gw.Tuner(manager.explanation).explanation())
+    assert exp.get_model_list() == ["GLM", "tuned", "kept"]

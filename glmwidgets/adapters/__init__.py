@@ -1,6 +1,7 @@
 """Adapters turn fitted models into sums of terms. Each library's is imported only when needed."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
@@ -11,6 +12,7 @@ from glmwidgets.data.split import Split
 from glmwidgets.data.table import Name
 from glmwidgets.errors import SettingError, UnsupportedModelError
 from glmwidgets.fitting.design import Offset
+from glmwidgets.fitting.fit import Fit
 from glmwidgets.fitting.inference import SEARCHED
 from glmwidgets.models.base import TableEstimator
 from glmwidgets.models.glm import GLM
@@ -52,10 +54,16 @@ def adapt(
         if train is None:
             raise SettingError("explain() needs the rows too: explain(model, X, y).")
         if isinstance(model, GLM):
-            return LinearAdapter(model.fit_, model.columns_, model.named_), train
+            return _ours(model, model.fit_), train
         return _adapt_wrapped(model, train, offset, reserved + offset.columns)
     except UnsupportedModelError as error:
         raise UnsupportedModelError(f"{error} {SUPPORTED}") from None
+
+
+def _ours(model: GLM, fit: Fit) -> Adapter:
+    adapter = LinearAdapter(fit, model.columns_, model.named_)
+    adapter.estimator = copy(model)  # the user may fit theirs again
+    return adapter
 
 
 def _library(model: Any) -> str:
@@ -87,7 +95,7 @@ def _adapt_wrapped(
         fit = final.fit_
         if unwrapped.searched:
             fit = replace(fit, inference=fit.inference.without_errors(SEARCHED))
-        return LinearAdapter(fit, final.columns_, final.named_), train
+        return _ours(final, fit), train
     read = next((_READERS[kind] for kind in type(final).__mro__ if kind in _READERS), None)
     ensemble = None if read else reading.ensemble_of(final)
     if not (read or ensemble or (hasattr(final, "coef_") and hasattr(final, "intercept_"))):

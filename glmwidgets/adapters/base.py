@@ -74,6 +74,7 @@ class Adapter(ABC):
     offset = Offset()
     columns: list[Name]  # the table that the model expects, if it goes by position
     named = True
+    estimator: Any = None  # if the model is one of ours, which can be tuned
     backward: Callable[[Array], Array] | None = None  # undoes a transformed target
     details = "coefficients"  # or which of `path`, `members` and `stages` it has instead
     scale: str | None = None  # "minmax" or "standard", if the model scales its columns itself
@@ -92,6 +93,11 @@ class Adapter(ABC):
         table = table.conformed(self.columns, self.named, "the model")
         table.require(self.features)
         return table
+
+    @property
+    def row_seconds(self) -> float:
+        """Roughly what explaining one more row of a batch costs."""
+        return 1e-6 * len(self.features)
 
     def with_target(self, split: Split) -> Split:
         """Rows with the target that the model predicts, if that is a function of the user's."""

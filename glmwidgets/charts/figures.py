@@ -197,6 +197,7 @@ class PlotFigure:
         self.bottom = _axis(self.x, "bottom", label_offset="33px")
         self.left = _axis(self.y, "left", grid=True)
         self.marks: dict[str, Any] = {}
+        self._on_click = on_click
         # Clear columns over the whole height take the clicks.
         self.targets = bqplot.Bars(
             scales={"x": self.x, "y": self.floor}, padding=0, opacities=[0.0], stroke_width=0
@@ -229,6 +230,10 @@ class PlotFigure:
                 }
             mark = bqplot.Scatter if layer.kind == "dots" else bqplot.Lines
             self.marks[name] = mark(scales=scales, colors=[layer.color], **look)
+            if name == "rows":
+                self.marks[name].on_element_click(
+                    lambda _, event: self._on_click(event["data"]["index"])
+                )
         return self.marks[name]
 
     def states(self, frame: PlotFrame) -> States:

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from glmwidgets.data.table import Array, Name
 
 BLUE, ORANGE, GREY = "#2f7fd1", "#ee8a2a", "#9aa3ad"
+PALETTE = [BLUE, ORANGE, "#8e63c7", "#1aa39a", "#c4508b", "#a58a1c"]
 INK = "var(--jp-ui-font-color1, #222)"
 MUTED = "var(--jp-ui-font-color2, #666)"
 
@@ -41,6 +43,7 @@ class Bar:
     marker: float | None = None
     faded: bool = False
     feature: Name | None = None  # what a click picks
+    row: int | None = None  # or the training row that it opens
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,22 @@ class PlotFrame:
     layers: dict[str, Layer]
     targets: Sequence[float] = ()
     tips: Sequence[str] = ()
+    legend: dict[str, str] = field(default_factory=dict)  # text to colour
+    rows: Sequence[int] = ()  # the row that each dot of the layer "rows" opens
+
+
+@dataclass(frozen=True, eq=False)
+class TableFrame:
+    """A table, or a message in place of one."""
+
+    title: str
+    subtitle: str
+    table: pd.DataFrame | None = None
+    shares: bool = False  # whether its numbers are parts of a whole, to be drawn as bars
+    message: str = ""
+
+
+Frame: TypeAlias = BarFrame | PlotFrame | TableFrame
 
 
 def outline(edges: Array, heights: Array, gap: float = 0) -> tuple[Array, Array]:

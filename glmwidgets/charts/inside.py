@@ -92,8 +92,7 @@ def _members(selection: Selection) -> PlotFrame:
 
 def _stages(selection: Selection) -> PlotFrame:
     explanation = selection.explanation
-    title, loss = "Loss by number of trees", "Log loss" if explanation.classes else "Mean deviance"
-    loss = "Mean squared error" if explanation.adapter.family.power == 0 else loss
+    title, loss = "Loss by number of trees", explanation.output.loss_name
     if explanation.train.y is None:
         return PlotFrame(title, "Pass y to see it", Axis("Trees", 0, 1), Axis(loss, 0, 1), {})
     table = explanation.learning_curve()
@@ -102,8 +101,8 @@ def _stages(selection: Selection) -> PlotFrame:
         name: Layer("line", table["trees"], table[name], color, 2.5)
         for name, color in zip(names, (BLUE, ORANGE), strict=False)
     }
-    subtitle = "Blue: train · orange: test" if len(names) == 2 else "On the rows given"
-    subtitle += f" · {inside.SAMPLE:,} sampled rows" * (len(explanation.train) > inside.SAMPLE)
+    subtitle = f"{inside.SAMPLE:,} sampled rows" * (len(explanation.train) > inside.SAMPLE)
+    legend = {name.lower(): layer.color for name, layer in layers.items()}
     low, high = span(table[names].to_numpy().ravel())
     return PlotFrame(
         title,
@@ -111,4 +110,5 @@ def _stages(selection: Selection) -> PlotFrame:
         Axis("Trees", 0, table["trees"].max()),
         Axis(loss, max(low, 0), high),
         layers,
+        legend=legend,
     )

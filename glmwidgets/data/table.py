@@ -1,6 +1,6 @@
 """Read-only access to the user's columns, whatever holds them."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -131,11 +131,12 @@ class Table:
         """Rows by position, with some columns replaced by one value, or one value per row."""
         return View(self, np.asarray(rows, dtype=np.intp), edits or {})
 
-    def pieces(self) -> list[tuple[slice, "Table"]]:
+    def pieces(self) -> Iterator[tuple[slice, "Table"]]:
         """The rows in runs short enough that whatever is computed from one fits in memory."""
         size = self._piece_rows
-        runs = [slice(start, start + size) for start in range(0, len(self), size)]
-        return [(rows, self if len(runs) == 1 else View(self, rows, {})) for rows in runs]
+        for start in range(0, len(self), size):
+            rows = slice(start, start + size)
+            yield rows, self if len(self) <= size else View(self, rows, {})
 
     @property
     def _piece_rows(self) -> int:

@@ -70,6 +70,12 @@ def explain(
     return _explanation(adapter, _conformed(train, adapter), held_out)
 
 
+def explanation_of(model: Any, train: Split, test: Split | None) -> Explanation:
+    """One of our fitted estimators, on rows that are already checked."""
+    adapter, train = adapt(model, train, Offset(), [])
+    return Explanation(Output(adapter, target_name(train.y)), train, test)
+
+
 def _is_unfitted(model: Any) -> bool:
     if isinstance(model, type):
         raise SettingError(f"Pass a model, not its class: {model.__name__}().")

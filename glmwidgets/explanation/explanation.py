@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,7 +14,7 @@ from glmwidgets.adapters.base import Coefficients, Decomposition
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Edits, Name, Table, as_table
 from glmwidgets.errors import SettingError, choose, counted, plain, unknown
-from glmwidgets.explanation import accuracy, coefficients, inside, whatif
+from glmwidgets.explanation import accuracy, coefficients, diagnostics, inside, whatif
 from glmwidgets.explanation.features import Feature
 from glmwidgets.explanation.local import Batch, Local
 from glmwidgets.explanation.output import Output
@@ -381,6 +382,33 @@ class Explanation:
     def vif(self) -> pd.DataFrame:
         """``term, vif, df, adjusted``: the generalised VIF, and its root ``1 / (2 df)``."""
         return coefficients.vif_table(self.output, self._coefficients(True))
+
+    def residuals(self, use_test: bool = False) -> pd.DataFrame:
+        """``sample_id, prediction, actual, residual, deviance_residual`` for every row."""
+        return diagnostics.residuals(self.output, self.split(use_test), self.scores(use_test))
+
+    def binned(
+        self, feature: Name | None = None, use_test: bool = False, bins: int = 20
+    ) -> pd.DataFrame:
+        """Mean ``actual`` and ``prediction`` by bins of a feature; with none, the calibration."""
+        column = None if feature is None else self.feature(feature)
+        return diagnostics.binned(
+            self.output, self.split(use_test), self.scores(use_test), column, bins
+        )
+
+    def roc(self, use_test: bool = False) -> pd.DataFrame:
+        """``false_positive_rate, true_positive_rate, threshold`` for the explained class."""
+        return diagnostics.roc(self.output, self.split(use_test), self.scores(use_test))
+
+    def influence(self) -> pd.DataFrame:
+        """``sample_id, leverage, cooks_distance`` of the training rows, most influential first."""
+        return diagnostics.influence(self.output, self.train, self.scores())
+
+    def correlations(self) -> pd.DataFrame:
+        """Pairs among the 100 most important numeric features, most correlated first."""
+        names = (term[0] for term in self.ranking(wait=False).terms if len(term) == 1)
+        numeric = islice((name for name in names if self.feature(name).levels is None), 100)
+        return diagnostics.correlations(self.train, list(numeric))
 
     def learning_curve(self) -> pd.DataFrame:
         """For boosting: the mean loss on each split by number of ``trees``."""

@@ -145,6 +145,13 @@ class Output:
         return _LINK_UNITS[link].format(subject)
 
     @property
+    def loss_name(self) -> str:
+        """What the model's mean loss is called."""
+        if self.adapter.classes:
+            return "Log loss"
+        return "Mean squared error" if self.adapter.family.power == 0 else "Mean deviance"
+
+    @property
     def ratio_name(self) -> str | None:
         """What ``exp(coefficient)`` is called, if it means anything."""
         family = self.adapter.family

@@ -1,6 +1,6 @@
 """A fitted GLM: the design, its coefficients, and what the fit revealed."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -57,9 +57,7 @@ def encode_target(split: Split, family: Family, classify: bool) -> tuple[Array, 
     return codes.astype(float) if len(classes) == 2 else codes, classes
 
 
-def as_problem(
-    design: Design, family: Family, split: Split, target: Array, penalised: bool = False
-) -> Problem:
+def as_problem(design: Design, family: Family, split: Split, target: Array) -> Problem:
     """The solver's view of some rows."""
     weights = np.ones(len(split)) if split.weights is None else split.weights
     parts = as_matrix(design, split.table), family, target, weights, design.offset(split.table)
@@ -72,7 +70,7 @@ def as_problem(
         return Problem(*parts)
     if design.offset.columns:
         raise SettingError("A multinomial model takes no exposure or offset.")
-    return MultinomialProblem(*parts, n_classes=int(target.max()) + 1, symmetric=penalised)
+    return MultinomialProblem(*parts, n_classes=int(target.max()) + 1)
 
 
 def fit_glm(
@@ -81,13 +79,16 @@ def fit_glm(
     classes: list[Any] | None,
     strength: Strength = Strength(),  # noqa: B008
     huber_threshold: float = 1.35,
+    near: Solution | None = None,
 ) -> Fit:
     """Fit ``problem``, which holds the training rows under ``design``."""
+    if isinstance(problem, MultinomialProblem):
+        problem = replace(problem, symmetric=strength.total > 0)
     whole, total = problem, problem.weights.sum()
     if problem.family.name == "huber":
         problem, solution = fit_huber(problem, strength.total * total, huber_threshold)
     else:
-        problem, solution = fit_problem(problem, strength)
+        problem, solution = fit_problem(problem, strength, near)
     coef = problem.matrix.to_design @ problem.per_class(solution.coef)
     aliased = design.free.copy()
     aliased[problem.matrix.positions] = False

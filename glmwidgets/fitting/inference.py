@@ -70,7 +70,8 @@ class Inference:
 
     def __getstate__(self) -> dict[str, Any]:
         results = {name: getattr(self, name) for name in ("statistics", "uncertainty", "notes")}
-        return self.__dict__ | results | {"_rows": None}
+        solution = replace(self.solution, information=None)
+        return self.__dict__ | results | {"_rows": None, "solution": solution}
 
     def without_errors(self, reason: str) -> "Inference":
         """The same fit, for a reader who must not be given standard errors."""

@@ -14,7 +14,7 @@ from glmwidgets.errors import SettingError
 from glmwidgets.fitting.problems import MultinomialProblem, Problem
 from glmwidgets.fitting.rank import independent_columns, is_well_conditioned
 from glmwidgets.fitting.solver import Solution, solve, starting_point
-from glmwidgets.fitting.steps import Penalty, newton_step, wide_step
+from glmwidgets.fitting.steps import Penalty, wide_step
 
 MAX_COEFFICIENTS = 8000  # without a penalty; the information matrix is then 512 MB
 _WIDE = 3000
@@ -35,9 +35,9 @@ class Strength:
 
 
 def fit_problem(
-    problem: Problem, strength: Strength, start: Array | None = None
+    problem: Problem, strength: Strength, near: Solution | None = None
 ) -> tuple[Problem, Solution]:
-    """Fit. The problem returned has its aliased columns dropped and its theta estimated."""
+    """Fit, from a ``near`` solution if any. The problem returned has no aliased columns, and its theta."""
     if problem.family.name == "negative_binomial" and problem.family.theta is None:
         return _fit_negative_binomial(problem, strength)
     penalty = strength.penalty(problem)
@@ -45,36 +45,37 @@ def fit_problem(
     if penalty and (size > _WIDE or size > max(problem.matrix.n_rows, 500)):
         if isinstance(problem, MultinomialProblem):
             return problem, _fit_wide_multinomial(problem, strength)
-        start = problem.null_coef() if start is None else start
+        start = problem.null_coef() if near is None else near.coef
         step = wide_step(problem, penalty)
-        return problem, solve(problem, penalty, start, step, keep_step=True, tolerance=1e-13)
+        return problem, solve(problem, penalty, start, step, tolerance=1e-13)
     if size > MAX_COEFFICIENTS:
         raise SettingError(
             f"The model has {size:,} coefficients, and at most {MAX_COEFFICIENTS:,} can be fitted "
             "without a penalty. Set l1_regularization or l2_regularization, or drop columns."
         )
-    start, information = (
-        starting_point(problem, penalty) if start is None else (start, problem.information(start))
-    )
+    if near is None or near.information is None:
+        start, information = starting_point(problem, penalty)
+    else:
+        start, information = near.coef, near.information
     if not penalty and not is_well_conditioned(information):
         matrix = independent_columns(problem.matrix, problem.weights)
         if matrix is not problem.matrix:
             problem = replace(problem, matrix=matrix)
             penalty = strength.penalty(problem)
             start, information = starting_point(problem, penalty)
-    return problem, solve(problem, penalty, start, newton_step(information, penalty))
+    return problem, solve(problem, penalty, start, information)
 
 
 def _fit_negative_binomial(problem: Problem, strength: Strength) -> tuple[Problem, Solution]:
     """Alternate between the coefficients and theta, as MASS::glm.nb does."""
-    theta, start = MAX_THETA, None
+    theta, near = MAX_THETA, None
     for _ in range(100):
         problem = replace(problem, family=replace(problem.family, theta=theta))
-        problem, solution = fit_problem(problem, strength, start)
+        problem, solution = fit_problem(problem, strength, near)
         previous, theta = theta, _best_theta(problem, problem.fitted(solution.coef)[1])
         if abs(np.log(theta / previous)) < 1e-10 * max(1, theta):
             return problem, solution
-        start = solution.coef if solution.converged else None
+        near = solution
     return problem, replace(solution, converged=False)
 
 

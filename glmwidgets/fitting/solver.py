@@ -23,6 +23,7 @@ class Solution:
     iterations: int
     converged: bool
     drift: Array | None = None  # the direction in which the fit improves for ever, if there is one
+    information: Array | None = None  # as last computed, which will do for a nearby fit
 
 
 @np.errstate(all="ignore")  # a step may leave the family's range; it is then halved
@@ -30,26 +31,26 @@ def solve(
     problem: Problem,
     penalty: Penalty,
     coef: Array,
-    step: Step | None = None,
-    keep_step: bool = False,
+    guide: Array | Step,
     tolerance: float = _TOLERANCE,
 ) -> Solution:
     """Minimise half the deviance plus the penalty, starting at ``coef``.
 
-    ``step`` is the first step function, if the caller has one. The information matrix is the
-    costly part, so it is computed again only when the old one stops giving fast progress.
+    ``guide`` is roughly the information matrix, or else a function that takes the steps. That
+    matrix is the costly part, so it is computed again only when it stops giving fast progress.
     """
+    information = None if callable(guide) else guide
+    step = guide if callable(guide) else newton_step(guide, penalty)
     deviance, score = problem.evaluate(coef)
     first, last_gain, crawling = deviance + penalty(coef), np.inf, 0
     for iteration in range(1, MAX_ITERATIONS + 1):
-        step = step or newton_step(problem.information(coef), penalty)
         target = step(coef, score)
         gain = penalty.gain(coef, target, score, at=coef)  # Newton's decrement, squared
         objective, rate = deviance / 2 + penalty(coef), gain / last_gain
         rounding = (rate > 0.9 and gain < 1e-13 * first) or np.allclose(target, coef, 1e-15, 0)
         if gain * (min(rate, 1) if rate else 1) <= tolerance * objective or rounding:
             valid = problem.family.is_unbounded or np.isfinite(problem.evaluate(target)[0])
-            return Solution(target if valid else coef, deviance, iteration, converged=True)
+            return Solution(target if valid else coef, deviance, iteration, True, None, information)
         # Under separation the gain dwindles while some rows' predictors keep on moving.
         crawling = crawling + 1 if rate > 0.1 and gain < 1e-10 * first else 0
         if crawling == 3 and not penalty and _drifts(problem, target - coef):
@@ -68,8 +69,10 @@ def solve(
         else:
             return Solution(coef, deviance, iteration, converged=gain < 1e-12 * first)
         coef, deviance, score, last_gain = trial, new_deviance, new_score, gain
-        if not keep_step and (halvings or rate > 0.03 or gain > 0.02 * objective):
-            step = step if problem.family.is_linear else None
+        slow = halvings or rate > 0.03 or gain > 0.02 * objective
+        if slow and information is not None and not problem.family.is_linear:
+            information = problem.information(coef)
+            step = newton_step(information, penalty)
     return Solution(coef, deviance, MAX_ITERATIONS, converged=False)
 
 
@@ -113,7 +116,7 @@ def _start_from_sample(problem: Problem, penalty: Penalty, size: int) -> tuple[A
     is_flag = np.resize(is_flag[::-1], len(coef))[::-1]  # once for each class
     ridge = np.where(is_flag, 2 * information[0, 0], np.diag(information)) / size
     shrunk = Penalty(penalty.l1 * share, penalty.l2 * share + ridge * problem.penalised)
-    coef = solve(small, shrunk, coef, newton_step(information, shrunk), tolerance=1e-4).coef
+    coef = solve(small, shrunk, coef, information, tolerance=1e-4).coef
     # The sample's information will do for the whole, if it has many rows of every level.
     rarest = np.diag(information)[is_flag].min(initial=np.inf) / information[0, 0] * size
     plenty = rarest >= 100 and size >= 300 * len(coef)

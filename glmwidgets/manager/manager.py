@@ -11,6 +11,7 @@ import traitlets
 
 from glmwidgets.errors import GLMWidgetsError, SettingError, choose, unknown
 from glmwidgets.explanation import Explanation, Local
+from glmwidgets.manager.comparison import leaderboard
 from glmwidgets.manager.rules import TRAITS, changed
 from glmwidgets.manager.selection import Selection
 
@@ -137,6 +138,11 @@ class ModelManager(traitlets.HasTraits):
     def coefficients(self) -> pd.DataFrame:
         """The coefficient table of the model on screen, on the chosen scale."""
         return self.explanation.coefficients(self.original_scale)
+
+    @property
+    def leaderboard(self) -> pd.DataFrame:
+        """Every model's accuracy, best first."""
+        return leaderboard(self.models)
 
     @staticmethod
     def _after(selection: Selection, changes: Mapping[str, Any]) -> Selection:

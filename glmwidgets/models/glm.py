@@ -2,36 +2,62 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from glmwidgets.data.split import Split, as_names
-from glmwidgets.data.table import Array, Name
+from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import SettingError
-from glmwidgets.fitting.design import Offset
+from glmwidgets.fitting.design import Design, Offset
 from glmwidgets.fitting.families import Family, as_family
 from glmwidgets.fitting.fit import Fit, as_problem, encode_target, fit_glm
+from glmwidgets.fitting.problems import Problem
 from glmwidgets.fitting.recipe import Recipe
 from glmwidgets.fitting.routes import Strength
+from glmwidgets.fitting.solver import Solution
 from glmwidgets.fitting.transforms import as_transformer
 from glmwidgets.models.base import TableEstimator, class_array, require_labels
 
 
-def penalty_strength(
-    l1: float, l2: float, case: str, n: float, target_scale: float = 1
-) -> Strength:
-    """PiML's two keywords as a penalty on ``deviance / (2n)``.
+class PenaltyUnits(NamedTuple):
+    """Between PiML's two keywords and a penalty on ``deviance / (2n)``.
 
-    PiML hands them to scikit-learn estimators, some of which penalise the mean loss and some the
-    summed loss. Dividing the target by ``target_scale`` multiplies an L1 penalty by it.
+    PiML hands the keywords to scikit-learn estimators, some of which penalise the mean loss and
+    some the summed loss. Dividing the target by ``target_scale`` multiplies an L1 penalty by it.
     """
-    if case in ("classifier", "huber") or (case == "linear" and l1 == 0):
-        l1, l2 = l1 / n, l2 / n
-    l1 *= target_scale
-    return Strength(l1 + l2, l1 / (l1 + l2) if l1 else 0.0)
+
+    case: str  # "classifier", "linear" or a family's name
+    n: float
+    target_scale: float = 1
+
+    def _factors(self, has_l1: bool) -> tuple[float, float]:
+        summed = self.case in ("classifier", "huber") or (self.case == "linear" and not has_l1)
+        each = 1 / self.n if summed else 1
+        return each * self.target_scale, each
+
+    def strength(self, l1: float, l2: float) -> Strength:
+        """The penalty that the keywords mean."""
+        l1, l2 = np.multiply((l1, l2), self._factors(l1 > 0)).tolist()
+        return Strength(l1 + l2, l1 / (l1 + l2) if l1 else 0.0)
+
+    def keywords(self, strength: Strength) -> list[float]:
+        """The ``l1_regularization`` and ``l2_regularization`` that mean a penalty."""
+        parts = strength.total * np.array([strength.l1_share, 1 - strength.l1_share])
+        return (parts / self._factors(parts[0] > 0)).tolist()
+
+
+class Prepared(NamedTuple):
+    """Everything about a fit that does not depend on the penalty."""
+
+    design: Design
+    problem: Problem
+    classes: list[Any] | None
+    units: PenaltyUnits
+    table: Table
+    features: list[Name]
 
 
 class GLM(TableEstimator):
@@ -52,7 +78,7 @@ class GLM(TableEstimator):
     def _family(self, split: Split) -> Family:
         raise NotImplementedError
 
-    def _strength(self, family: Family, split: Split, target: Array) -> Strength:
+    def _units(self, family: Family, split: Split, target: Array) -> PenaltyUnits:
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -61,11 +87,14 @@ class GLM(TableEstimator):
             value = getattr(self, keyword)
             if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
                 raise SettingError(f"{keyword} must be a number, 0 or more; got {value!r}.")
+        return self.finish(self.prepare(X, y, sample_weight))
+
+    def prepare(self, X: Any, y: Any, sample_weight: Any = None) -> Prepared:
+        """The first half of `fit`, which many penalties can share."""
         offset = Offset(self.exposure, self.offset)
         split, features = self._training_rows(X, y, sample_weight, offset.columns)
         family = self._family(split)
         target, classes = encode_target(split, family, isinstance(self, ClassifierMixin))
-        strength = self._strength(family, split, target)
         recipe = Recipe(
             self.scale,
             as_names(self.categorical),
@@ -76,10 +105,25 @@ class GLM(TableEstimator):
             offset,
         )
         design, training = recipe.learn(split, features, target)
-        problem = as_problem(training, family, split, target, penalised=strength.total > 0)
-        self.fit_ = fit_glm(design, problem, classes, strength, getattr(self, "huber_threshold", 0))
+        problem, units = (
+            as_problem(training, family, split, target),
+            self._units(family, split, target),
+        )
+        return Prepared(design, problem, classes, units, split.table, features)
+
+    def finish(self, prepared: Prepared, near: Solution | None = None) -> Self:
+        """The second half of `fit`, starting from the solution for a nearby penalty if given."""
+        design, problem, classes, units, table, features = prepared
+        strength = units.strength(self.l1_regularization, self.l2_regularization)
+        if problem.family.name == "huber" and self.l1_regularization:
+            raise SettingError(
+                "Huber regression takes only an L2 penalty; set l1_regularization=0."
+            )
+        self.fit_ = fit_glm(
+            design, problem, classes, strength, getattr(self, "huber_threshold", 0), near
+        )
         self.fit_.scale = self.scale
-        self._remember_columns(split.table, features)
+        self._remember_columns(table, features)
         if classes is not None:
             self.classes_ = class_array(classes)
         return self
@@ -193,20 +237,14 @@ class GLMRegressor(RegressorMixin, GLM):
         family = as_family(self.family, self.link, self.power)
         if family.name == "multinomial":
             raise SettingError("A multinomial target is a label; use GLMClassifier.")
-        if family.name == "huber" and self.l1_regularization:
-            raise SettingError(
-                "Huber regression takes only an L2 penalty; set l1_regularization=0."
-            )
         if family.name == "huber" and not self.huber_threshold >= 1:
             raise SettingError(f"huber_threshold must be 1 or more; got {self.huber_threshold!r}.")
         return family
 
-    def _strength(self, family: Family, split: Split, target: Array) -> Strength:
+    def _units(self, family: Family, split: Split, target: Array) -> PenaltyUnits:
         case = "linear" if family.name == "gaussian" and family.is_linear else family.name
         unit = float(np.ptp(target) or 1) if case == "linear" and self.scale == "minmax" else 1
-        return penalty_strength(
-            self.l1_regularization, self.l2_regularization, case, split.total_weight, unit
-        )
+        return PenaltyUnits(case, split.total_weight, unit)
 
     def predict(self, X: Any) -> Array:
         """The mean response."""
@@ -266,10 +304,8 @@ class GLMClassifier(ClassifierMixin, GLM):
     def _family(self, split: Split) -> Family:
         return as_family("multinomial" if len(require_labels(split)) > 2 else "binomial", self.link)
 
-    def _strength(self, family: Family, split: Split, target: Array) -> Strength:
-        return penalty_strength(
-            self.l1_regularization, self.l2_regularization, "classifier", split.total_weight
-        )
+    def _units(self, family: Family, split: Split, target: Array) -> PenaltyUnits:
+        return PenaltyUnits("classifier", split.total_weight)
 
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability, in the order of ``classes_``."""

@@ -1,5 +1,6 @@
 """The four chart panels."""
 
+from functools import cached_property
 from html import escape
 from typing import Any
 
@@ -7,31 +8,53 @@ import ipywidgets
 
 from glmwidgets.charts.effect import clickable_values, effect_frame
 from glmwidgets.charts.figures import BarFigure, PlotFigure, States
-from glmwidgets.charts.frames import BarFrame, PlotFrame
+from glmwidgets.charts.frames import BarFrame, Frame, PlotFrame
 from glmwidgets.charts.inside import follows_row, model_frame
 from glmwidgets.charts.model import coefficient_frame, importance_frame
 from glmwidgets.charts.row import coefficient_markers, contribution_frame
 from glmwidgets.charts.sentence import Shape, effect_sentence
+from glmwidgets.charts.tables import table_html
 from glmwidgets.manager import Selection
 from glmwidgets.widgets.controls import switch
 from glmwidgets.widgets.screen import Panel
 
 
 class ChartPanel(Panel):
-    """One chart. Clicking a bar picks its feature; clicking it again lets go."""
+    """One frame. Clicking a bar picks its feature or lets it go; clicking a row opens it."""
 
     def build(self) -> list[Any]:
-        self.chart = BarFigure(lambda slot: self.act(lambda: self._pick(slot)))
-        self.plot: PlotFigure | None = None  # made if a frame ever needs it
         self._heading = self.heading(*self.options())
-        self._last: tuple[Any, States] = (None, {})
-        return [self._heading, self.chart.figure]
+        self._last: tuple[Any, States] = (object(), {})
+        return [self._heading]
+
+    # Each way of drawing is made when a frame first needs it.
+
+    @cached_property
+    def chart(self) -> BarFigure:
+        """The bar chart."""
+        return BarFigure(self._click)
+
+    @cached_property
+    def plot(self) -> PlotFigure:
+        """The chart of lines and dots."""
+        return PlotFigure(self._click)
+
+    @cached_property
+    def table(self) -> Any:
+        """The table."""
+        return ipywidgets.HTML().add_class("gw-table")
+
+    def hidden(self) -> list[Any]:
+        made = self.__dict__
+        figures = [made[kind].figure for kind in ("chart", "plot") if kind in made]
+        marks = made["plot"].marks.values() if "plot" in made else []
+        return [*figures, *marks, *([self.table] if "table" in made else [])]
 
     def options(self) -> list[Any]:
         """Controls for the heading."""
         return []
 
-    def frame(self, selection: Selection) -> BarFrame | PlotFrame:
+    def frame(self, selection: Selection) -> Frame:
         """What is drawn for a selection."""
         raise NotImplementedError
 
@@ -39,31 +62,36 @@ class ChartPanel(Panel):
         """What the frame is a function of, so that it is not made again in vain."""
         return object()
 
-    def _pick(self, slot: int) -> None:
-        frame = self.frame(self.manager.selection)
-        feature = frame.bars[slot].feature if isinstance(frame, BarFrame) else None
-        self.manager.feature = None if feature == self.manager.feature else feature
+    def _click(self, at: int) -> None:
+        def follow() -> None:
+            frame, manager = self.frame(self.manager.selection), self.manager
+            if isinstance(frame, PlotFrame):
+                self.screen.open_row(frame.rows[at], manager.use_test)
+            elif isinstance(frame, BarFrame) and (row := frame.bars[at].row) is not None:
+                self.screen.open_row(row, False)
+            elif isinstance(frame, BarFrame):
+                feature = frame.bars[at].feature
+                manager.feature = None if feature == manager.feature else feature
+
+        self.act(follow)
 
     def states(self, selection: Selection) -> States:
         if (key := self.depends_on(selection)) != self._last[0]:
             frame = self.frame(selection)
             if isinstance(frame, BarFrame):
-                states, figure = self.chart.states(frame), self.chart.figure
+                states, child = self.chart.states(frame), self.chart.figure
+            elif isinstance(frame, PlotFrame):
+                states, child = self.plot.states(frame), self.plot.figure
             else:
-                self.plot = self.plot or PlotFigure(lambda at: None)
-                states, figure = self.plot.states(frame), self.plot.figure
-            caption = {"title": frame.title, "subtitle": frame.subtitle, "tips": list(frame.tips)}
-            self._last = (
-                key,
-                {**states, self.caption: caption, self: {"children": [self._heading, figure]}},
-            )
+                states, child = {self.table: {"value": table_html(frame)}}, self.table
+            states[self.caption] = {
+                "title": frame.title,
+                "subtitle": frame.subtitle,
+                "tips": list(getattr(frame, "tips", [])),
+                "legend": getattr(frame, "legend", {}),
+            }
+            self._last = key, states | {self: {"children": [self._heading, child]}}
         return {widget: dict(traits) for widget, traits in self._last[1].items()}
-
-    def hidden(self) -> list[Any]:
-        return [
-            self.chart.figure,
-            *([self.plot.figure, *self.plot.marks.values()] if self.plot else []),
-        ]
 
 
 class ImportancePanel(ChartPanel):
@@ -71,18 +99,11 @@ class ImportancePanel(ChartPanel):
 
     css_class = "gw-importance"
 
-    def options(self) -> list[Any]:
-        # The browser asks for each step of a slow estimate, so that controls get their turn between.
-        self.caption.on_msg(lambda *_: self.screen.carry_on(self, self._refine))
-        return []
+    def progress(self, selection: Selection) -> float:
+        return selection.ranking.rows / selection.ranking.planned
 
-    def _refine(self) -> None:
+    def work(self) -> None:
         self.manager.explanation.refine(self.manager.use_test)
-
-    def states(self, selection: Selection) -> States:
-        states, ranking = super().states(selection), selection.ranking
-        states[self.caption]["progress"] = ranking.rows / ranking.planned
-        return states
 
     def frame(self, selection: Selection) -> BarFrame:
         return importance_frame(selection)

@@ -1,11 +1,12 @@
 """The whole screen, and the one call that opens it."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import ipywidgets
 
-from glmwidgets.errors import SettingError, unknown
+from glmwidgets.errors import SettingError, choose, unknown
 from glmwidgets.explanation import Explanation, explain
 from glmwidgets.manager import ModelManager
 from glmwidgets.manager.rules import TRAITS
@@ -15,9 +16,18 @@ from glmwidgets.widgets.charts import (
     EffectPanel,
     ImportancePanel,
 )
-from glmwidgets.widgets.controls import NotesPanel, RowPanel, Toolbar
-from glmwidgets.widgets.screen import Screen, box, close_tree
+from glmwidgets.widgets.controls import NotesPanel, RowPanel, Toolbar, switch
+from glmwidgets.widgets.pages import compare_page, diagnose_page
+from glmwidgets.widgets.screen import Panel, Screen, box, close_tree
+from glmwidgets.widgets.tune import tune_page
 from glmwidgets.widgets.whatif import WhatIfPanel
+
+_PAGES: dict[str, Any] = {
+    "Interpret": None,
+    "Diagnose": diagnose_page,
+    "Compare": compare_page,
+    "Tune": tune_page,
+}
 
 
 class Group(ipywidgets.VBox):
@@ -46,7 +56,7 @@ class Stack(Group):
         super().__init__(manager)
         self.children = [kind(manager, self.screen) for kind in [NotesPanel, *kinds]]
         self.layout.max_width = f"{96 * size[0]:.0f}px" if size else "720px"
-        if size:
+        if size and hasattr(self.children[-1], "chart"):
             self.children[-1].chart.height = round(96 * size[1]) - 44  # less the heading
         self.screen.open()
 
@@ -75,15 +85,47 @@ class Explorer(Group):
         self.toolbar = Toolbar(manager, screen)
         self.notes = NotesPanel(manager, screen)
         self.effect.children = self.effect.children[:-1]  # here the sentence gets the full width
-        screen.open()
-        self.children = [
-            self.toolbar,
-            self.notes,
+        interpret = [
             box("gw-panels", self.importance, self.coefficients, self.effect),
             self.effect.sentence,
             self.row,
             box("gw-panels", self.contributions, self.whatif),
         ]
+        self._pages = {"Interpret": (interpret, screen.panels[:-2])}
+        self.pages = self.toolbar.on(switch(list(_PAGES), ""), self._turn_to).add_class("gw-pages")
+        self.toolbar.children[0].children += (self.pages,)
+        screen.on_open_row = partial(self.show, "Interpret")
+        screen.open()
+        self.children = [self.toolbar, self.notes, *interpret]
+
+    def show(self, page: str) -> "Explorer":
+        """Open a page: Interpret, Diagnose, Compare or Tune. Each is built when first opened."""
+        choose("page", page, _PAGES)
+        self.pages.value = page
+        return self
+
+    def _turn_to(self, page: str) -> None:
+        screen = self.screen
+        if page not in self._pages:
+            count = len(screen.panels)
+            self._pages[page] = _PAGES[page](self.manager, screen), screen.panels[count:]
+        children, panels = self._pages[page]
+        screen.hidden = set(screen.panels) - {*panels, self.toolbar, self.notes}
+        screen.draw()
+        self.children = [self.toolbar, self.notes, *children]
+
+    def close(self) -> None:
+        """Close every widget on every page. The manager lives on."""
+        if self.comm is not None:
+            closed = [
+                child
+                for children, _ in self._pages.values()
+                for child in children
+                if child not in self.children
+            ]
+            super().close()
+            for child in closed:
+                child.close() if isinstance(child, Panel) else close_tree(child)
 
 
 def explore(

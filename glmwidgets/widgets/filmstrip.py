@@ -13,7 +13,7 @@ from glmwidgets.charts.figures import States
 from glmwidgets.manager import Selection
 from glmwidgets.widgets.screen import Panel, differs
 
-_MAX_SECONDS = 0.06  # if one drawing takes longer, a hundred would keep the kernel too busy
+_MAX_SECONDS = 0.008  # for a row; beyond that, a hundred would keep the kernel too busy
 
 
 class Filmstrip:
@@ -49,7 +49,7 @@ class Filmstrip:
                 self._commit(message["slider"], message["position"], message["played"])
 
     def _send_frames(self, slider: Any) -> None:
-        if self.screen.seconds > _MAX_SECONDS:
+        if self.panel.manager.explanation.adapter.row_seconds > _MAX_SECONDS:
             return
         try:
             first, selections = self._previews(slider)
@@ -62,8 +62,12 @@ class Filmstrip:
                 now = getattr(widget, name)
                 if any(differs(now, frame[widget][name]) for frame in frames):
                     varying.setdefault(widget, set()).add(name)
+        early = {
+            widget for panel in self.screen.shown[:2] for widget in panel.states(selections[0])
+        }
         tracks = [
             _track(widget, name, [frame[widget][name] for frame in frames])
+            | {"late": widget not in early}
             for widget, names in varying.items()
             for name in sorted(names)
         ]
@@ -76,7 +80,7 @@ class Filmstrip:
     def _states(self, selection: Selection) -> States:
         return {
             w: traits
-            for panel in self.screen.panels
+            for panel in self.screen.shown
             for w, traits in panel.states(selection).items()
         }
 

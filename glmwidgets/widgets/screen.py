@@ -29,6 +29,7 @@ class Panel(ipywidgets.VBox):
         self._owns_screen = screen is None
         self.add_class("gw-panel").add_class(self.css_class)
         self.children = self.build()
+        self.caption.on_msg(lambda *_: self.screen.carry_on(self, self.work))
         self.screen.panels.append(self)
         if self._owns_screen:
             self.screen.open()
@@ -40,6 +41,13 @@ class Panel(ipywidgets.VBox):
     def states(self, selection: Selection) -> States:
         """The trait values that show ``selection``. Changes nothing."""
         raise NotImplementedError
+
+    def progress(self, selection: Selection) -> float:
+        """How much of its slow work is done. Below 1 the browser keeps asking for `work`."""
+        return 1.0
+
+    def work(self) -> None:
+        """One short step of slow work; controls get their turn between steps."""
 
     def heading(self, *controls: Any) -> Any:
         """The caption, with controls beside it."""
@@ -116,10 +124,21 @@ class Screen:
         self.manager = manager
         self.panels: list[Panel] = []
         self.drawing = False
-        self.seconds = 0.0  # how long the last drawing took
+        self.hidden: set[Panel] = set()  # those on pages that are not open
+        self.on_open_row: Callable[[], object] = lambda: None
         # Counts changes to what is shown, so that the browser can tell a stale filmstrip.
         self.epoch, self.dragging = 0, False
         self._draws, self._acting = 0, False
+
+    @property
+    def shown(self) -> list[Panel]:
+        """The panels that are drawn, in order."""
+        return [panel for panel in self.panels if panel not in self.hidden]
+
+    def open_row(self, sample_id: int, use_test: bool) -> None:
+        """Go to a row, on the page that explains it."""
+        self.manager.update(sample_id=sample_id, use_test=use_test)
+        self.on_open_row()
 
     def open(self) -> None:
         """Draw, and follow the manager from now on."""
@@ -138,7 +157,7 @@ class Screen:
             draws, self._acting = self._draws, True
             try:
                 action()
-            except Exception as error:
+            except (Exception, KeyboardInterrupt) as error:
                 self.draw()  # which puts the controls back
                 self._report(panel, error)
             else:
@@ -153,13 +172,14 @@ class Screen:
             errors = {each: each.caption.error for each in self.panels if each.caption.error}
             try:
                 work()
-            except Exception as error:
+            except (Exception, KeyboardInterrupt) as error:
+                self.draw()
                 return self._report(panel, error)
             self.draw()
             for each, message in errors.items():
                 self._report(each, GLMWidgetsError(message))
 
-    def _report(self, panel: Panel, error: Exception) -> None:
+    def _report(self, panel: Panel, error: BaseException) -> None:
         known = isinstance(error, GLMWidgetsError)
         _log.debug("An action failed", exc_info=error)
         panel.caption.error = str(error) if known else f"{type(error).__name__}: {error}"
@@ -169,25 +189,24 @@ class Screen:
     def draw(self, _: Any = None) -> None:
         """Bring every panel up to date, the first before the next is computed."""
         with self.manager.lock:
-            started, self.drawing, failures = time.perf_counter(), True, []
+            selection, panels, failures = self.manager.selection, self.shown, []
+            self.drawing = True
             self._draws += 1
             self.epoch += not self.dragging
             try:
-                for panel in self.panels:
+                for panel in panels:
                     try:
-                        states = panel.states(self.manager.selection)
+                        states, progress = panel.states(selection), panel.progress(selection)
                     except Exception as error:
                         failures.append((panel, error))
                         continue
-                    states.setdefault(panel.caption, {})["error"] = ""
+                    states.setdefault(panel.caption, {}).update(error="", progress=progress)
                     sent = apply(states)
                     panel.remove_class("gw-stale")
-                    if sent and self._acting and panel is self.panels[0] and len(self.panels) > 1:
+                    if sent and self._acting and panel is panels[0] and len(panels) > 1:
                         time.sleep(_HEAD_START)
-                        started += _HEAD_START
             finally:
                 self.drawing = False
-            self.seconds = time.perf_counter() - started
             for panel, failure in failures:
                 self._report(panel, failure)
 

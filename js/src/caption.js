@@ -1,7 +1,7 @@
 // A panel's heading and error line, and the tooltips of its chart.
 import { element } from "./dom.js";
 
-/** @typedef {{title: string, subtitle: string, error: string, progress: number, tips: string[]}} Caption */
+/** @typedef {{title: string, subtitle: string, error: string, progress: number, legend: Record<string, string>, tips: string[]}} Caption */
 
 /** @type {import("@anywidget/types").Render<Caption>} */
 function render({ model, el }) {
@@ -15,9 +15,15 @@ function render({ model, el }) {
   function update() {
     title.textContent = title.title = model.get("title");
     subtitle.textContent = subtitle.title = model.get("subtitle");
+    subtitle.prepend(
+      ...Object.entries(model.get("legend")).map(([textContent, color]) =>
+        element("span", { className: "gw-key", textContent, style: `--gw-key: ${color}` }),
+      ),
+    );
+    subtitle.classList.toggle("gw-legend", subtitle.childElementCount > 0);
     error.textContent = model.get("error");
   }
-  for (const name of ["title", "subtitle", "error"]) model.on(`change:${name}`, update);
+  for (const name of ["title", "subtitle", "legend", "error"]) model.on(`change:${name}`, update);
   update();
 
   let timer = 0;

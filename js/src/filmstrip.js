@@ -5,7 +5,7 @@
 // valid frames the drag goes through the kernel, one message at a time, latest position first.
 
 /**
- * @typedef {{model: string, name: string, numeric: boolean, values: any[], picks: number[]}} Track
+ * @typedef {{model: string, name: string, numeric: boolean, late?: boolean, values: any[], picks: number[]}} Track
  * @typedef {{slider: string, epoch: number, first: number, count: number, tracks: Track[]}} Film
  * @typedef {{set_state(state: object): void}} Target
  * @typedef {{slider: string, position: number}} Move
@@ -31,6 +31,7 @@ export class Filmstrip {
   waiting = null;
   /** Whether the screen shows a frame that the kernel has not heard of. */
   played = false;
+  turn = 0;
 
   /**
    * @param {Model} model
@@ -107,15 +108,24 @@ export class Filmstrip {
       this.forget();
       return false;
     }
-    for (const [id, target] of targets) {
-      /** @type {Record<string, unknown>} */
-      const state = {};
-      for (const { name, numeric, values, picks } of tracks.filter(({ model }) => model === id)) {
-        const value = values[picks[position - first]];
-        state[name] = numeric ? typed(value) : value;
+    /** @param {boolean} late */
+    const show = (late) => {
+      for (const [id, target] of targets) {
+        const own = tracks.filter((track) => track.model === id && Boolean(track.late) === late);
+        const state = own.map(({ name, numeric, values, picks }) => {
+          const value = values[picks[position - first]];
+          return [name, numeric ? typed(value) : value];
+        });
+        // Unlike `set`, this is not sent back to the kernel.
+        if (own.length > 0) target.set_state(Object.fromEntries(state));
       }
-      target.set_state(state); // unlike `set`, this is not sent back to the kernel
-    }
+    };
+    show(false);
+    // What the eye is not on is painted a frame later, unless the hand has moved on by then.
+    const film = this.film;
+    const turn = ++this.turn;
+    const current = () => turn === this.turn && film === this.film && this.played;
+    requestAnimationFrame(() => setTimeout(() => current() && show(true)));
     return (this.played = true);
   }
 

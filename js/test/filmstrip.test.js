@@ -2,6 +2,8 @@ import assert from "node:assert/strict";
 import test from "node:test";
 import { Filmstrip } from "../src/filmstrip.js";
 
+globalThis.requestAnimationFrame = setImmediate;
+
 const FILM = {
   type: "film",
   slider: "age",

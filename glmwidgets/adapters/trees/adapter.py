@@ -16,8 +16,8 @@ from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import DataError, GLMWidgetsError, UnsupportedModelError
 from glmwidgets.fitting.bases import Levels
 
-# In units of `Ensemble.work`, of which shap does about 600 million a second.
-_WORK_FOR_IMPORTANCE, _WORK_PER_STEP = 2.5e9, 1e8
+_WORK_PER_SECOND = 6e8  # of `Ensemble.work`; fixed, so that the sample is the same on any machine
+_WORK_FOR_IMPORTANCE, _WORK_PER_STEP = 4 * _WORK_PER_SECOND, 0.15 * _WORK_PER_SECOND
 _FEWEST_ROWS, _MOST_ROWS = 50, 2000
 
 
@@ -57,6 +57,10 @@ class TreeAdapter(Adapter):
         self.details = {"decision tree": "path", "random forest": "members"}.get(
             self.kind, "stages"
         )
+
+    @property
+    def row_seconds(self) -> float:
+        return self.ensemble.work / _WORK_PER_SECOND
 
     def scores(self, table: Table) -> Array:
         return np.concatenate([piece.remember(self, self._raw) for _, piece in table.pieces()])

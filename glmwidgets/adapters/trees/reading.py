@@ -1,5 +1,6 @@
 """From a fitted tree model of any library, with its preprocessing, to an adapter."""
 
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -48,7 +49,9 @@ def ours(model: TreeModel, train: Split) -> TreeAdapter:
     given = TreeInput(
         remembered(partial(tree_columns, design)), sources, design.labels[1:], levels, notes
     )
-    return TreeAdapter(ensemble, given, train, model.columns_, model.named_)
+    adapter = TreeAdapter(ensemble, given, train, model.columns_, model.named_)
+    adapter.estimator = copy(model)  # the user may fit theirs again
+    return adapter
 
 
 def theirs(model: Unwrapped, ensemble: Ensemble, lineage: Lineage, train: Split) -> TreeAdapter:

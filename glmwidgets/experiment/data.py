@@ -1,56 +1,26 @@
-"""PiML's GLM workflow. It only delegates."""
+"""The first half of PiML's workflow: load, choose columns, and split."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from IPython.display import display
-from sklearn.base import is_classifier, is_regressor
 from sklearn.model_selection import train_test_split
 
-from glmwidgets.charts.model import numeric_rows
 from glmwidgets.data.datasets import load
 from glmwidgets.data.split import as_names, as_split, is_column_name
 from glmwidgets.data.table import Name, Table, as_numbers, as_table
 from glmwidgets.errors import DataError, SettingError, choose, counted, listing
-from glmwidgets.explanation import Explanation, explain
-from glmwidgets.explanation.build import fitted_copy
+from glmwidgets.explanation import Explanation
 from glmwidgets.manager import ModelManager
-from glmwidgets.models.base import TableEstimator
-from glmwidgets.widgets import (
-    ContributionPanel,
-    Explorer,
-    ImportancePanel,
-    RowPanel,
-)
-from glmwidgets.widgets.charts import NumericCoefficientPanel
-from glmwidgets.widgets.explorer import Stack
 
-_CHARTS: dict[str, list[Any]] = {
-    "glm_coef_plot": [NumericCoefficientPanel],
-    "glm_coef_table": [],
-    "global_fi": [ImportancePanel],
-    "local_fi": [RowPanel, ContributionPanel],
-}
 _FEW_VALUES = 5
 
 
-@dataclass(frozen=True)
-class Result:
-    """What ``return_data=True`` returns: a table, and the live chart if there is one."""
-
-    data: pd.DataFrame
-    figure: Any = None
-
-    def _ipython_display_(self) -> None:
-        """The call has already displayed it."""
-
-
-class Experiment:
-    """Load, prepare, train, interpret: PiML's calls, in that order."""
+class DataSteps:
+    """The calls of `Experiment` that come before any model."""
 
     def __init__(self) -> None:
         self._data: Table | None = None
@@ -67,7 +37,7 @@ class Experiment:
     @property
     def _table(self) -> Table:
         if self._data is None:
-            raise SettingError(_order("data_loader"))
+            raise SettingError(order("data_loader"))
         return self._data
 
     def data_loader(self, data: Any = "BikeSharing", silent: bool = False) -> None:
@@ -167,7 +137,7 @@ class Experiment:
     def _rows(self, ours: bool) -> dict[str, Any]:
         """The arguments of `explain`. Only our estimators read feature types from dtypes."""
         if self._split is None:
-            raise SettingError(_order("data_prepare"))
+            raise SettingError(order("data_prepare"))
         X, y, weights, train, test = self._split
         X = X.copy(deep=False)
         for name in X.columns:
@@ -187,100 +157,8 @@ class Experiment:
             "test": part(test) if len(test) else None
         }
 
-    def model_train(self, model: Any, name: str | None = None) -> None:
-        """Fit a copy of an estimator on the training rows. A name used before is replaced."""
-        rows = self._rows(isinstance(model, TableEstimator))
-        if is_regressor(model) if self._task == "classification" else is_classifier(model):
-            raise SettingError(
-                f"{type(model).__name__} does not do {self._task}. Use another estimator, or "
-                "another task_type in data_prepare."
-            )
-        self.register(fitted_copy(model, rows["X"], rows["y"], rows["sample_weight"]), name)
 
-    def register(self, model: Any, name: str | None = None) -> None:
-        """Add a model that is already fitted."""
-        name = type(model).__name__ if name is None else name
-        explanation = explain(model, **self._rows(isinstance(model, TableEstimator)))
-        explanation.train.notes.extend(self._notes)
-        if self._manager is not None:
-            self._manager.update(models={**self._manager.models, name: explanation})
-        self._models[name] = model, explanation
-
-    def _entry(self, name: str | None) -> tuple[str, Any, Explanation]:
-        if not self._models:
-            raise SettingError(_order("model_train"))
-        name = list(self._models)[-1] if name is None else name
-        choose("model", name, self._models)
-        return name, *self._models[name]
-
-    def get_model(self, model: str) -> Any:
-        """A fitted estimator."""
-        return self._entry(model)[1]
-
-    def get_model_list(self) -> list[str]:
-        """The models' names."""
-        return list(self._models)
-
-    def model_diagnose(
-        self, model: str | None = None, show: str = "accuracy_table", return_data: bool = False
-    ) -> Result | None:
-        """Show the accuracy on the training and test rows."""
-        explanation = self._entry(model)[2]
-        choose("show", show, ["accuracy_table"])
-        display((table := explanation.accuracy()).round(4))
-        return Result(table) if return_data else None
-
-    def explore(self, model: str | None = None, **traits: Any) -> Explorer:
-        """The explorer, on every model. Models trained later join it."""
-        name = self._entry(model)[0]
-        if self._manager is None:
-            self._manager = ModelManager({key: entry[1] for key, entry in self._models.items()})
-        self._manager.update(model=name, **traits)
-        return Explorer(self._manager)
-
-    def model_interpret(
-        self,
-        model: str | None = None,
-        show: str | None = None,
-        uni_feature: Name | None = None,
-        sample_id: int = 0,
-        centered: bool = True,
-        use_test: bool = False,
-        original_scale: bool = False,
-        return_data: bool = False,
-        figsize: tuple[float, float] | None = None,
-    ) -> Result | None:
-        """Show a live chart or a table; with no ``show``, the explorer.
-
-        Parameters
-        ----------
-        show
-            ``"glm_coef_plot"``, ``"glm_coef_table"``, ``"global_fi"`` or ``"local_fi"``.
-        uni_feature
-            The feature whose coefficients are shown; by default, all the numeric ones.
-        figsize
-            The chart's width and height in inches.
-        """
-        name, _, explanation = self._entry(model)
-        traits = {
-            "feature": uni_feature,
-            "sample_id": sample_id,
-            "centered": centered,
-            "use_test": use_test,
-            "original_scale": original_scale,
-        }
-        if show is None:
-            display(explorer := self.explore(name, **traits))
-            return Result(explorer.manager.importance, explorer) if return_data else None
-        choose("show", show, _CHARTS)
-        manager = ModelManager({name: explanation}, **traits)
-        table = _piml_table(manager, show) if return_data or not _CHARTS[show] else None
-        chart = Stack(manager, _CHARTS[show], figsize) if _CHARTS[show] else None
-        display(table if chart is None else chart)
-        return Result(table, chart) if return_data else None
-
-
-def _order(step: str) -> str:
+def order(step: str) -> str:
     return (
         f"Call {step}() first. The order is data_loader, data_summary (optional), data_prepare, "
         "model_train, and then model_diagnose, model_interpret or explore."
@@ -308,19 +186,3 @@ def _split_rows(
     if len(both := np.intersect1d(train, test)):
         raise SettingError(f"Rows {listing(both, 5)} are in both train_idx and test_idx.")
     return train[np.isin(train, known)], test[np.isin(test, known)].astype(int)
-
-
-def _piml_table(manager: ModelManager, show: str) -> pd.DataFrame:
-    """The numbers behind a ``show``, under PiML's column names."""
-    if show == "global_fi":
-        return manager.importance.set_axis(["Feature Name", "Importance"], axis=1)
-    if show == "local_fi":
-        return manager.local.table.set_axis(["Feature Name", "Feature Value", "Effect"], axis=1)
-    table = manager.explanation.labelled_coefficients(manager.original_scale)
-    table = table[table["features"].map(len) > 0]
-    if manager.feature is not None:
-        table = table[[manager.feature in features for features in table["features"]]]
-    elif show == "glm_coef_plot":
-        table = table[numeric_rows(manager.explanation, table)]
-    names = {"class": "Class", "label": "Feature Name", "estimate": "Coefficient"}
-    return table.filter(list(names)).rename(columns=names).reset_index(drop=True)

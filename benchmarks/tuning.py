@@ -1,0 +1,54 @@
+"""Refitting an L1 logistic model as its penalty changes, against glum."""
+
+import sys
+import warnings
+from itertools import cycle
+
+import glum
+import numpy as np
+from common import SIZES, duration, header, row, seconds, table, target
+
+import glmwidgets as gw
+from glmwidgets.fitting.routes import Strength
+from glmwidgets.tuning.paths import Refitter
+
+
+def compare(size):
+    X, eta, random = table(*SIZES[size])
+    y, numeric = target("logistic", eta, random), list(X.select_dtypes("number"))
+    X[numeric] = (X[numeric] - X[numeric].mean()) / X[numeric].std(ddof=0)
+    ex = gw.explain(gw.models.GLMClassifier(scale=None), X, y)
+    tuner = gw.Tuner(ex)
+    strengths = tuner.refitter.strengths(1)[::-1]
+    settings = {"family": "binomial", "l1_ratio": 1, "drop_first": True}
+    peer = glum.GeneralizedLinearRegressor(alpha=strengths[19], warm_start=True, **settings).fit(
+        X, y
+    )
+    tuner.penalise(strengths[19], 1)
+    mine, theirs = cycle(strengths[[20, 21]]), cycle(strengths[[20, 21]])
+    time = seconds(lambda: tuner.penalise(next(mine), 1))[0]
+    other = seconds(lambda: peer.set_params(alpha=next(theirs)).fit(X, y), budget=6)[0]
+    row(size, "One step of the slider", duration(time), duration(other), f"{other / time:.1f}x")
+
+    def path():  # on every row, though the page draws it from at most 50,000
+        refitter = Refitter(tuner.model, ex.train)
+        return [refitter.fit(Strength(total, 1)).coef_[0] for total in strengths]
+
+    time, ours = seconds(path)
+    peer = glum.GeneralizedLinearRegressor(alpha=strengths, alpha_search=True, **settings)
+    other = seconds(lambda: peer.fit(X, y))[0]
+    gap = np.abs(peer.coef_path_ - ours).max()
+    row(
+        size,
+        f"50-step path (they agree to {gap:.0e})",
+        duration(time),
+        duration(other),
+        f"{other / time:.1f}x",
+    )
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    header("Rows", "Task", "glmwidgets", "glum", "Ratio")
+    for size in sys.argv[1:] or SIZES:
+        compare(size)

@@ -1,0 +1,83 @@
+"""Frames of a penalty's path, and of a search."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from glmwidgets.charts.frames import GREY, INK, PALETTE, Axis, Layer, PlotFrame, TableFrame, span
+from glmwidgets.charts.text import cell, shorten
+
+_NAMED, _DRAWN = 5, 60
+
+
+def _strength_axis(strengths: pd.Index) -> Axis:
+    low, high = np.log10([strengths[0], strengths[-1]])
+    powers = range(math.ceil(low), math.floor(high) + 1, 1 + int(high - low > 5))
+    return Axis(
+        "Penalty strength",
+        low,
+        high,
+        {float(k): cell(10.0**k) if abs(k) < 4 else f"1e{k}".replace("-", "−") for k in powers},
+    )
+
+
+def _now(axis: Axis, strength: float, ends: tuple[float, float]) -> Layer:
+    at = min(max(math.log10(strength), axis.low), axis.high) if strength else axis.low
+    return Layer("line", [at, at], ends, INK, 1.5, dashed=True)
+
+
+def path_frame(path: pd.DataFrame, strength: float, note: str) -> PlotFrame:
+    """Each coefficient against the penalty; the dashed line is the draft."""
+    order = np.argsort(-path.abs().max().to_numpy(), kind="stable")[:_DRAWN]
+    lines, x = path.to_numpy().T[order], np.log10(path.index)
+    axis, ends = _strength_axis(path.index), span(np.r_[lines.ravel(), 0])
+    layers = {
+        "others": Layer("line", np.tile(x, (len(lines[_NAMED:]), 1)), lines[_NAMED:], GREY, 1)
+    }
+    layers |= {
+        f"line {at}": Layer("line", x, y, PALETTE[at]) for at, y in enumerate(lines[:_NAMED])
+    }
+    legend = dict(zip(shorten(list(path.columns[order[:_NAMED]]), 14), PALETTE, strict=False))
+    layers["now"] = _now(axis, strength, ends)
+    return PlotFrame(
+        "Coefficient path", note, axis, Axis("Scaled coefficient", *ends), layers, legend=legend
+    )
+
+
+def validation_frame(scores: pd.DataFrame, strength: float, loss: str, note: str) -> PlotFrame:
+    """The held-out loss against the penalty, give or take a standard error."""
+    x, y, error = (
+        np.log10(scores.index),
+        scores["loss"].to_numpy(),
+        scores["std_error"].fillna(0).to_numpy(),
+    )
+    axis, ends = _strength_axis(scores.index), span(np.r_[y - error, y + error])
+    best = np.argsort(y)[:1]
+    layers = {
+        "band": Layer("area", np.r_[x, x[::-1]], np.r_[y - error, (y + error)[::-1]], opacity=0.18),
+        "loss": Layer("line", x, y, size=2.5),
+        "best": Layer("dots", x[best], y[best], PALETTE[1], 70),
+        "now": _now(axis, strength, ends),
+    }
+    return PlotFrame(
+        "Cross-validated loss", note, axis, Axis(loss, *ends), layers, legend={"best": PALETTE[1]}
+    )
+
+
+def trials_frame(trials: pd.DataFrame, subtitle: str) -> TableFrame:
+    """A search's results, with a column for each setting."""
+    settings = pd.DataFrame(
+        [{k: _setting(v) for k, v in each.items()} for each in trials["settings"]], dtype=object
+    )
+    settings.columns = settings.columns.str.removeprefix("transforms__").str.removesuffix(
+        "_regularization"
+    )
+    results = trials[["loss", "std_error"] + ["error"] * bool(trials["error"].any())]
+    return TableFrame("Search", subtitle, pd.concat([settings, results], axis=1))
+
+
+def _setting(value: object) -> object:
+    if isinstance(value, dict):
+        return ", ".join(f"{name}: {each}" for name, each in value.items())
+    return "none" if value is None else cell(value)

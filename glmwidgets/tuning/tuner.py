@@ -1,0 +1,222 @@
+"""A draft of a model, which can be changed, refitted and searched."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import ParameterGrid, ParameterSampler
+
+from glmwidgets.data.split import Split
+from glmwidgets.data.table import Name, SparseTable, Table
+from glmwidgets.errors import SettingError, UnavailableError, choose
+from glmwidgets.explanation import Explanation
+from glmwidgets.explanation.build import explanation_of
+from glmwidgets.fitting.routes import Strength
+from glmwidgets.models.glm import GLM
+from glmwidgets.tuning.code import source
+from glmwidgets.tuning.paths import Refitter
+from glmwidgets.tuning.validation import folds, loss
+
+FOLDS = 5
+SAMPLE = 50_000  # rows for paths, cross-validation and previews; the draft itself uses them all
+
+
+class Tuner:
+    """Changes a copy of one of our estimators. A change that fails leaves the draft as it was.
+
+    Attributes
+    ----------
+    model
+        The draft, fitted on the explanation's training rows.
+    excluded
+        The features that it leaves out.
+    """
+
+    def __init__(self, explanation: Explanation) -> None:
+        if explanation.adapter.estimator is None or explanation.train.y is None:
+            raise UnavailableError(
+                "Only the estimators of glmwidgets.models, given with y, can be tuned. Other "
+                "models are explained as they are."
+            )
+        self.original, self.model = explanation, explanation.adapter.estimator
+        self.excluded: list[Name] = []
+        self._refitter: Refitter | None = None
+
+    @property
+    def is_glm(self) -> bool:
+        """Whether the draft has a penalty."""
+        return isinstance(self.model, GLM)
+
+    def _rows(self, excluded: Sequence[Name]) -> Split:
+        train, original = self.original.train, self.original.adapter.estimator
+        if isinstance(train.table, SparseTable):
+            return train
+        names = [*original.features_, *self.original.adapter.offset.columns]
+        return replace(
+            train, table=Table(train.table.frame([n for n in names if n not in excluded]))
+        )
+
+    @cached_property
+    def _samples(self) -> tuple[Split, Split | None]:
+        test = self.original.test
+        return self.original.train.sample(SAMPLE), test and test.sample(SAMPLE)
+
+    def explanation(self, sampled: bool = False) -> Explanation:
+        """The draft with the original's rows, or a sample of them."""
+        return explanation_of(
+            self.model, *(self._samples if sampled else (self.original.train, self.original.test))
+        )
+
+    def change(self, exclude: Sequence[Name] | None = None, **settings: Any) -> None:
+        """Refit with other keywords, or without the features in ``exclude``."""
+        excluded = self.excluded if exclude is None else list(exclude)
+        for name in excluded:
+            choose("feature", name, self.original.features)
+        if len(set(excluded)) == len(self.original.features):
+            raise SettingError("A model needs at least one feature.")
+        if excluded and isinstance(self.original.train.table, SparseTable):
+            raise SettingError(
+                "Columns of a sparse matrix cannot be excluded here; use an L1 penalty."
+            )
+        model, rows = clone(self.model).set_params(**settings), self._rows(excluded)
+        for keyword in ("categorical", "interactions", "transforms", "reference"):
+            if named := getattr(model, keyword, None):
+                setattr(model, keyword, _without(named, excluded, keyword == "interactions"))
+        model.fit(rows.table, rows.y, rows.weights)
+        self.model, self.excluded, self._refitter = model, excluded, None
+
+    # Penalties, as a strength and an L1 share on deviance / (2n)
+
+    @property
+    def refitter(self) -> Refitter:
+        """The draft's settings, ready for any penalty."""
+        if not self.is_glm:
+            raise UnavailableError("Only a GLM has a penalty.")
+        self._refitter = self._refitter or Refitter(self.model, self._rows(self.excluded))
+        return self._refitter
+
+    @property
+    def penalty(self) -> Strength:
+        """The draft's penalty."""
+        return self.refitter.strength_of(self.model)
+
+    def penalise(self, strength: float, l1_share: float) -> None:
+        """Refit with another penalty, starting from the last fit."""
+        if not (strength >= 0 and 0 <= l1_share <= 1):
+            raise SettingError("The strength must be 0 or more, and the L1 share from 0 to 1.")
+        self.model = self.refitter.fit(Strength(strength, l1_share))
+
+    def path(self, l1_share: float = 1) -> pd.DataFrame:
+        """The scaled coefficients at each of 50 strengths. A multinomial's are the last class's."""
+        rows, strengths = self._rows(self.excluded), self.refitter.strengths(l1_share)
+        refitter = (
+            self.refitter if len(rows) <= SAMPLE else Refitter(self.model, rows.sample(SAMPLE))
+        )
+        fits = [refitter.fit(Strength(total, l1_share)).fit_ for total in strengths[::-1]][::-1]
+        design = fits[0].design
+        coef = np.array(
+            [fit.coef[:, -1] - (fit.coef[:, 0] if fit.coef.shape[1] > 1 else 0) for fit in fits]
+        )
+        table = pd.DataFrame(coef, pd.Index(strengths, name="strength"), design.labels)
+        return table.iloc[:, np.flatnonzero(design.free[1:]) + 1]
+
+    def _folds(self) -> Iterator[tuple[Split, Split]]:
+        return folds(self._rows(self.excluded).sample(SAMPLE), FOLDS, is_classifier(self.model))
+
+    def fold_losses(self, l1_share: float = 1) -> Iterator[pd.Series]:
+        """Each fold's held-out loss along the path, with preprocessing fitted inside the fold."""
+        strengths, model = self.refitter.strengths(l1_share), self.model
+        for training, held_out in self._folds():
+            refitter = Refitter(model, training)
+            fits = (refitter.fit(Strength(total, l1_share)) for total in strengths[::-1])
+            losses = [loss(fit, held_out, model.fit_.family) for fit in fits]
+            yield pd.Series(losses[::-1], pd.Index(strengths, name="strength"))
+
+    def cross_validation(self, l1_share: float = 1) -> pd.DataFrame:
+        """The mean held-out ``loss`` at each strength, with its ``std_error`` over the folds."""
+        return summarise_folds(list(self.fold_losses(l1_share)))
+
+    # Searches
+
+    def candidates(
+        self, parameters: Any, method: str = "grid", n_runs: int = 10
+    ) -> list[dict[str, Any]]:
+        """The settings to try, from scikit-learn's ParameterGrid or ParameterSampler."""
+        choose("method", method, ["grid", "randomized"])
+        grids = [parameters] if isinstance(parameters, Mapping) else parameters
+        finite = not any(hasattr(values, "rvs") for grid in grids for values in grid.values())
+        if method == "grid" or (finite and len(ParameterGrid(grids)) <= n_runs):
+            found = list(ParameterGrid(grids))
+        else:
+            found = list(ParameterSampler(grids, n_runs, random_state=0))
+        for settings in found:
+            clone(self.model).set_params(**settings)  # a misspelt keyword fails now
+        return found
+
+    def trials(self, candidates: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+        """Cross-validate each candidate in turn. One that cannot be fitted gets its error."""
+        model, family = self.model, self.explanation(sampled=True).adapter.family
+        pairs = list(self._folds())
+        for settings in candidates:
+            try:
+                copies = (
+                    clone(model).set_params(**settings).fit(t.table, t.y, t.weights)
+                    for t, _ in pairs
+                )
+                losses = pd.Series(
+                    [loss(fit, rows, family) for fit, (_, rows) in zip(copies, pairs, strict=True)]
+                )
+                result = {"loss": losses.mean(skipna=False), "std_error": losses.sem(), "error": ""}
+            except ValueError as error:
+                result = {"loss": np.nan, "std_error": np.nan, "error": str(error)}
+            yield {"settings": settings, **result}
+
+    def search(self, parameters: Any, method: str = "grid", n_runs: int = 10) -> pd.DataFrame:
+        """``settings, loss, std_error, error``, best first. The draft becomes the best."""
+        return self.adopt(list(self.trials(self.candidates(parameters, method, n_runs))))
+
+    def adopt(self, trials: list[dict[str, Any]]) -> pd.DataFrame:
+        """Make the best of some trials the draft, and return them ranked."""
+        table = ranked(trials)
+        if np.isnan(table["loss"][0]):
+            raise SettingError(f"No candidate could be fitted. {table['error'][0]}")
+        self.change(**table["settings"][0])
+        return table
+
+    def code(self) -> str:
+        """Source that fits the draft again, given the training rows as ``X`` and ``y``."""
+        imports: set[str] = set()
+        model, train = source(self.model, imports), self.original.train
+        extra = [
+            name for name in train.table.names if name not in self._rows(self.excluded).table.dtypes
+        ]
+        rows = f"X.drop(columns={source(extra, imports)})" if extra else "X"
+        if not train.table.named and extra:
+            rows = f"X[:, {[at for at, name in enumerate(train.table.names) if name not in extra]}]"
+        weights = "" if train.weights is None else ", sample_weight=weights"
+        return "\n".join(
+            [*sorted(imports), "", f"model = {model}", f"model.fit({rows}, y{weights})"]
+        )
+
+
+def summarise_folds(losses: list[pd.Series]) -> pd.DataFrame:
+    """The mean over folds, and its standard error."""
+    table = pd.concat(losses, axis=1)
+    return pd.DataFrame({"loss": table.mean(axis=1), "std_error": table.sem(axis=1)})
+
+
+def ranked(trials: list[dict[str, Any]]) -> pd.DataFrame:
+    """Trials as a table, best first."""
+    return pd.DataFrame(trials).sort_values("loss", kind="stable", ignore_index=True)
+
+
+def _without(named: Any, excluded: list[Name], groups: bool) -> Any:
+    """A keyword's value without its mentions of excluded columns."""
+    if isinstance(named, Mapping):
+        return {name: value for name, value in named.items() if name not in excluded} or None
+    named = [named] if isinstance(named, str) else named
+    return [each for each in named if not set(each if groups else [each]) & set(excluded)] or None

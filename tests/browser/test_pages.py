@@ -1,0 +1,93 @@
+import pytest
+from playwright.sync_api import expect
+from screen import eventually
+
+pytestmark = pytest.mark.browser
+VOTE = """
+import glmwidgets as gw
+from glmwidgets.models import *
+X = gw.load("Vote1996"); y = X.pop("vote")
+ui = gw.explore({"GLM": GLMClassifier(), "GBM": GBMClassifier(10)}, X[:700], y[:700], test=(X[700:], y[700:]))
+ui"""
+
+
+def card(page, title):
+    return page.locator(".gw-card").filter(has=page.locator(".gw-title", has_text=title))
+
+
+def test_diagnose_and_compare(open_notebook):
+    nb = open_notebook(VOTE)
+    page = nb.page
+    page.get_by_role("button", name="Diagnose").click()
+    auc = nb.value("ui.manager.explanation.accuracy().AUC.Train")
+    expect(card(page, "ROC")).to_contain_text(f"area {auc:.3f}")
+    expect(card(page, "Accuracy")).to_contain_text(f"{auc:.4f}")
+    expect(card(page, "Tests of terms").locator("tbody tr")).to_have_count(9)
+    dots = card(page, "Residuals").locator(".dot")
+    dots.first.wait_for()
+    lowest = dots.evaluate_all("dots => dots.map((dot) => dot.getBoundingClientRect().y)")
+    dots.nth(lowest.index(max(lowest))).click()
+    worst = nb.value("int(ui.manager.explanation.residuals().deviance_residual.idxmin())")
+    expect(page.locator(".gw-contributions")).to_be_visible()
+    expect(page.get_by_label("Row", exact=True)).to_have_value(str(worst))
+    page.get_by_role("button", name="Diagnose").click()
+    card(page, "Most influential").locator("rect.bar").first.click()
+    first = nb.value("int(ui.manager.explanation.influence().sample_id[0])")
+    expect(page.get_by_label("Row", exact=True)).to_have_value(str(first))
+
+    page.get_by_role("button", name="Compare").click()
+    names = card(page, "Leaderboard").locator("tbody td:first-child")
+    expect(names).to_have_text(nb.value("list(ui.manager.leaderboard.index)"), timeout=30_000)
+    page.get_by_label("Feature", exact=True).select_option("age")
+    expect(card(page, "as age changes").locator(".gw-key")).to_have_count(2)
+    expect(card(page, "GBM: ").locator("rect.bar")).to_have_count(9)
+
+
+def test_tune(open_notebook):
+    nb = open_notebook(VOTE)
+    page = nb.page
+    page.get_by_role("button", name="Tune").click()
+    draft = card(page, "Draft of")
+    expect(card(page, "Cross-validated loss")).to_contain_text(
+        "5 folds of the training rows", timeout=30_000
+    )
+    nb.run(
+        "panel = next(p for p in ui.screen.panels if hasattr(p, 'strength')); fits = []\n"
+        "panel.strength.observe(lambda change: (fits.append(change.new), __import__('time').sleep(0.2)), 'value')"
+    )
+    handle = draft.locator(".noUi-handle").first
+    handle.hover()
+    page.mouse.down()
+    page.mouse.move(handle.bounding_box()["x"] + 130, handle.bounding_box()["y"] + 5, steps=60)
+    page.mouse.up()
+    expect(draft).to_contain_text("0 of 19 coefficients kept")
+    assert len(nb.value("fits")) < 15  # of 50 positions: stale ones are skipped, not queued
+
+    draft.get_by_label("Column").select_option("age")
+    draft.get_by_label("as", exact=True).select_option("spline")
+    expect(draft).to_contain_text("of 25 coefficients")
+    draft.get_by_role("button", name="Run").click()
+    expect(card(page, "Search")).to_contain_text("The best became the draft", timeout=30_000)
+    draft.get_by_label("Keep as").fill("GLM")
+    draft.get_by_role("button", name="Keep").click()
+    expect(draft.locator(".gw-error")).to_contain_text("already a model named 'GLM'")
+    draft.get_by_label("Keep as").fill("tuned")
+    draft.get_by_role("button", name="Keep").click()
+    expect(page.get_by_label("Model").locator("option")).to_have_text(["GLM", "GBM", "tuned"])
+    code = draft.locator("pre").inner_text()
+    nb.run(f"scope = dict(X=X[:700], y=y[:700]); exec({code!r}, scope)")
+    assert (
+        nb.value(
+            "abs(scope['model'].predict_proba(X)[:, 1] - ui.manager.models['tuned'].predict(X)).max()"
+        )
+        < 1e-6
+    )
+
+    page.get_by_label("Model").select_option("GBM")
+    expect(card(page, "Loss by number of trees")).to_be_visible(timeout=30_000)
+    draft.locator(".noUi-handle:visible").first.press("ArrowRight")
+
+    def refitted():
+        assert nb.value("panel.tuner.model.n_estimators") == 25
+
+    eventually(refitted)
