@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,14 @@ def draw(at=0):
         axis.fill_between(curve["value"], curve["conf_low"], curve["conf_high"], alpha=0.2)
     plt.show()
 """
+FOREST = """
+import sys; sys.path.insert(0, {folder!r})
+import common, glmwidgets as gw
+from sklearn.ensemble import RandomForestClassifier
+X, eta, random = common.table(30_000, 23, 0)
+y = common.target("logistic", eta, random)
+gw.explore(RandomForestClassifier(n_jobs=-1, random_state=0).fit(X, y), X, y)
+"""
 HELPERS = """
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 // A new ResizeObserver fires after a frame's animation callbacks, just before it is painted.
@@ -59,9 +68,9 @@ const drag = (at) => {
 };
 const slide = (at) => all(".noUi-target")[0].noUiSlider.set(at);
 """
-LATENCY = """async ([watched, control]) => { HELPERS
+LATENCY = """async ([watched, control, count]) => { HELPERS
   const times = [];
-  for (let at = 1; at <= 35; at++) {
+  for (let at = 1; at <= count; at++) {
     await sleep(200 + Math.random() * 17);
     const before = watched.map((name) => looks[name]());
     const start = performance.now();
@@ -93,7 +102,7 @@ CONTROLS = {
 
 def latency(notebook, watched, control):
     notebook.page.wait_for_timeout(1500)
-    return np.percentile(notebook.page.evaluate(LATENCY, [watched, control]), [50, 95])
+    return np.percentile(notebook.page.evaluate(LATENCY, [watched, control, 35]), [50, 95])
 
 
 def steps_painted(notebook, slider, look):
@@ -119,6 +128,22 @@ def steps_painted(notebook, slider, look):
     page.mouse.up()
     notebook.delay(0)
     return f"{count} in {took / 1000:.1f} s"
+
+
+def forest(lab):
+    """A slow model: the first row comes before importance, and controls get their turn meanwhile."""
+    notebook = lab.open(FOREST.format(folder=str(Path(__file__).parent)))
+    page, working = notebook.page, notebook.page.locator(".gw-importance progress")
+    page.locator(".gw-contributions rect.bar").first.wait_for(state="attached")
+    start, early = time.perf_counter(), working.is_visible()
+    waits = page.evaluate(LATENCY, [["labels"], "type", 13])
+    during = working.is_visible()
+    working.wait_for(state="hidden", timeout=120_000)
+    header("Default RandomForestClassifier, 30k rows", "")
+    row("Progress shows when the first row is painted", early)
+    row(f"Typed row, median ms (importance still working: {during})", round(np.median(waits)))
+    row("Until importance is done, with those rows between, s", round(time.perf_counter() - start))
+    notebook.close()
 
 
 def main():
@@ -152,6 +177,7 @@ def main():
         header("100-step drag, 100 ms round trip", "Steps painted")
         for name, count in drags.items():
             row(name, count)
+        forest(lab)
 
 
 if __name__ == "__main__":

@@ -29,7 +29,9 @@ def leaderboard_frame(selection: Selection) -> TableFrame:
 def importances_frame(selection: Selection) -> TableFrame:
     """Each model's shares of its own variance."""
     table = importances(selection, wait=False)[: selection.top_k].rename(index=str).reset_index()
-    return TableFrame("Importance", "Each model's share of its own variance", table, shares=True)
+    sampled = any(not each.adapter.is_linear for each in selection.models.values())
+    subtitle = "Each model's share of its own variance" + "; sampled for trees" * sampled
+    return TableFrame("Importance", subtitle, table, shares=True)
 
 
 def curves_frame(selection: Selection) -> PlotFrame:

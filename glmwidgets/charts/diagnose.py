@@ -52,7 +52,7 @@ def residual_frame(selection: Selection) -> PlotFrame:
     if len(ids) > _DOTS:
         worst = ids[np.argpartition(-np.abs(y[ids]), _WORST)[:_WORST]]
         ids = np.union1d(random.choice(ids, _DOTS, replace=False), worst)
-        subtitle = f"{_DOTS} sampled and the {_WORST} largest, of {counted(len(y), 'row')}"
+        subtitle = f"{_DOTS} sampled + {_WORST} largest"
     x, x_axis = table["prediction"].to_numpy()[ids], None
     if name is not None:
         rows, levels = (
@@ -76,7 +76,7 @@ def residual_frame(selection: Selection) -> PlotFrame:
     }
     y_axis = Axis("Actual − predicted" if plain else "Deviance residual", *span(np.r_[y[ids], 0]))
     return PlotFrame(
-        "Residuals", f"{subtitle} · click one to open it", x_axis, y_axis, layers, rows=ids.tolist()
+        "Residuals", f"{subtitle} · click to open", x_axis, y_axis, layers, rows=ids.tolist()
     )
 
 
@@ -181,17 +181,17 @@ def tests_frame(selection: Selection) -> TableFrame:
         .drop(columns="deviance")
         .rename(columns={"statistic": kind, "p_value": "p"})
     )
+    table["p"] = ["<0.0001" if p < 1e-4 else number(p) for p in table["p"]]
     return TableFrame("Tests of terms", "Each after all the others (type II)", table)
 
 
 def vif_frame(selection: Selection) -> TableFrame:
     """Variance inflation, largest first."""
-    table = selection.explanation.vif().sort_values("vif", ascending=False)[["term", "df", "vif"]]
-    return TableFrame(
-        "Variance inflation",
-        "1 is none; above 5 or 10 is severe",
-        table.rename(columns={"vif": "VIF"}),
+    table = selection.explanation.vif()
+    table = (
+        table[["term", "df"]].assign(VIF=table["adjusted"] ** 2).sort_values("VIF", ascending=False)
     )
+    return TableFrame("Variance inflation", "Per degree of freedom; above 10 is severe", table)
 
 
 def correlation_frame(selection: Selection) -> TableFrame:

@@ -1,5 +1,6 @@
 """The HTML drawing of a table."""
 
+import re
 from html import escape
 from typing import Any
 
@@ -8,6 +9,7 @@ from glmwidgets.charts.text import number, percent
 from glmwidgets.errors import counted, plain
 
 _ROWS = 100
+_NUMBER = re.compile(r"[<−]?[\d.,]+(e−?\d+)?|–")
 
 
 def table_html(frame: TableFrame) -> str:
@@ -15,26 +17,36 @@ def table_html(frame: TableFrame) -> str:
     if frame.table is None:
         return f"<p>{escape(frame.message)}</p>"
 
-    def cell(value: Any) -> str:
+    table = frame.table[:_ROWS]
+    # A column of names goes to the left; one with any numbers in it goes to the right.
+    is_text = [
+        frame.shares
+        or all(isinstance(v, str) and not _NUMBER.fullmatch(v) for v in column)
+        or at == 0
+        for at, (_, column) in enumerate(table.items())
+    ]
+
+    def cell(tag: str, value: Any, left: bool) -> str:
         value = plain(value)
         if isinstance(value, float) and frame.shares and value == value:
             return f"<td class='gw-share'><i style='width: {value:.1%}'></i>{escape(percent(value))}</td>"
-        if isinstance(value, float | int) and not isinstance(value, bool):
-            return f"<td>{number(value, 4) if isinstance(value, float) else f'{value:,}'}</td>"
-        return f"<td class='gw-text'>{escape(str(value))}</td>"
+        text = (
+            number(value, 4)
+            if isinstance(value, float)
+            else f"{value:,}"
+            if type(value) is int
+            else str(value)
+        )
+        return f"<{tag} class='{'gw-text' * left}'>{escape(text)}</{tag}>"
 
-    rows = list(frame.table[:_ROWS].itertuples(index=False))
-    sides = (
-        [" class='gw-text'" * (frame.shares or isinstance(value, str)) for value in rows[0]]
-        if rows
-        else []
+    def line(tag: str, values: Any) -> str:
+        return f"<tr>{''.join(cell(tag, *pair) for pair in zip(values, is_text, strict=True))}</tr>"
+
+    head, body = (
+        line("th", table.columns),
+        "".join(line("td", row) for row in table.itertuples(index=False)),
     )
-    head = "".join(
-        f"<th{side}>{escape(str(name))}</th>"
-        for name, side in zip(frame.table, sides, strict=False)
-    )
-    body = "".join(f"<tr>{''.join(map(cell, row))}</tr>" for row in rows)
     more = f"<p>and {counted(len(frame.table) - _ROWS, 'more row')}</p>" * (
         len(frame.table) > _ROWS
     )
-    return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{more}"
+    return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>{more}"

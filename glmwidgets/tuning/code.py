@@ -34,6 +34,7 @@ def source(value: Any, imports: set[str]) -> str:
         f"{name}={source(setting, imports)}"
         for name, setting in value.get_params(deep=False).items()
         if repr(setting) != repr(defaults.get(name))
+        and not (isinstance(setting, float) and setting == defaults.get(name) == 0)
     ]
     return f"{_imported(type(value), imports)}({', '.join(settings)})"
 

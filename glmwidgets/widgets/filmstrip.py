@@ -49,7 +49,8 @@ class Filmstrip:
                 self._commit(message["slider"], message["position"], message["played"])
 
     def _send_frames(self, slider: Any) -> None:
-        if self.panel.manager.explanation.adapter.row_seconds > _MAX_SECONDS:
+        slow = self.panel.manager.explanation.adapter.row_seconds > _MAX_SECONDS
+        if slow or not all(panel.is_quick for panel in self.screen.shown):
             return
         try:
             first, selections = self._previews(slider)

@@ -18,7 +18,7 @@ _COMPARED_ROWS = 4
 class Card(ChartPanel):
     """A frame from a function of the selection. What a model cannot have is hidden or explained."""
 
-    css_class = "gw-card"
+    css_class, is_quick = "gw-card", False
 
     def __init__(
         self,

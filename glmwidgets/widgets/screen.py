@@ -22,6 +22,7 @@ class Panel(ipywidgets.VBox):
     """A part of the explorer. It is a function from a selection to its widgets' trait values."""
 
     css_class = ""
+    is_quick = True  # whether a hundred of its states can be computed at once, for a filmstrip
 
     def __init__(self, manager: ModelManager, screen: "Screen | None" = None) -> None:
         super().__init__()
