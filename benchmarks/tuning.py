@@ -35,7 +35,7 @@ def compare(size):
         return [refitter.fit(Strength(total, 1)).coef_[0] for total in strengths]
 
     time, ours = seconds(path)
-    peer = glum.GeneralizedLinearRegressor(alpha=strengths, alpha_search=True, **settings)
+    peer = glum.GeneralizedLinearRegressor(alpha=strengths.tolist(), alpha_search=True, **settings)
     other = seconds(lambda: peer.fit(X, y))[0]
     gap = np.abs(peer.coef_path_ - ours).max()
     row(

@@ -84,14 +84,18 @@ class Feature:
 
     @cached_property
     def grid(self) -> list[Any]:
-        """The levels, or up to about a hundred round values from one end of the range to the other."""
+        """The levels, or about a hundred round values from one end of the range to the other."""
         if self.levels is not None:
             return self.levels
         low, high = self.range
-        step = _round_step((high - low) / 70 or 1)
+        rough = (high - low) / 70 or 1
+        power = 10.0 ** np.floor(np.log10(rough))
+        step = power * max(
+            m for m in (1, 2, 5 if self.is_integer else 2.5, 5) if m <= rough / power * 1.001
+        )
         step = max(step, 1) if self.is_integer else step
         inner = np.arange(np.floor(low / step) + 1, np.ceil(high / step)) * step
-        inner = np.round(inner, max(0, -int(np.floor(np.log10(step)))))
+        inner = np.round(inner, max(0, 1 - int(np.floor(np.log10(step)))))
         values = np.unique(np.r_[low, inner[(inner > low) & (inner < high)], high])
         return (values.astype(int) if self.is_integer else values).tolist()
 

@@ -13,7 +13,7 @@ from glmwidgets.data.table import Array
 from glmwidgets.errors import SettingError
 from glmwidgets.fitting.problems import MultinomialProblem, Problem
 from glmwidgets.fitting.rank import independent_columns, is_well_conditioned
-from glmwidgets.fitting.solver import Solution, solve, starting_point
+from glmwidgets.fitting.solver import TOLERANCE, Solution, solve, starting_point
 from glmwidgets.fitting.steps import Penalty, wide_step
 
 MAX_COEFFICIENTS = 8000  # without a penalty; the information matrix is then 512 MB
@@ -63,7 +63,9 @@ def fit_problem(
             problem = replace(problem, matrix=matrix)
             penalty = strength.penalty(problem)
             start, information = starting_point(problem, penalty)
-    return problem, solve(problem, penalty, start, information)
+    # Along a path, where there are no standard errors to be small against, seven digits will do.
+    tolerance = 1e-16 if penalty and near is not None else TOLERANCE
+    return problem, solve(problem, penalty, start, information, tolerance)
 
 
 def _fit_negative_binomial(problem: Problem, strength: Strength) -> tuple[Problem, Solution]:

@@ -11,7 +11,7 @@ from glmwidgets.fitting.problems import Problem
 from glmwidgets.fitting.steps import Penalty, Step, newton_step
 
 MAX_ITERATIONS = 200
-_TOLERANCE = 1e-19  # of the deviance still to be gained, relative to the deviance
+TOLERANCE = 1e-19  # of the deviance still to be gained, relative to the deviance
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def solve(
     penalty: Penalty,
     coef: Array,
     guide: Array | Step,
-    tolerance: float = _TOLERANCE,
+    tolerance: float = TOLERANCE,
 ) -> Solution:
     """Minimise half the deviance plus the penalty, starting at ``coef``.
 

@@ -22,7 +22,7 @@ class Refitter:
     def __init__(self, model: Any, rows: Split) -> None:
         self._model = clone(model)
         self._prepared = self._model.prepare(rows.table, rows.y, rows.weights)
-        self._last: Solution | None = None
+        self._recent: list[tuple[Strength, Solution]] = []  # the last two penalised fits
         self._sizes: tuple[float, float] | None = None
 
     def strength_of(self, model: Any) -> Strength:
@@ -37,10 +37,25 @@ class Refitter:
         """A fitted estimator with this penalty."""
         model = copy(self._model)  # a clone would cost as much as the fit
         model.l1_regularization, model.l2_regularization = self.keywords(strength)
-        model.finish(self._prepared, self._last if strength.total else None)
+        model.finish(self._prepared, self._guess(strength))
         solution = model.fit_.inference.solution
-        self._last = solution if strength.total and solution.converged else None
+        usable = strength.total and solution.converged
+        self._recent = [*self._recent[-1:], (strength, solution)] if usable else []
         return model
+
+    def _guess(self, strength: Strength) -> Solution | None:
+        """The last fit, carried on along the path, which is nearly straight between kinks."""
+        if not self._recent or not strength.total:
+            return None
+        (earlier, first), (later, last) = self._recent[0], self._recent[-1]
+        ahead, behind = strength.total - later.total, later.total - earlier.total
+        straight = (
+            self._prepared.problem.family.is_unbounded and earlier.l1_share == strength.l1_share
+        )
+        if not straight or not 0 < abs(ahead) <= 2 * abs(behind):
+            return last
+        coef = last.coef + (last.coef - first.coef) * ahead / behind
+        return replace(last, coef=np.where(coef * last.coef > 0, coef, 0))
 
     def strengths(self, l1_share: float) -> Array:
         """Evenly on a log scale, from hardly any penalty to one that leaves no effect."""

@@ -27,14 +27,25 @@ function render({ model, el }) {
   update();
 
   let timer = 0;
-  function carryOn() {
+  /** A step holds the kernel, so none is asked for just after the user has done something. */
+  function carryOn(pause = 30) {
     progress.value = model.get("progress");
     progress.hidden = progress.value >= 1;
     clearTimeout(timer);
-    if (!progress.hidden) timer = window.setTimeout(() => model.send({ type: "more" }), 30);
+    timer = progress.hidden ? 0 : window.setTimeout(ask, pause);
   }
-  model.on("change:progress", carryOn);
-  carryOn();
+  function ask() {
+    timer = 0;
+    model.send({ type: "more" });
+  }
+  let lastAction = -Infinity;
+  const resume = () => carryOn(Math.max(30, lastAction + 1000 - performance.now()));
+  const giveWay = () => {
+    lastAction = performance.now();
+    if (timer !== 0) resume();
+  };
+  model.on("change:progress", resume);
+  resume();
 
   /**
    * bqplot's own tooltip would show slot numbers, so the hovered shape gets an SVG title.
@@ -55,10 +66,15 @@ function render({ model, el }) {
     target.append(node);
     target.addEventListener("pointerleave", () => node.remove(), { once: true });
   }
-  document.addEventListener("pointerover", hover);
+  const listening = new AbortController();
+  const { signal } = listening;
+  document.addEventListener("pointerover", hover, { signal });
+  for (const name of ["pointerdown", "keydown", "change"]) {
+    document.addEventListener(name, giveWay, { signal, capture: true });
+  }
   return () => {
     clearTimeout(timer);
-    document.removeEventListener("pointerover", hover);
+    listening.abort();
   };
 }
 
