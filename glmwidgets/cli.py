@@ -41,6 +41,10 @@ def main(arguments: list[str] | None = None) -> None:
     except OSError as error:
         sys.exit(f"Cannot copy the notebooks to {options.folder}: {error.strerror}.")
     os.chdir(options.folder)
+    if (
+        hasattr(os, "geteuid") and os.geteuid() == 0
+    ):  # as in a container; it listens on loopback only
+        for_jupyter.append("--allow-root")
     from jupyterlab.labapp import LabApp
 
     LabApp.launch_instance(

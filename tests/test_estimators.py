@@ -194,3 +194,12 @@ def test_inference_comes_from_the_fit_even_if_the_frame_changes_later():
 def test_bad_input_is_named(keywords, y, message):
     with pytest.raises((DataError, SettingError), match=message):
         GLMRegressor(**keywords).fit(pd.DataFrame({"x": [0, 1, 2, 3], "e": [1, 2, 1, 2]}), y)
+
+
+def test_a_wide_multinomial_meets_its_optimality_conditions():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(60, 300)), np.arange(60) % 3
+    model = GLMClassifier(0, 5, scale=None).fit(X, y)
+    residuals = np.eye(3)[y] - model.predict_proba(X)
+    np.testing.assert_allclose(residuals.T @ X, 5 * model.coef_, atol=1e-5)
+    np.testing.assert_allclose(residuals.sum(axis=0), 0, atol=1e-5)

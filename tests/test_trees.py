@@ -199,6 +199,7 @@ def test_a_transformed_target():
         (xgb.XGBRegressor(booster="gblinear"), "gblinear"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*gblinear. is deprecated")
 def test_refusals(model, reason):
     X, y = data("gaussian")
     with pytest.raises(UnsupportedModelError, match=reason):

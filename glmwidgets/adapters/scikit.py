@@ -1,6 +1,7 @@
 """scikit-learn's wrappers and linear models."""
 
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -201,8 +202,12 @@ def _regression_family(model: Any) -> Family:
 
 def _why_no_errors(model: Unwrapped, lineage: Lineage) -> str | None:
     final = model.final
-    strength = getattr(final, "alpha", 1 / final.C if hasattr(final, "C") else 1)
-    unpenalised = isinstance(final, linear_model.LinearRegression) or np.all(np.equal(strength, 0))
+    # scikit-learn 1.10 gives LogisticRegression an alpha, and its C is then text unless it was set.
+    inverse = getattr(final, "C", None)
+    strength = 1 / inverse if isinstance(inverse, Real) else getattr(final, "alpha", 1)
+    unpenalised = isinstance(final, linear_model.LinearRegression) or np.all(
+        np.asarray(strength, object) == 0
+    )
     if isinstance(final, linear_model.HuberRegressor | linear_model.QuantileRegressor):
         return f"{type(final).__name__} has no likelihood"
     if model.calibrated:

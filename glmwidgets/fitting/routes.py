@@ -115,13 +115,14 @@ def _fit_with(model: Any, problem: Problem, y: Array) -> bool:
 
 def _fit_wide_multinomial(problem: MultinomialProblem, strength: Strength) -> Solution:
     model = LogisticRegression(
-        C=1 / (strength.total * problem.weights.sum()),
         l1_ratio=strength.l1_share,
         solver="saga" if strength.l1_share else "newton-cg",
         tol=1e-5 if strength.l1_share else 1e-9,
         max_iter=2000,
         random_state=0,
     )
+    alpha = strength.total * problem.weights.sum()  # scikit-learn 1.10 takes this in place of C
+    model.set_params(**({"alpha": alpha} if hasattr(model, "alpha") else {"C": 1 / alpha}))
     converged, first = _fit_with(model, problem, problem.y), int(problem.has_intercept)
     cells = np.c_[model.intercept_ - model.intercept_[0], model.coef_][:, 1 - first :]
     coef = cells.ravel()[first:]
