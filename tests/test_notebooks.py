@@ -74,3 +74,11 @@ def test_the_manuals_examples_run_and_its_links_lead_somewhere(page):
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / link).exists(), link
+
+
+def test_the_improving_notebook_reaches_what_it_promises(downloads):
+    scope = {}
+    for cell in nbformat.read(ROOT / "notebooks" / "06_improving_a_model.ipynb", 4).cells:
+        exec(cell.source if cell.cell_type == "code" else "", scope)
+    first, *_, last = (ex.accuracy().loc["Test", "R2"] for ex in scope["steps"].values())
+    assert 0.35 < first < 0.45 < 0.85 < last

@@ -8,7 +8,7 @@ def chromium(unavailable):
         unavailable("No Chromium or Chrome is on PATH, so the browser tests cannot run.")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")  # only one Playwright can run at a time, and the demo has its own
 def lab(chromium, tmp_path_factory):
     with jupyterlab(tmp_path_factory.mktemp("lab")) as running:
         yield running

@@ -75,7 +75,7 @@ def test_every_control_in_both_directions(open_notebook):
     expect(page.get_by_label("Index")).to_have_value("u")
     expect(page.get_by_label("Centred")).to_be_checked()
     expect(page.get_by_label("Original scale")).to_be_checked()
-    expect(page.locator(".gw-toolbar .mod-active")).to_have_text("Train")
+    expect(page.locator(".gw-toolbar .mod-active").first).to_have_text("Train")
     page.get_by_label("Jump to").select_option("lowest")
     trait(nb, "sample_id", 0)
     page.get_by_role("button", name="Waterfall").click()
