@@ -2,7 +2,6 @@
 
 import sys
 import warnings
-from itertools import cycle
 
 import glum
 import numpy as np
@@ -25,7 +24,7 @@ def compare(size):
         X, y
     )
     tuner.penalise(strengths[19], 1)
-    mine, theirs = cycle(strengths[[20, 21]]), cycle(strengths[[20, 21]])
+    mine, theirs = iter(strengths[20:]), iter(strengths[20:])  # a new position every time
     time = seconds(lambda: tuner.penalise(next(mine), 1))[0]
     other = seconds(lambda: peer.set_params(alpha=next(theirs)).fit(X, y), budget=6)[0]
     row(size, "One step of the slider", duration(time), duration(other), f"{other / time:.1f}x")
