@@ -39,6 +39,11 @@ class Split:
         """The number of rows, or the sum of their weights."""
         return float(len(self) if self.weights is None else self.weights.sum())
 
+    @property
+    def row_weights(self) -> Array:
+        """Each row's weight; ones if none were given."""
+        return np.ones(len(self)) if self.weights is None else self.weights
+
     def keep(self, mask: Array, reason: str | None = None) -> "Split":
         """Only the rows in ``mask``, with a note if ``reason`` says why the rest went."""
         rows = np.flatnonzero(mask)

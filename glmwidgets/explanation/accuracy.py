@@ -54,7 +54,7 @@ def _class_metrics(output: Output, split: Split, y: Array, shares: Array) -> dic
     """Binary scores are for the explained class; with more classes, AUC and F1 are macro averages."""
     chosen, count = shares.argmax(axis=1), shares.shape[1]
     classes = range(count) if output.is_multiclass else [output.position % 2]
-    actual, right = split.counts(y, count), np.bincount(y, (chosen == y) * _weights(split), count)
+    actual, right = split.counts(y, count), np.bincount(y, (chosen == y) * split.row_weights, count)
     either = actual + split.counts(chosen, count)
     f1 = [2 * right[k] / split.total_weight / either[k] for k in classes if either[k]]
     auc = [
@@ -69,10 +69,6 @@ def _class_metrics(output: Output, split: Split, y: Array, shares: Array) -> dic
         "LogLoss": split.mean(_log_losses(y, shares)),
         "Brier": sum(split.mean((shares[:, k] - (y == k)) ** 2) for k in classes),
     }
-
-
-def _weights(split: Split) -> Array | float:
-    return 1.0 if split.weights is None else split.weights
 
 
 def _log_losses(y: Array, shares: Array) -> Array:

@@ -21,10 +21,6 @@ def _actual(output: Output, split: Split) -> Array:
     return (y == output.position % len(classes)) * 1.0 if classes else y
 
 
-def _weights(split: Split) -> Array:
-    return np.ones(len(split)) if split.weights is None else split.weights
-
-
 @np.errstate(all="ignore")
 def residuals(output: Output, split: Split, scores: Array) -> pd.DataFrame:
     """Each row's residual, plain and as the signed root of its deviance."""
@@ -37,7 +33,9 @@ def residuals(output: Output, split: Split, scores: Array) -> pd.DataFrame:
         {"sample_id": range(len(split)), "prediction": prediction, "actual": actual}
     )
     table["residual"] = actual - prediction
-    table["deviance_residual"] = np.sign(actual - prediction) * np.sqrt(_weights(split) * deviance)
+    table["deviance_residual"] = np.sign(actual - prediction) * np.sqrt(
+        split.row_weights * deviance
+    )
     return table
 
 
@@ -45,7 +43,7 @@ def binned(
     output: Output, split: Split, scores: Array, feature: Feature | None, bins: int
 ) -> pd.DataFrame:
     """Mean actual and predicted by level, or by bins of about equal size of a feature or the prediction."""
-    prediction, weights, labels = output.mean(scores), _weights(split), None
+    prediction, weights, labels = output.mean(scores), split.row_weights, None
     if feature is not None and feature.levels is not None:
         found = Levels.learn(split, feature.name)
         codes, labels = np.minimum(found.positions(split.table), found.width - 1), found.levels
@@ -98,7 +96,7 @@ def influence(output: Output, train: Split, scores: Array) -> pd.DataFrame:
             "Influence needs a GLM with one linear predictor and standard errors."
         )
     statistics, y, eta = adapter.statistics(), observed(output, train), scores[:, 0]
-    mu, weights, dispersion = family.mean(eta), _weights(train), statistics["dispersion"]
+    mu, weights, dispersion = family.mean(eta), train.row_weights, statistics["dispersion"]
     variances = [
         np.square(adapter.scores_of(piece, uncertainty.root)[:, 0]).sum(axis=1)
         for _, piece in train.table.pieces()

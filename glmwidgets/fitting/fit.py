@@ -59,7 +59,7 @@ def encode_target(split: Split, family: Family, classify: bool) -> tuple[Array, 
 
 def as_problem(design: Design, family: Family, split: Split, target: Array) -> Problem:
     """The solver's view of some rows."""
-    weights = np.ones(len(split)) if split.weights is None else split.weights
+    weights = split.row_weights
     parts = as_matrix(design, split.table), family, target, weights, design.offset(split.table)
     if design.offset.exposure is not None and family.link_name not in ("log", "cloglog"):
         raise SettingError(

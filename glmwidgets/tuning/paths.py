@@ -10,7 +10,7 @@ from sklearn.base import clone
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array
 from glmwidgets.fitting.problems import MultinomialProblem
-from glmwidgets.fitting.routes import Strength
+from glmwidgets.fitting.routes import MAX_THETA, Strength
 from glmwidgets.fitting.solver import Solution
 
 STEPS = 50
@@ -62,7 +62,7 @@ class Refitter:
         if self._sizes is None:
             problem = self._prepared.problem
             if problem.family.name == "negative_binomial" and problem.family.theta is None:
-                problem = replace(problem, family=replace(problem.family, theta=1e7))
+                problem = replace(problem, family=replace(problem.family, theta=MAX_THETA))
             if isinstance(problem, MultinomialProblem):
                 problem = replace(problem, symmetric=True)
             null, total = problem.null_coef(), problem.weights.sum()
