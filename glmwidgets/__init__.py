@@ -10,6 +10,7 @@ from glmwidgets.manager import ModelManager
 from glmwidgets.tuning import Tuner
 
 if TYPE_CHECKING:
+    from glmwidgets import lessons
     from glmwidgets.experiment import Experiment
     from glmwidgets.widgets import Explorer, explore
 
@@ -23,6 +24,7 @@ __all__ = [
     "explain",
     "explore",
     "glm",
+    "lessons",
     "load",
     "models",
 ]
@@ -31,6 +33,8 @@ _LAZY = {"Experiment": "experiment", "Explorer": "widgets", "explore": "widgets"
 
 
 def __getattr__(name: str) -> Any:
+    if name == "lessons":
+        return import_module("glmwidgets.lessons")
     if name not in _LAZY:
         raise AttributeError(f"module 'glmwidgets' has no attribute {name!r}")
     return getattr(import_module(f"glmwidgets.{_LAZY[name]}"), name)

@@ -142,7 +142,11 @@ def test_a_wide_sparse_model_is_searchable():
     ui.toolbar.search.value = "x98765"
     ui.whatif.search.value = "x9876"
     ui.manager.edits = {"x98765": 2}
-    assert len(ui.importance.chart.bars.y) == len(ui.importance.chart.slots.domain) == 11
+    assert (
+        len(ui.importance.canvas.bar_figure.bars.y)
+        == len(ui.importance.canvas.bar_figure.slots.domain)
+        == 11
+    )
     assert (ui.manager.feature, len(ui.whatif.form.fields), errors(ui)) == ("x98765", 11, [])
 
 
@@ -150,7 +154,10 @@ def test_panels_work_alone_on_a_shared_manager(G):
     manager = gw.ModelManager(gw.glm("y ~ g", G))
     bars, form = ContributionPanel(manager), WhatIfPanel(manager)
     manager.sample_id = 5
-    assert (bars.chart.bars.y.tolist(), form.form.cells[0]["text"]) == ([pytest.approx(5)], "c")
+    assert (bars.canvas.bar_figure.bars.y.tolist(), form.form.cells[0]["text"]) == (
+        [pytest.approx(5)],
+        "c",
+    )
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")  # the only way to count widgets

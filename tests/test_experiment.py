@@ -90,11 +90,11 @@ def test_each_call_displays_once_and_returns_nothing(exp, shown, show):
 def test_the_coefficient_plot_shows_numbers_or_one_features_levels(exp):
     numbers = exp.model_interpret("GLM", "glm_coef_plot", return_data=True)
     assert list(numbers.data) == ["Feature Name", "Coefficient"]
-    assert len(numbers.data) == len(numbers.figure.children[-1].chart.bars.y) == 9
+    assert len(numbers.data) == len(numbers.figure.children[-1].canvas.bar_figure.bars.y) == 9
     levels = exp.model_interpret("GLM", "glm_coef_plot", uni_feature="sex", return_data=True)
     assert list(levels.data["Feature Name"]) == ["sex = group 1", "sex = group 2"]
     levels.figure.manager.feature = None
-    assert len(levels.figure.children[-1].chart.bars.y) == 9
+    assert len(levels.figure.children[-1].canvas.bar_figure.bars.y) == 9
 
 
 def test_few_values_mean_categorical_unless_told_otherwise():

@@ -1,1 +1,1 @@
-"""Charts: pure functions from a selection to a frame, and the bqplot drawing of a frame."""
+"""Charts: pure functions from a selection to a frame, and its live and static drawings."""

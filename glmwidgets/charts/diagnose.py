@@ -15,7 +15,7 @@ from glmwidgets.charts.frames import (
     TableFrame,
     span,
 )
-from glmwidgets.charts.text import capital, level, number, shorten
+from glmwidgets.charts.text import capital, level, number, p_value, shorten
 from glmwidgets.errors import counted
 from glmwidgets.manager import Selection
 
@@ -181,7 +181,7 @@ def tests_frame(selection: Selection) -> TableFrame:
         .drop(columns="deviance")
         .rename(columns={"statistic": kind, "p_value": "p"})
     )
-    table["p"] = ["<0.0001" if p < 1e-4 else number(p) for p in table["p"]]
+    table["p"] = table["p"].map(p_value)
     return TableFrame("Tests of terms", "Each after all the others (type II)", table)
 
 

@@ -27,7 +27,7 @@ def _shown_levels(feature: Feature, current: int | None) -> list[int]:
     return sorted(common[:_MAX_LEVELS].tolist())
 
 
-def effect_frame(selection: Selection, on_link: bool = False) -> PlotFrame:
+def effect_frame(selection: Selection, on_link: bool = False, whose: str = "This row") -> PlotFrame:
     """The curve with its band, the data's distribution, the row's point and the tangent there."""
     explanation = selection.explanation
     feature, output = explanation.feature(selection.shown_feature), explanation.output
@@ -46,7 +46,7 @@ def effect_frame(selection: Selection, on_link: bool = False) -> PlotFrame:
         layers[name] = Layer(**vars(layers[name]) | {"x": x, "y": y})
 
     edges, heights = feature.distribution
-    current, subtitle = curve.current, "This row, all else held fixed"
+    current, subtitle = curve.current, f"{whose}, all else held fixed"
     if feature.levels is None:
         x, targets = np.array(curve.values, float), feature.grid
         margin = 0.02 * (x[-1] - x[0]) or max(0.5, 1e-6 * abs(x[0]))

@@ -14,6 +14,8 @@ BLUE, ORANGE, GREY = "#2f7fd1", "#ee8a2a", "#9aa3ad"
 PALETTE = [BLUE, ORANGE, "#8e63c7", "#1aa39a", "#c4508b", "#a58a1c"]
 INK = "var(--jp-ui-font-color1, #222)"
 MUTED = "var(--jp-ui-font-color2, #666)"
+GRID = "var(--jp-border-color2, #e4e4e4)"
+PAPER = "var(--jp-layout-color0, #fff)"
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,12 @@ class Layer:
     dashed: bool = False
     floor: bool = False  # y is a share of the plot's height, not a value on the axis
 
+    def points(self) -> tuple[Array, Array]:
+        """``x`` and ``y`` without the points, or the whole lines, that are not finite."""
+        x, y = np.asarray(self.x, float), np.asarray(self.y, float)
+        finite = np.isfinite(y) if y.ndim == 1 else np.isfinite(y).all(axis=1)
+        return x[finite], y[finite]
+
 
 @dataclass(frozen=True)
 class PlotFrame:
@@ -103,6 +111,7 @@ class TableFrame:
     table: pd.DataFrame | None = None
     shares: bool = False  # whether its numbers are parts of a whole, to be drawn as bars
     message: str = ""
+    most_rows: int = 100
 
 
 Frame: TypeAlias = BarFrame | PlotFrame | TableFrame

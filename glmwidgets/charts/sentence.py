@@ -1,4 +1,4 @@
-"""A feature's effect in plain words. They speak of the model's prediction, never of causes."""
+"""A model, a row and a feature's effect in plain words. They speak of the model's prediction, never of causes."""
 
 import math
 from dataclasses import dataclass
@@ -7,10 +7,52 @@ from typing import Any
 import numpy as np
 
 from glmwidgets.charts.model import class_coefficients
+from glmwidgets.charts.row import predicted
 from glmwidgets.charts.text import cell, level, number, ratio
 from glmwidgets.data.table import Name
+from glmwidgets.errors import counted
 from glmwidgets.explanation import Explanation
 from glmwidgets.manager import Selection
+
+
+def model_sentence(explanation: Explanation) -> str:
+    """The kind of model, what it predicts, from how many rows, and how well."""
+    what = f"predicts {'the ' * bool(explanation.classes)}{explanation.output.response_name}"
+    facts = [explanation.description, what, counted(len(explanation.train), "row")]
+    use_test = explanation.labelled_splits[-1]
+    if explanation.split(use_test).y is not None:
+        name, value = explanation.headline(use_test)
+        facts.append(f"{'test ' * use_test}{name} {value:.3f}")
+    return " · ".join(facts)
+
+
+def prediction_asides(selection: Selection) -> list[str]:
+    """What the prediction was before the edits, and its interval."""
+    explanation, before, ends = selection.explanation, selection.unedited, selection.local.interval
+    asides = [] if before is None else [f"was {predicted(explanation, before.prediction)}"]
+    if np.isfinite(ends).all():
+        asides.append("95%: {} to {}".format(*(predicted(explanation, end) for end in ends)))
+    return asides
+
+
+def row_sentence(selection: Selection) -> str:
+    """Which row this is, its edits, and its prediction."""
+    explanation, local = selection.explanation, selection.local
+    table = explanation.split(selection.use_test).table
+    facts = [
+        f"{explanation.split_name(selection.use_test)} row {selection.sample_id} "
+        f"(index {local.label})"
+    ]
+    facts += [
+        f"what if {name} were {cell(value, 8)}, not {cell(table.value(name, selection.sample_id), 8)}"
+        for name, value in selection.active_edits.items()
+    ]
+    asides = "; ".join(prediction_asides(selection))
+    facts.append(
+        f"predicted {explanation.output.response_name}: {predicted(explanation, local.prediction)}"
+        + f" ({asides})" * bool(asides)
+    )
+    return " · ".join(facts + [f"actual: {cell(local.actual)}"] * (local.actual is not None))
 
 
 @dataclass(frozen=True)

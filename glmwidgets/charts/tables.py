@@ -8,7 +8,6 @@ from glmwidgets.charts.frames import TableFrame
 from glmwidgets.charts.text import number, percent
 from glmwidgets.errors import counted, plain
 
-_ROWS = 100
 _NUMBER = re.compile(r"[<−]?[\d.,]+(e−?\d+)?|–")
 
 
@@ -17,7 +16,7 @@ def table_html(frame: TableFrame) -> str:
     if frame.table is None:
         return f"<p>{escape(frame.message)}</p>"
 
-    table = frame.table[:_ROWS]
+    table = frame.table[: frame.most_rows]
     # A column of names goes to the left; one with any numbers in it goes to the right.
     is_text = [
         frame.shares
@@ -46,7 +45,7 @@ def table_html(frame: TableFrame) -> str:
         line("th", table.columns),
         "".join(line("td", row) for row in table.itertuples(index=False)),
     )
-    more = f"<p>and {counted(len(frame.table) - _ROWS, 'more row')}</p>" * (
-        len(frame.table) > _ROWS
+    more = f"<p>and {counted(len(frame.table) - frame.most_rows, 'more row')}</p>" * (
+        len(frame.table) > frame.most_rows
     )
     return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>{more}"

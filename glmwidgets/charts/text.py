@@ -41,6 +41,11 @@ def probability(value: float) -> str:
     return ratio(value) if value > 0.99 else number(value)
 
 
+def p_value(value: float) -> str:
+    """A p-value, which says little more once it is tiny."""
+    return "<0.0001" if value < 1e-4 else number(value)
+
+
 def percent(share: float) -> str:
     """A share of a whole."""
     return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"

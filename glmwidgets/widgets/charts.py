@@ -1,20 +1,23 @@
 """The four chart panels."""
 
-from functools import cached_property
 from html import escape
+from os import PathLike
 from typing import Any
 
 import ipywidgets
 
 from glmwidgets.charts.effect import clickable_values, effect_frame
-from glmwidgets.charts.figures import BarFigure, PlotFigure, States
-from glmwidgets.charts.frames import BarFrame, Frame, PlotFrame
+from glmwidgets.charts.figures import States
+from glmwidgets.charts.frames import BarFrame, Frame, PlotFrame, TableFrame
 from glmwidgets.charts.inside import follows_row, model_frame
 from glmwidgets.charts.model import coefficient_frame, importance_frame
 from glmwidgets.charts.row import coefficient_markers, contribution_frame
 from glmwidgets.charts.sentence import Shape, effect_sentence
-from glmwidgets.charts.tables import table_html
+from glmwidgets.charts.still import Still
+from glmwidgets.charts.svg import WIDTH
+from glmwidgets.errors import UnavailableError
 from glmwidgets.manager import Selection
+from glmwidgets.widgets.canvas import Canvas
 from glmwidgets.widgets.controls import switch
 from glmwidgets.widgets.screen import Panel
 
@@ -23,32 +26,26 @@ class ChartPanel(Panel):
     """One frame. Clicking a bar picks its feature or lets it go; clicking a row opens it."""
 
     def build(self) -> list[Any]:
+        self.canvas = Canvas(
+            self.caption, lambda: self._drawn(self.manager.selection)[0], self._click
+        )
+        self.footer: list[Any] = []
         self._heading = self.heading(*self.options())
-        self._last: tuple[Any, States] = (object(), {})
+        self._last: tuple[Any, Frame, States] = (object(), TableFrame("", ""), {})
         return [self._heading]
 
-    # Each way of drawing is made when a frame first needs it.
-
-    @cached_property
-    def chart(self) -> BarFigure:
-        """The bar chart."""
-        return BarFigure(self._click)
-
-    @cached_property
-    def plot(self) -> PlotFigure:
-        """The chart of lines and dots."""
-        return PlotFigure(self._click)
-
-    @cached_property
-    def table(self) -> Any:
-        """The table."""
-        return ipywidgets.HTML().add_class("gw-table")
-
     def hidden(self) -> list[Any]:
-        made = self.__dict__
-        figures = [made[kind].figure for kind in ("chart", "plot") if kind in made]
-        marks = made["plot"].marks.values() if "plot" in made else []
-        return [*figures, *marks, *([self.table] if "table" in made else [])]
+        return self.canvas.widgets
+
+    def save(
+        self, path: str | PathLike[str], width: int = WIDTH, height: int | None = None
+    ) -> None:
+        """Write the chart as it is now to an SVG file. Sizes are in pixels."""
+        while self.progress(self.manager.selection) < 1:
+            self.screen.carry_on(self, self.work)
+            if self.caption.error:
+                raise UnavailableError(self.caption.error)
+        self.canvas.save(path, width, height)
 
     def options(self) -> list[Any]:
         """Controls for the heading."""
@@ -75,23 +72,22 @@ class ChartPanel(Panel):
 
         self.act(follow)
 
-    def states(self, selection: Selection) -> States:
+    def _drawn(self, selection: Selection) -> tuple[Frame, States]:
         if (key := self.depends_on(selection)) != self._last[0]:
             frame = self.frame(selection)
-            if isinstance(frame, BarFrame):
-                states, child = self.chart.states(frame), self.chart.figure
-            elif isinstance(frame, PlotFrame):
-                states, child = self.plot.states(frame), self.plot.figure
-            else:
-                states, child = {self.table: {"value": table_html(frame)}}, self.table
-            states[self.caption] = {
-                "title": frame.title,
-                "subtitle": frame.subtitle,
-                "tips": list(getattr(frame, "tips", [])),
-                "legend": getattr(frame, "legend", {}),
-            }
-            self._last = key, states | {self: {"children": [self._heading, child]}}
-        return {widget: dict(traits) for widget, traits in self._last[1].items()}
+            states, child = self.canvas.states(frame)
+            states[self] = {"children": [self._heading, child, *self.footer]}
+            self._last = key, frame, states
+        return self._last[1:]
+
+    def states(self, selection: Selection) -> States:
+        return {widget: dict(traits) for widget, traits in self._drawn(selection)[1].items()}
+
+    def stills(self, selection: Selection) -> list[Still]:
+        frame = self._drawn(selection)[0]
+        if self.progress(selection) < 1:
+            return [TableFrame(frame.title, "", message="This was still being computed.")]
+        return [frame]
 
 
 class ImportancePanel(ChartPanel):
@@ -167,44 +163,50 @@ class ContributionPanel(ChartPanel):
         return super().states(selection) | {self.markers: option}
 
 
-class EffectPanel(Panel):
+class EffectPanel(ChartPanel):
     """The row's prediction as one feature changes. Clicking sets that feature's what-if value."""
 
     css_class = "gw-effect"
 
-    def build(self) -> list[Any]:
-        self.chart = PlotFigure(lambda at: self.act(lambda: self._set(at)))
+    def options(self) -> list[Any]:
         self.scale = self.on(switch(["Response", "Link"], "The scale of the vertical axis"))
         self.sentence = ipywidgets.HTML().add_class("gw-sentence")
+        self.footer = [self.sentence]
         self._shape: tuple[Any, Shape] = (None, Shape([], []))
-        return [self.heading(self.scale), self.chart.figure, self.sentence]
+        return [self.scale]
 
-    def _set(self, at: int) -> None:
-        selection = self.manager.selection
-        self.manager.edits = selection.edited(
-            selection.shown_feature, clickable_values(selection)[at]
-        )
+    def _click(self, at: int) -> None:
+        def edit() -> None:
+            selection = self.manager.selection
+            value = clickable_values(selection)[at]
+            self.manager.edits = selection.edited(selection.shown_feature, value)
+
+        self.act(edit)
+
+    def frame(self, selection: Selection) -> Frame:
+        if selection.shown_feature is None:
+            return TableFrame("Effect", "The model has no features.")
+        return effect_frame(selection, self.scale.value == "Link" and _has_link(selection))
+
+    def _sentence(self, selection: Selection) -> str:
+        if (name := selection.shown_feature) is None:
+            return ""
+        if self._shape[0] != (selection.explanation, name):
+            self._shape = (selection.explanation, name), Shape.of(selection.explanation, name)
+        return effect_sentence(selection, self._shape[1])
 
     def states(self, selection: Selection) -> States:
-        explanation, name = selection.explanation, selection.shown_feature
-        if name is None:
-            return {self.caption: {"title": "Effect", "subtitle": "The model has no features."}}
-        if self._shape[0] != (explanation, name):
-            self._shape = (explanation, name), Shape.of(explanation, name)
-        same = explanation.output.link_name == explanation.output.response_name
-        frame = effect_frame(selection, self.scale.value == "Link" and not same)
-        tips = (
-            ["The link is the identity, so both scales are the same"] * 2
-            if same
-            else ["The prediction", "The scale on which effects add up"]
-        )
-        return {
-            **self.chart.states(frame),
-            self.caption: {
-                "title": frame.title,
-                "subtitle": frame.subtitle,
-                "tips": list(frame.tips),
-            },
-            self.sentence: {"value": escape(effect_sentence(selection, self._shape[1]))},
-            self.scale: {"disabled": same, "tooltips": tips},
+        tips = ["The prediction", "The scale on which effects add up"]
+        if not _has_link(selection):
+            tips = ["The link is the identity, so both scales are the same"] * 2
+        return super().states(selection) | {
+            self.sentence: {"value": escape(self._sentence(selection))},
+            self.scale: {"disabled": not _has_link(selection), "tooltips": tips},
         }
+
+    def stills(self, selection: Selection) -> list[Still]:
+        return [*super().stills(selection), self._sentence(selection)]
+
+
+def _has_link(selection: Selection) -> bool:
+    return selection.explanation.output.link_name != selection.explanation.output.response_name

@@ -9,6 +9,8 @@ import numpy as np
 
 from glmwidgets.charts.figures import States
 from glmwidgets.charts.row import predicted
+from glmwidgets.charts.sentence import model_sentence, prediction_asides, row_sentence
+from glmwidgets.charts.still import Still
 from glmwidgets.charts.text import cell, probability
 from glmwidgets.data.table import Name
 from glmwidgets.errors import SettingError, counted
@@ -138,25 +140,19 @@ class NotesPanel(Panel):
     def states(self, selection: Selection) -> States:
         return {self.about: {"value": _about(selection)}}
 
+    def stills(self, selection: Selection) -> list[Still]:
+        return [model_sentence(selection.explanation), *selection.explanation.notes]
+
 
 def _about(selection: Selection) -> str:
     explanation = selection.explanation
-    facts = [explanation.description, counted(len(explanation.train), "row")]
-    facts.insert(
-        1,
-        f"predicts the {explanation.output.response_name}"
-        if explanation.classes
-        else f"predicts {explanation.output.response_name}",
-    )
-    use_test = explanation.labelled_splits[-1]
-    if explanation.split(use_test).y is not None:
-        name, value = explanation.headline(use_test)
-        facts.append(f"{'test ' * use_test}{name} {value:.3f}")
     notes = [
         f"<li>{escape(note)}</li>"
         for note in islice(filter(None, [selection.notice, *explanation.notes]), 200)
     ]
-    html = f"<div>{escape(' · '.join(facts))}</div><ul>{''.join(notes[:_SHOWN_NOTES])}</ul>"
+    html = (
+        f"<div>{escape(model_sentence(explanation))}</div><ul>{''.join(notes[:_SHOWN_NOTES])}</ul>"
+    )
     if more := notes[_SHOWN_NOTES:]:
         html += f"<details><summary>{counted(len(more), 'more note')}</summary><ul>{''.join(more)}</ul></details>"
     return html
@@ -219,6 +215,9 @@ class RowPanel(Panel):
             self.jump: {"options": ["…", *kinds], "value": "…"},
         }
 
+    def stills(self, selection: Selection) -> list[Still]:
+        return [row_sentence(selection)]
+
 
 def _stops(selection: Selection) -> list[int]:
     """The rows that the slider visits: all of them, or as many as a hand can tell apart."""
@@ -227,16 +226,13 @@ def _stops(selection: Selection) -> list[int]:
 
 
 def _readout(selection: Selection) -> str:
-    explanation, local, before = selection.explanation, selection.local, selection.unedited
-
-    def text(value: float) -> str:
-        return predicted(explanation, value)
-
-    asides = [] if before is None else [f"was {text(before.prediction)}"]
-    if np.isfinite(local.interval).all():
-        asides.append("95%: {} to {}".format(*map(text, local.interval)))
+    explanation, local, asides = (
+        selection.explanation,
+        selection.local,
+        prediction_asides(selection),
+    )
     what = f"P({explanation.target_class})" if explanation.classes else "Predicted"
-    html = f"<span>{escape(what)} <b>{text(local.prediction)}</b></span>"
+    html = f"<span>{escape(what)} <b>{predicted(explanation, local.prediction)}</b></span>"
     html += f"<small>{'<br>'.join(asides)}</small>" if asides else ""
     if shares := local.probabilities:
         likeliest = sorted(shares, key=shares.__getitem__, reverse=True)[:5]

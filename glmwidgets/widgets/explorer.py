@@ -1,11 +1,11 @@
 """The whole screen, and the one call that opens it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
+from os import PathLike
 from typing import Any
 
-import ipywidgets
-
+from glmwidgets.charts.report import write_report
 from glmwidgets.errors import SettingError, choose, unknown
 from glmwidgets.explanation import Explanation, explain
 from glmwidgets.manager import ModelManager
@@ -18,7 +18,7 @@ from glmwidgets.widgets.charts import (
 )
 from glmwidgets.widgets.controls import NotesPanel, RowPanel, Toolbar, switch
 from glmwidgets.widgets.pages import compare_page, diagnose_page
-from glmwidgets.widgets.screen import Panel, Screen, box, close_tree
+from glmwidgets.widgets.screen import Displayed, Panel, Screen, box, close_tree
 from glmwidgets.widgets.tune import tune_page
 from glmwidgets.widgets.whatif import WhatIfPanel
 
@@ -30,7 +30,7 @@ _PAGES: dict[str, Any] = {
 }
 
 
-class Group(ipywidgets.VBox):
+class Group(Displayed):
     """Panels on one manager that are drawn together."""
 
     def __init__(self, manager: ModelManager) -> None:
@@ -56,8 +56,8 @@ class Stack(Group):
         super().__init__(manager)
         self.children = [kind(manager, self.screen) for kind in [NotesPanel, *kinds]]
         self.layout.max_width = f"{96 * size[0]:.0f}px" if size else "720px"
-        if size and hasattr(self.children[-1], "chart"):
-            self.children[-1].chart.height = round(96 * size[1]) - 44  # less the heading
+        if size and hasattr(self.children[-1], "canvas"):
+            self.children[-1].canvas.height = round(96 * size[1]) - 44  # less the heading
         self.screen.open()
 
 
@@ -84,7 +84,7 @@ class Explorer(Group):
         self.coefficients = CoefficientPanel(manager, screen)
         self.toolbar = Toolbar(manager, screen)
         self.notes = NotesPanel(manager, screen)
-        self.effect.children = self.effect.children[:-1]  # here the sentence gets the full width
+        self.effect.footer = []  # here the sentence gets the full width
         interpret = [
             box("gw-panels", self.importance, self.coefficients, self.effect),
             self.effect.sentence,
@@ -103,6 +103,18 @@ class Explorer(Group):
         choose("page", page, _PAGES)
         self.pages.value = page
         return self
+
+    def save(self, path: str | PathLike[str], samples: Iterable[Any] | None = None) -> None:
+        """Write a report on the model shown, as one HTML file that opens offline.
+
+        Parameters
+        ----------
+        samples
+            The only rows that the file will hold; by default the one on screen. Each is a
+            ``sample_id``, or a dict of ``sample_id``, ``edits`` and ``use_test``. The row on screen
+            keeps its edits.
+        """
+        write_report(path, self.manager.selection, samples)
 
     def _turn_to(self, page: str) -> None:
         screen = self.screen

@@ -1,6 +1,7 @@
 """The Python side of the browser modules in ``js/src``."""
 
 import re
+from collections.abc import Callable
 
 import anywidget
 import traitlets
@@ -26,6 +27,11 @@ class Caption(anywidget.AnyWidget):
     progress = traitlets.Float(1).tag(sync=True)  # below 1, the browser asks for more work
     legend = traitlets.Dict().tag(sync=True)
     tips: traitlets.List[str] = traitlets.List().tag(sync=True)
+    savable = traitlets.Bool().tag(sync=True)  # whether there is a chart to download
+
+    def on_request(self, kind: str, answer: Callable[[], object]) -> None:
+        """Call ``answer`` whenever the browser asks for ``kind``."""
+        self.on_msg(lambda _, message, buffers: message["type"] == kind and answer())
 
 
 class RowSlider(anywidget.AnyWidget):

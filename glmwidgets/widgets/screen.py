@@ -9,6 +9,7 @@ import ipywidgets
 import numpy as np
 
 from glmwidgets.charts.figures import States
+from glmwidgets.charts.still import Still, still_html
 from glmwidgets.errors import GLMWidgetsError
 from glmwidgets.manager import ModelManager, Selection
 from glmwidgets.widgets.modules import Caption
@@ -18,7 +19,25 @@ _HEAD_START = 0.02
 _log = logging.getLogger("glmwidgets")
 
 
-class Panel(ipywidgets.VBox):
+class Displayed(ipywidgets.VBox):
+    """A widget that leaves a still picture of itself in the notebook, for readers with no kernel."""
+
+    def picture(self) -> list[Still]:
+        """What is shown now."""
+        return [part for child in self.children for part in _picture(child)]
+
+    def _repr_mimebundle_(self, **keywords: Any) -> dict[str, Any]:
+        html = still_html(self.picture(), as_images=True)
+        return super()._repr_mimebundle_(**keywords) | {"text/html": html}
+
+
+def _picture(widget: Any) -> list[Still]:
+    if isinstance(widget, Displayed):
+        return widget.picture()
+    return [part for child in getattr(widget, "children", []) for part in _picture(child)]
+
+
+class Panel(Displayed):
     """A part of the explorer. It is a function from a selection to its widgets' trait values."""
 
     css_class = ""
@@ -30,7 +49,7 @@ class Panel(ipywidgets.VBox):
         self._owns_screen = screen is None
         self.add_class("gw-panel").add_class(self.css_class)
         self.children = self.build()
-        self.caption.on_msg(lambda *_: self.screen.carry_on(self, self.work))
+        self.caption.on_request("more", lambda: self.screen.carry_on(self, self.work))
         self.screen.panels.append(self)
         if self._owns_screen:
             self.screen.open()
@@ -42,6 +61,16 @@ class Panel(ipywidgets.VBox):
     def states(self, selection: Selection) -> States:
         """The trait values that show ``selection``. Changes nothing."""
         raise NotImplementedError
+
+    def stills(self, selection: Selection) -> list[Still]:
+        """The frames and sentences that show ``selection``."""
+        return []
+
+    def picture(self) -> list[Still]:
+        with self.manager.lock:
+            return (
+                [self.caption.error] if self.caption.error else self.stills(self.manager.selection)
+            )
 
     def progress(self, selection: Selection) -> float:
         """How much of its slow work is done. Below 1 the browser keeps asking for `work`."""
@@ -181,9 +210,7 @@ class Screen:
                 self._report(each, GLMWidgetsError(message))
 
     def _report(self, panel: Panel, error: BaseException) -> None:
-        known = isinstance(error, GLMWidgetsError)
-        _log.debug("An action failed", exc_info=error)
-        panel.caption.error = str(error) if known else f"{type(error).__name__}: {error}"
+        panel.caption.error = error_text(error)
         for each in self.panels:
             each.add_class("gw-stale")
 
@@ -210,6 +237,12 @@ class Screen:
                 self.drawing = False
             for panel, failure in failures:
                 self._report(panel, failure)
+
+
+def error_text(error: BaseException) -> str:
+    """What a reader is told of an error. Its traceback goes to the log."""
+    _log.debug("An action failed", exc_info=error)
+    return str(error) if isinstance(error, GLMWidgetsError) else f"{type(error).__name__}: {error}"
 
 
 def apply(states: States) -> bool:

@@ -1,7 +1,7 @@
-// A panel's heading and error line, and the tooltips of its chart.
+// A panel's heading and error line, and the tooltips and download of its chart.
 import { element } from "./dom.js";
 
-/** @typedef {{title: string, subtitle: string, error: string, progress: number, legend: Record<string, string>, tips: string[]}} Caption */
+/** @typedef {{title: string, subtitle: string, error: string, progress: number, legend: Record<string, string>, tips: string[], savable: boolean}} Caption */
 
 /** @type {import("@anywidget/types").Render<Caption>} */
 function render({ model, el }) {
@@ -10,7 +10,27 @@ function render({ model, el }) {
   const error = element("div", { className: "gw-error", role: "alert" });
   el.classList.add("gw-caption");
   const progress = element("progress", { ariaLabel: "Progress" });
-  el.append(title, progress, subtitle, error);
+  let asked = false;
+  const save = element("button", {
+    className: "gw-save",
+    textContent: "SVG",
+    title: "Save this chart as SVG",
+    ariaLabel: "Save this chart as SVG",
+    onclick() {
+      asked = true;
+      model.send({ type: "svg" });
+    },
+  });
+  el.append(title, progress, subtitle, save, error);
+
+  model.on("msg:custom", ({ name, svg }) => {
+    // Every view of the chart hears the answer, and only the one that asked saves it.
+    if (!asked) return;
+    asked = false;
+    const href = URL.createObjectURL(new Blob([svg], { type: "image/svg+xml" }));
+    element("a", { href, download: name }).click();
+    URL.revokeObjectURL(href);
+  });
 
   function update() {
     title.textContent = title.title = model.get("title");
@@ -22,8 +42,11 @@ function render({ model, el }) {
     );
     subtitle.classList.toggle("gw-legend", subtitle.childElementCount > 0);
     error.textContent = model.get("error");
+    save.hidden = !model.get("savable");
   }
-  for (const name of ["title", "subtitle", "legend", "error"]) model.on(`change:${name}`, update);
+  for (const name of ["title", "subtitle", "legend", "error", "savable"]) {
+    model.on(`change:${name}`, update);
+  }
   update();
 
   let timer = 0;

@@ -1,0 +1,151 @@
+"""One HTML file about a model and some chosen rows, which needs nothing else to open."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from html import escape
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from glmwidgets.assets import SCRIPTS
+from glmwidgets.charts import compare, diagnose
+from glmwidgets.charts.effect import effect_frame
+from glmwidgets.charts.frames import TableFrame
+from glmwidgets.charts.inside import follows_row, model_frame
+from glmwidgets.charts.model import importance_frame
+from glmwidgets.charts.row import contribution_frame
+from glmwidgets.charts.sentence import Shape, effect_sentence, model_sentence, row_sentence
+from glmwidgets.charts.still import Still, still_html
+from glmwidgets.charts.text import p_value
+from glmwidgets.data.table import Name, SparseTable
+from glmwidgets.errors import DataError, SettingError, UnavailableError, choose
+from glmwidgets.explanation import Explanation
+from glmwidgets.manager import Selection
+from glmwidgets.manager.rules import changed
+
+MAX_ROWS = 500
+_PAGE = """<!doctype html>
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>{title}</title><style>{style}</style></head>
+<body><h1>{title}</h1>{body}</body></html>
+"""
+
+
+def write_report(
+    path: str | PathLike[str], selection: Selection, samples: Iterable[Any] | None
+) -> None:
+    """Write the report. The file is touched only once all of it has been drawn."""
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise SettingError(f"A report is HTML, so end its name in .html; got '{path}'.")
+    rows, explanation = _chosen(selection, samples), selection.explanation
+    explanation.ranking(selection.use_test)
+    whole = replace(selection, feature=None)
+    about: list[Still] = [model_sentence(explanation), *explanation.notes]
+    sections = {
+        "The fit": [about + _summary(whole)],
+        "What the model learned": [_learned(whole)],
+        "Effects": _effects(whole),
+        "Chosen rows": [_row(row) for row in rows],
+    }
+    body = "".join(
+        f"<section><h2>{name}</h2>{''.join(map(still_html, groups))}</section>"
+        for name, groups in sections.items()
+        if groups
+    )
+    title, style = f"{selection.model}: {explanation.output.response_name}", SCRIPTS / "report.css"
+    page = _PAGE.format(title=escape(title), style=style.read_text("utf-8"), body=body)
+    Path(path).write_bytes(page.encode(errors="replace"))
+
+
+def _chosen(selection: Selection, samples: Iterable[Any] | None) -> list[Selection]:
+    if samples is None:
+        return [selection]
+    if isinstance(samples, str | Mapping) or not isinstance(samples, Iterable):
+        raise SettingError(f"samples is a list of rows, as in samples=[0, 7]; got {samples!r}.")
+    wanted = [each if isinstance(each, Mapping) else {"sample_id": each} for each in samples]
+    if len(wanted) > MAX_ROWS:
+        raise SettingError(f"A report holds at most {MAX_ROWS} rows; got {len(wanted):,}.")
+    for key in {key for each in wanted for key in each}:
+        choose("key in samples", key, ["sample_id", "edits", "use_test"])
+    return [changed(selection, each) for each in wanted]
+
+
+def _where_there(selection: Selection, *draws: Callable[[Selection], Still]) -> list[Still]:
+    """The frames that this model and data have."""
+    frames = []
+    for draw in draws:
+        try:
+            frames.append(draw(selection))
+        except UnavailableError:
+            continue
+    return frames
+
+
+def _summary(selection: Selection) -> list[Still]:
+    others = [compare.leaderboard_frame] * (len(selection.models) > 1)
+    return _where_there(selection, diagnose.summary_frame, diagnose.accuracy_frame, *others)
+
+
+def _learned(selection: Selection) -> list[Still]:
+    inside = [] if follows_row(selection) else [model_frame]
+    return _where_there(selection, importance_frame, *inside, _coefficient_table)
+
+
+def _coefficient_table(selection: Selection) -> TableFrame:
+    explanation = selection.explanation
+    table = explanation.labelled_coefficients(selection.original_scale)
+    headings = {
+        "class": "class", "label": "", "estimate": "estimate", "std_error": "standard error",
+        "conf_low": "95% from", "conf_high": "to", "p_value": "p",
+        "ratio": explanation.output.ratio_name, "note": "note",
+    }  # fmt: skip
+    if "ratio" in table:  # which means nothing for a piece of a curve
+        table = table.assign(ratio=table["ratio"].mask(table["in_curve"]))
+    table = table.filter(list(headings)).dropna(axis=1, how="all")
+    table = table if table["note"].any() else table.drop(columns="note")
+    if "p_value" in table:
+        table["p_value"] = table["p_value"].map(p_value)
+    scale = "In the data's own units" if selection.original_scale else "On a comparable scale"
+    return TableFrame("All coefficients", scale, table.rename(columns=headings), most_rows=1000)
+
+
+def _typical_values(explanation: Explanation) -> dict[Name, Any]:
+    """Edits that leave nothing of the first row: each column near its mean, or its commonest level."""
+    table = explanation.train.table
+    if isinstance(table, SparseTable):
+        own = table.values(explanation.features)
+        return {name: 0 for name, value in zip(explanation.features, own, strict=True) if value}
+    values = {}
+    for name in explanation.features + explanation.adapter.offset.columns:
+        feature = explanation.feature(name)
+        if feature.levels is None:
+            at = np.abs(np.array(feature.grid) - feature.moments[0]).argmin()
+        else:
+            at = feature.distribution[1].argmax()
+        values[name] = feature.grid[at]
+    return values
+
+
+def _effects(selection: Selection) -> list[list[Still]]:
+    explanation = selection.explanation
+    groups: list[list[Still]] = []
+    names = dict.fromkeys(name for term in selection.ranking.terms for name in term)
+    typical = replace(selection, sample_id=0, use_test=False, edits=_typical_values(explanation))
+    for name in list(names)[: selection.top_k]:
+        row = replace(typical, feature=name)
+        try:
+            frame = effect_frame(row, whose="A made-up typical row")
+        except DataError:
+            groups.append([f"The model cannot take every value in the range of {name}."])
+        else:
+            groups.append([frame, effect_sentence(row, Shape.of(explanation, name))])
+    return groups
+
+
+def _row(selection: Selection) -> list[Still]:
+    inside = [model_frame(selection)] if follows_row(selection) else []
+    return [row_sentence(selection), contribution_frame(selection), *inside]
