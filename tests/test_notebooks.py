@@ -36,6 +36,11 @@ def execute(path, **options):
 def test_notebook(path, request):
     cells = nbformat.read(path, 4).cells
     assert not any(cell.get("outputs") for cell in cells)
+    assert any("<details><summary>Answer" in cell.source for cell in cells)
+    for link in re.findall(
+        r"\]\((.*?)\)", "".join(c.source for c in cells if c.cell_type == "markdown")
+    ):
+        assert (path.parent / link).exists(), link
     if "downloads" in cells[0].source:
         request.getfixturevalue("downloads")
     execute(path)
@@ -69,7 +74,8 @@ def test_the_demo_never_overwrites(tmp_path):
     "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.stem
 )
 @pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")  # from importing shap
-def test_the_manuals_examples_run_and_its_links_lead_somewhere(page):
+def test_the_manuals_examples_run_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     text = page.read_text("utf-8")
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):
@@ -78,7 +84,7 @@ def test_the_manuals_examples_run_and_its_links_lead_somewhere(page):
 
 def test_the_improving_notebook_reaches_what_it_promises(downloads):
     scope = {}
-    for cell in nbformat.read(ROOT / "notebooks" / "06_improving_a_model.ipynb", 4).cells:
+    for cell in nbformat.read(ROOT / "notebooks" / "08_improving_a_model.ipynb", 4).cells:
         exec(cell.source if cell.cell_type == "code" else "", scope)
     first, *_, last = (ex.accuracy().loc["Test", "R2"] for ex in scope["steps"].values())
     assert 0.35 < first < 0.45 < 0.85 < last

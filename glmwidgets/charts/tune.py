@@ -8,7 +8,7 @@ import pandas as pd
 from glmwidgets.charts.frames import GREY, INK, PALETTE, Axis, Layer, PlotFrame, TableFrame, span
 from glmwidgets.charts.text import cell, shorten
 
-_NAMED, _DRAWN = 5, 60
+NAMED, _DRAWN = 5, 60
 
 
 def _strength_axis(strengths: pd.Index) -> Axis:
@@ -22,24 +22,23 @@ def _strength_axis(strengths: pd.Index) -> Axis:
     )
 
 
-def _now(axis: Axis, strength: float, ends: tuple[float, float]) -> Layer:
+def _now(axis: Axis, strength: float) -> Layer:
     at = min(max(math.log10(strength), axis.low), axis.high) if strength else axis.low
-    return Layer("line", [at, at], ends, INK, 1.5, dashed=True)
+    return Layer("line", [at, at], [0, 1], INK, 1.5, dashed=True, floor=True)
 
 
-def path_frame(path: pd.DataFrame, strength: float, note: str) -> PlotFrame:
-    """Each coefficient against the penalty; the dashed line is the draft."""
-    order = np.argsort(-path.abs().max().to_numpy(), kind="stable")[:_DRAWN]
+def path_frame(path: pd.DataFrame, strength: float, note: str, rank: bool = True) -> PlotFrame:
+    """Each coefficient against the penalty, with a dashed line at ``strength``.
+
+    The first few columns get a colour and a name: the largest ones, if told to ``rank``.
+    """
+    order = np.argsort(-path.abs().max().to_numpy() * rank, kind="stable")[:_DRAWN]
     lines, x = path.to_numpy().T[order], np.log10(path.index)
     axis, ends = _strength_axis(path.index), span(np.r_[lines.ravel(), 0])
-    layers = {
-        "others": Layer("line", np.tile(x, (len(lines[_NAMED:]), 1)), lines[_NAMED:], GREY, 1)
-    }
-    layers |= {
-        f"line {at}": Layer("line", x, y, PALETTE[at]) for at, y in enumerate(lines[:_NAMED])
-    }
-    legend = dict(zip(shorten(list(path.columns[order[:_NAMED]]), 14), PALETTE, strict=False))
-    layers["now"] = _now(axis, strength, ends)
+    layers = {"others": Layer("line", np.tile(x, (len(lines[NAMED:]), 1)), lines[NAMED:], GREY, 1)}
+    layers |= {f"line {at}": Layer("line", x, y, PALETTE[at]) for at, y in enumerate(lines[:NAMED])}
+    legend = dict(zip(shorten(list(path.columns[order[:NAMED]]), 14), PALETTE, strict=False))
+    layers["now"] = _now(axis, strength)
     return PlotFrame(
         "Coefficient path", note, axis, Axis("Scaled coefficient", *ends), layers, legend=legend
     )
@@ -58,7 +57,7 @@ def validation_frame(scores: pd.DataFrame, strength: float, loss: str, note: str
         "band": Layer("area", np.r_[x, x[::-1]], np.r_[y - error, (y + error)[::-1]], opacity=0.18),
         "loss": Layer("line", x, y, size=2.5),
         "best": Layer("dots", x[best], y[best], PALETTE[1], 70),
-        "now": _now(axis, strength, ends),
+        "now": _now(axis, strength),
     }
     return PlotFrame(
         "Cross-validated loss", note, axis, Axis(loss, *ends), layers, legend={"best": PALETTE[1]}

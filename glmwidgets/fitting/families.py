@@ -133,6 +133,7 @@ class Family:
         shares = scores.shape[1] > 1 and self.link_name == "logit"
         return special.softmax(scores, axis=1) if shares else self.link.inverse(scores)
 
+    @np.errstate(all="ignore")
     def mean(self, eta: Array) -> Array:
         """The mean for fitting: NaN where the family cannot have it, and never exactly 0 or 1."""
         mu = self.link.inverse(eta)

@@ -180,6 +180,8 @@ def _curved(
         output = _dense(transformer.transform(probe))
     names = _output_names(transformer, name, output.shape[1])
     keep = np.array([label != "1" for label in names])  # a polynomial's own intercept
+    if not keep.any():
+        raise SettingError(f"The transform of {name!r} gives only a constant. Use a higher degree.")
     function = _Transformed(source, transformer, None if keep.all() else keep)
     return Curve(name, (name,), [n for n in names if n != "1"], function, source), column
 

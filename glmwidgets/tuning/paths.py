@@ -1,10 +1,12 @@
 """One GLM at many penalties. The rows are prepared once, and each fit starts from the last."""
 
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 from glmwidgets.data.split import Split
@@ -42,6 +44,16 @@ class Refitter:
         usable = strength.total and solution.converged
         self._recent = [*self._recent[-1:], (strength, solution)] if usable else []
         return model
+
+    def path(self, strengths: Sequence[float] | Array, l1_share: float) -> pd.DataFrame:
+        """The scaled coefficients at rising strengths. A multinomial's are the last class's."""
+        fits = [self.fit(Strength(total, l1_share)).fit_ for total in strengths[::-1]][::-1]
+        design = fits[0].design
+        coef = np.array(
+            [fit.coef[:, -1] - (fit.coef[:, 0] if fit.coef.shape[1] > 1 else 0) for fit in fits]
+        )
+        table = pd.DataFrame(coef, pd.Index(strengths, name="strength"), design.labels)
+        return table.iloc[:, np.flatnonzero(design.free[1:]) + 1]
 
     def _guess(self, strength: Strength) -> Solution | None:
         """The last fit, carried on along the path, which is nearly straight between kinks."""

@@ -116,13 +116,7 @@ class Tuner:
         refitter = (
             self.refitter if len(rows) <= SAMPLE else Refitter(self.model, rows.sample(SAMPLE))
         )
-        fits = [refitter.fit(Strength(total, l1_share)).fit_ for total in strengths[::-1]][::-1]
-        design = fits[0].design
-        coef = np.array(
-            [fit.coef[:, -1] - (fit.coef[:, 0] if fit.coef.shape[1] > 1 else 0) for fit in fits]
-        )
-        table = pd.DataFrame(coef, pd.Index(strengths, name="strength"), design.labels)
-        return table.iloc[:, np.flatnonzero(design.free[1:]) + 1]
+        return refitter.path(strengths, l1_share)
 
     def _folds(self) -> Iterator[tuple[Split, Split]]:
         return folds(self._rows(self.excluded).sample(SAMPLE), FOLDS, is_classifier(self.model))

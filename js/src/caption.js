@@ -89,11 +89,17 @@ function render({ model, el }) {
     target.append(node);
     target.addEventListener("pointerleave", () => node.remove(), { once: true });
   }
+  /** ipywidgets gives a slider's handle no name. @param {Event} event */
+  function nameSlider({ target }) {
+    if (!(target instanceof HTMLElement) || !target.matches(".gw-panel .noUi-handle")) return;
+    target.ariaLabel = target.closest(".widget-slider")?.firstChild?.textContent ?? null;
+  }
   const listening = new AbortController();
   const { signal } = listening;
   document.addEventListener("pointerover", hover, { signal });
-  for (const name of ["pointerdown", "keydown", "change"]) {
-    document.addEventListener(name, giveWay, { signal, capture: true });
+  document.addEventListener("focusin", nameSlider, { signal });
+  for (const kind of ["pointerdown", "keydown", "change"]) {
+    document.addEventListener(kind, giveWay, { signal, capture: true });
   }
   return () => {
     clearTimeout(timer);

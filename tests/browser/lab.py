@@ -1,4 +1,4 @@
-"""A real JupyterLab on loopback, driven through Chromium. The benchmarks use it too."""
+"""A real Jupyter server on loopback, driven through Chromium. The benchmarks use it too."""
 
 import json
 import os
@@ -8,7 +8,6 @@ import socket
 import subprocess
 import sys
 import time
-import urllib.request
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -85,12 +84,17 @@ class Lab:
         self.folder, self.url, self.token, self.browser = folder, url, token, browser
         self._numbers = count()
 
-    def visit(self, path, width=1440, height=900):
+    def page(self, width=1440, height=900):
+        """A blank page that can reach nothing but this server."""
         page = self.browser.new_context(viewport={"width": width, "height": height}).new_page()
         page.set_default_timeout(30_000)
         page.route(
             lambda url: not url.startswith((self.url, "blob:", "data:")), lambda r: r.abort()
         )
+        return page
+
+    def visit(self, path, **size):
+        page = self.page(**size)
         page.add_init_script(_DELAY)
         notebook = Notebook(page)
         page.goto(f"{self.url}/{path}?token={self.token}")
@@ -98,15 +102,20 @@ class Lab:
         notebook.errors.clear()  # JupyterLab's own, from starting up
         return notebook
 
-    def open(self, *cells, **size):
+    def open(self, *cells, route="lab/workspaces/w{}/tree", **size):
         """A new notebook with these cells, all run."""
         number = next(self._numbers)
-        document = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(c) for c in cells])
-        document.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-        nbformat.write(document, self.folder / f"notebook{number}.ipynb")
-        notebook = self.visit(f"lab/workspaces/w{number}/tree/notebook{number}.ipynb", **size)
+        write_notebook(self.folder / f"notebook{number}.ipynb", *cells)
+        notebook = self.visit(f"{route.format(number)}/notebook{number}.ipynb", **size)
         notebook.run_all()
         return notebook
+
+
+def write_notebook(path, *cells):
+    cells = [nbformat.v4.new_code_cell(cell) if isinstance(cell, str) else cell for cell in cells]
+    document = nbformat.v4.new_notebook(cells=cells)
+    document.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    nbformat.write(document, path)
 
 
 @contextmanager
@@ -121,20 +130,16 @@ def jupyterlab(folder: Path, command=(sys.executable, "-m", "jupyterlab"), cwd=N
         )
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(settings))
-    (private / "config/jupyter_lab_config.json").write_text(
-        json.dumps(
-            {
-                "ServerApp": {"ip": "127.0.0.1", "port": port, "allow_root": True},
-                "IdentityProvider": {"token": token},
-                "LabApp": {
-                    "open_browser": False,
-                    "expose_app_in_browser": True,
-                    "news_url": None,
-                    "extension_manager": "readonly",
-                },
-            }
-        )
-    )
+    app = {"open_browser": False, "expose_app_in_browser": True}
+    config = {
+        "ServerApp": {"ip": "127.0.0.1", "port": port, "allow_root": True},
+        "IdentityProvider": {"token": token},
+        "LabApp": app | {"news_url": None, "extension_manager": "readonly"},
+        "JupyterNotebookApp": app,
+        "Voila": {"ip": "127.0.0.1", "port": port, "open_browser": False},
+    }
+    for name in ("jupyter_lab_config", "jupyter_notebook_config", "voila"):
+        (private / f"config/{name}.json").write_text(json.dumps(config))
     names = {"JUPYTER_CONFIG_DIR": "config", "JUPYTER_DATA_DIR": "data", "IPYTHONDIR": "ipython"}
     environment = os.environ | {name: str(private / part) for name, part in names.items()}
     url, log = f"http://127.0.0.1:{port}", private / "server.log"
@@ -146,7 +151,7 @@ def jupyterlab(folder: Path, command=(sys.executable, "-m", "jupyterlab"), cwd=N
         for _ in range(3000):
             assert server.poll() is None, log.read_text()
             try:
-                urllib.request.urlopen(f"{url}/api").close()
+                socket.create_connection(("127.0.0.1", port)).close()
                 break
             except OSError:
                 time.sleep(0.1)

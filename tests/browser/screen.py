@@ -4,6 +4,15 @@ import time
 
 import numpy as np
 
+# y = 2 age + (0, 30, 90)[g] exactly, so every bar is known by arithmetic.
+KNOWN = """
+import pandas as pd, glmwidgets as gw
+from glmwidgets.models import *
+X = pd.DataFrame({"age": [20, 30, 40, 50, 60, 70], "g": list("abcabc")}, index=list("pqrstu"))
+y = 2 * X.age + X.g.map({"a": 0, "b": 30, "c": 90})
+test = pd.DataFrame({"age": [25, 65], "g": ["b", "b"]})
+ui = gw.explore({"line": GLMRegressor(), "log": GLMRegressor(transforms={"age": "log"})}, X, y, test=(test, [0, 0]))
+ui"""
 _CHART = """(panel) => {
   const box = (node) => node.getBoundingClientRect();
   const axes = [...panel.querySelectorAll(".axis")].map((axis) => [...axis.querySelectorAll(".tick")]);

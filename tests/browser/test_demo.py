@@ -17,5 +17,5 @@ def test_the_demo_command_opens_the_tour(chromium, tmp_path):
         expect(
             notebook.page.locator(".gw-contributions").first.locator("rect.bar").first
         ).to_be_attached()
-        expect(notebook.page.locator(".gw-explorer")).to_have_count(3)
+        expect(notebook.page.locator(".gw-explorer")).to_have_count(1)
     assert (tmp_path / "mine" / "01_tour.ipynb").exists()

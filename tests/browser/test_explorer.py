@@ -1,19 +1,10 @@
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from screen import assert_bars, assert_row_is_the_kernels, eventually, painted
+from screen import KNOWN, assert_bars, assert_row_is_the_kernels, eventually, painted
 
 pytestmark = pytest.mark.browser
 
-# y = 2 age + (0, 30, 90)[g] exactly, so every bar is known by arithmetic.
-KNOWN = """
-import pandas as pd, glmwidgets as gw
-from glmwidgets.models import *
-X = pd.DataFrame({"age": [20, 30, 40, 50, 60, 70], "g": list("abcabc")}, index=list("pqrstu"))
-y = 2 * X.age + X.g.map({"a": 0, "b": 30, "c": 90})
-test = pd.DataFrame({"age": [25, 65], "g": ["b", "b"]})
-ui = gw.explore({"line": GLMRegressor(), "log": GLMRegressor(transforms={"age": "log"})}, X, y, test=(test, [0, 0]))
-ui"""
 DIABETES = """
 import glmwidgets as gw
 data = gw.load("Diabetes")

@@ -1,0 +1,123 @@
+"""Under- and overfitting: a more flexible curve against the training and test errors."""
+
+from functools import cache
+from typing import Any
+
+import ipywidgets
+import numpy as np
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import KBinsDiscretizer, MinMaxScaler, PolynomialFeatures
+
+from glmwidgets.charts.figures import States
+from glmwidgets.charts.frames import BLUE, INK, ORANGE, Axis, Layer, PlotFrame, span
+from glmwidgets.charts.text import number
+from glmwidgets.data.table import Array
+from glmwidgets.lessons.lesson import Lesson, Scene
+from glmwidgets.lessons.points import Points, column, given
+from glmwidgets.models import GLMRegressor
+from glmwidgets.widgets.controls import switch
+
+_MOST = 12
+
+
+def overfitting(x: Any = None, y: Any = None) -> Lesson:
+    """A polynomial's degree against its errors, with a logarithm and bins as alternatives.
+
+    Parameters
+    ----------
+    x, y
+        Your own feature and target. Half of the rows are kept for testing.
+    """
+    points = given(x, y)
+    train, test = points.halves() if points else _simulated()
+    sizes = np.arange(1, min(_MOST, len(np.unique(train.x)) - 1) + 1)
+    shapes = ["Polynomial", "Bins"] + ["Logarithm"] * bool(train.x.min() > 0)
+    controls = {
+        "shape": switch(shapes, "What the feature is turned into"),
+        "size": ipywidgets.IntSlider(min=1, max=sizes[-1]),
+    }
+
+    def adjust() -> States:
+        shape = controls["shape"].value
+        label = "Cuts" if shape == "Bins" else "Degree"
+        return {controls["size"]: {"description": label, "disabled": shape == "Logarithm"}}
+
+    @cache
+    def fits(shape: str) -> tuple[Array, Array, Array]:
+        """At every size: the curve, and the training and test errors."""
+        models = [train.fit(_model(shape, int(size))) for size in sizes]
+        curves, seen, unseen = (
+            np.array([model.predict(column(values)) for model in models])
+            for values in (train.grid, train.x, test.x)
+        )
+        return curves, train.error(seen), test.error(unseen)
+
+    def scene(shape: str, size: int) -> Scene:
+        (curves, seen, unseen), at = fits(shape), size - 1
+        name = {"Polynomial": f"Degree {size}", "Bins": f"{size + 1} bins"}.get(shape, shape)
+        layers = {
+            "test": test.dots(ORANGE, 24, 0.45),
+            "train": train.dots(BLUE, 50),
+            "fit": Layer("line", train.grid, curves[at], INK, 2.2),
+        }
+        legend = {"training rows": BLUE, "test rows": ORANGE}
+        y_axis = Axis(train.y_name, *span(np.r_[train.y, test.y], 0.15))
+        fit = PlotFrame(name, "", train.x_axis, y_axis, layers, legend=legend)
+        top = span([0, min(2 * unseen[0], 1.2 * test.error(train.y.mean()))])[1]
+        errors = PlotFrame(
+            "Error",
+            "",
+            Axis(
+                controls["size"].description,
+                0.5,
+                sizes[-1] + 0.5,
+                {float(k): str(k) for k in sizes},
+            ),
+            Axis("Root mean squared error", 0, top),
+            {
+                "train": Layer("line", sizes, seen, BLUE, 2.5),
+                "test": Layer("line", sizes, unseen, ORANGE, 2.5),
+                "train now": Layer("dots", [size], [min(seen[at], top)], BLUE, 110),
+                "test now": Layer("dots", [size], [min(unseen[at], top)], ORANGE, 110),
+            },
+            legend=legend,
+        )
+        best = int(unseen.argmin())
+        if shape == "Logarithm":
+            verdict = (
+                f"The best polynomial misses test rows by {number(fits('Polynomial')[2].min())}."
+            )
+        elif unseen[at] <= 1.05 * unseen[best]:
+            verdict = "That is about as good as this shape gets."
+        else:
+            verdict = (
+                "It underfits: more would help both."
+                if at < best
+                else "It overfits: it has learned the noise."
+            )
+        sentence = (
+            f"{name}: the fit misses training rows by {number(seen[at])} and test rows by "
+            f"{number(unseen[at])}. {verdict}"
+        )
+        numbers = {"train_error": seen[at], "test_error": unseen[at], "train": train, "test": test}
+        return Scene([fit, errors], sentence, numbers)
+
+    return Lesson("Under- and overfitting", controls, scene, train.note, adjust)
+
+
+def _simulated() -> tuple[Points, Points]:
+    random = np.random.default_rng(24)
+    x = np.r_[0.3, 10, random.uniform(0.3, 10, 168)]
+    points = Points(x, 3 + 2 * np.log(x) + random.normal(0, 0.45, len(x)))
+    return points.take(slice(20)), points.take(slice(20, None))
+
+
+def _model(shape: str, size: int) -> GLMRegressor:
+    if shape == "Logarithm":
+        return GLMRegressor(transforms={"x": "log"})
+    if shape == "Bins":
+        bins = KBinsDiscretizer(size + 1, quantile_method="averaged_inverted_cdf")
+        return GLMRegressor(transforms={"x": bins})
+    # Powers of values between -1 and 1 keep their digits.
+    powers = PolynomialFeatures(size)
+    return GLMRegressor(transforms={"x": make_pipeline(MinMaxScaler((-1, 1)), powers)})
