@@ -16,6 +16,10 @@ class DataError(GLMWidgetsError, ValueError):
     """The data cannot be used as it is."""
 
 
+class NoRowsError(DataError):
+    """There are no rows, or none are left."""
+
+
 class SettingError(GLMWidgetsError, ValueError):
     """An argument is invalid, or does not fit the others."""
 
@@ -26,6 +30,14 @@ class UnavailableError(GLMWidgetsError, ValueError):
 
 class UnsupportedModelError(GLMWidgetsError, TypeError, ValueError):
     """The model cannot be explained exactly."""
+
+
+def needs_memory(what: str, fix: str = "") -> UnavailableError:
+    """The refusal of what cannot be done a partition at a time."""
+    return UnavailableError(
+        f"{what} needs all the rows in one place, and a Dask DataFrame keeps them apart. "
+        f"{fix or 'Call compute() on the frame, or on a sample of it.'}"
+    )
 
 
 def listing(values: Collection[Any], most: int = 12) -> str:

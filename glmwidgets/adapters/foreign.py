@@ -11,12 +11,12 @@ from scipy import sparse
 from glmwidgets.adapters.base import Adapter, Coefficients, Decomposition, Variances
 from glmwidgets.adapters.columns.algebra import Atoms, Column, sources_of
 from glmwidgets.adapters.columns.expansion import Expansion, Lookup
-from glmwidgets.adapters.columns.probing import witness_rows
 from glmwidgets.adapters.readable import readable_coefficients
 from glmwidgets.adapters.refit import Refit
 from glmwidgets.adapters.sums import LinearSum
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Name, Table
+from glmwidgets.data.witnesses import witness_rows
 from glmwidgets.errors import UnsupportedModelError
 from glmwidgets.fitting.bases import Levels
 from glmwidgets.fitting.design import Offset
@@ -73,9 +73,9 @@ class ForeignAdapter(Adapter):
         self._refit = Refit(model, self.expansion, model.rows or train)
 
     def with_target(self, split: Split) -> Split:
-        if self.model.target is None or split.y is None or split is self.model.rows:
+        if (target := self.model.target) is None or split.y is None or split is self.model.rows:
             return split
-        return replace(split, y=self.model.target(split))
+        return split.changed(lambda part: replace(part, y=target(part)))
 
     def scores(self, table: Table) -> Array:
         scores, offset = self.design.evaluate(table, self._coef), self.offset(table)

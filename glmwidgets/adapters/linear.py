@@ -19,8 +19,8 @@ from glmwidgets.fitting.inference import Uncertainty
 
 def design_notes(design: Design, train: Split, test: Split | None) -> list[str]:
     """What happens to missing values and unseen levels in these rows."""
-    notes = [note for basis in design.bases for note in basis.notes(train.table)]
-    held_out = [note for basis in design.bases for note in basis.notes(test.table)] if test else []
+    notes = [note for basis in design.bases for note in basis.notes(train)]
+    held_out = [note for basis in design.bases for note in basis.notes(test)] if test else []
     return notes + [f"Test rows: {note}" for note in held_out if note not in notes]
 
 

@@ -9,9 +9,9 @@ from scipy import sparse
 
 from glmwidgets.adapters.base import Coefficients
 from glmwidgets.adapters.columns.expansion import Expansion, Lookup
-from glmwidgets.adapters.columns.probing import witness_rows
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Name
+from glmwidgets.data.witnesses import witness_rows
 from glmwidgets.fitting.bases import Basis, Encoded, Levels, Numbers
 from glmwidgets.fitting.design import INTERCEPT, joined
 
@@ -135,7 +135,7 @@ def _levels(basis: Lookup, train: Split, needs_reference: bool) -> _Restated | N
     """
     name = basis.columns[0]
     levels = Levels.learn(train, name)
-    basis.raw(train.table)
+    basis.raw(train.table.take([0] * levels.width, {name: levels.levels}))
     flags = sparse.csr_array(basis.rows[[basis.known[level] for level in levels.levels]])
     if not np.isin(flags.data, [0, 1]).all():
         return None
@@ -180,8 +180,7 @@ def _straight(basis: Basis, train: Split, original_scale: bool) -> _Restated | N
     ).any():
         return None
 
-    present = table.numbers(name)
-    mean, variance = train.keep(~np.isnan(present)).moments(present[~np.isnan(present)])
+    _, mean, variance = train.spread(name).present
     zero = values[low] + slope * ((0 if original_scale else mean) - x[low])
     found = _Restated(
         [name], [name], [""], [True], [slope * (1 if original_scale else np.sqrt(variance))], zero

@@ -15,8 +15,9 @@ from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import UnavailableError
 from glmwidgets.fitting.bases import Basis
 from glmwidgets.fitting.design import Block, Design, joined
-from glmwidgets.fitting.fit import Fit, as_problem, encode_target, fit_glm
+from glmwidgets.fitting.fit import Fit, Target, as_problem, fit_glm
 from glmwidgets.fitting.inference import Inference, Uncertainty, no_errors
+from glmwidgets.fitting.parts import problem_over
 from glmwidgets.fitting.problems import Problem
 from glmwidgets.fitting.routes import MAX_COEFFICIENTS
 from glmwidgets.fitting.solver import Solution
@@ -39,6 +40,7 @@ class _Term(Basis):
 class Refit:
     """Finds the maximum-likelihood fit on the model's own columns, and compares the two."""
 
+    holds_rows = True
     model: "ForeignModel"
     expansion: Expansion
     rows: Split
@@ -61,23 +63,17 @@ class Refit:
         model, rows = self.model, self.rows
         if rows.y is None:
             raise UnavailableError("This needs the target. Pass y to explain() or explore().")
-        rows = rows if rows.weights is None else rows.keep(rows.weights > 0)
-        if model.classes and rows.y is not None:
-            rows = replace(rows, y=rows.y.astype(object).astype(pd.CategoricalDtype(model.classes)))
-        target = encode_target(rows, model.family, bool(model.classes))[0]
-        target = target if model.forward is None else model.forward(target[:, None])[:, 0]
-        design = self.expansion.design
-        problem = as_problem(design, model.family, rows, target)
-        # `to_design` only moves the intercept, so this is its inverse.
-        from_design = 2 * sparse.eye_array(design.width) - problem.matrix.to_design
-        count = len(model.coef)
-        matrix = replace(
-            problem.matrix,
-            mapping=(problem.matrix.mapping @ from_design @ self.expansion.to_design).tocsc(),
-            to_design=sparse.eye_array(count, format="csc"),
-            positions=np.arange(count),
-        )
-        return replace(problem, matrix=matrix.select(np.flatnonzero(self._names.free)))
+        target = Target(model.family, model.classes, model.forward)
+        design, to_design, count = self.expansion.design, self.expansion.to_design, len(model.coef)
+        free = np.flatnonzero(self._names.free)
+
+        def build(part: Split) -> Problem:
+            problem = as_problem(design, target, part)
+            matrix = problem.matrix.rebased(to_design, np.arange(count))
+            matrix = replace(matrix, to_design=sparse.eye_array(count, format="csc"))
+            return replace(problem, matrix=matrix.select(free))
+
+        return problem_over(rows.weighted(), build)
 
     @cached_property
     def _own_coef(self) -> Array:
@@ -140,17 +136,7 @@ class Refit:
         if len(aliased) == 0:
             return result
         # Redundant columns can trade coefficients freely; only what that leaves alone has an error.
-        problem = self._problem
-        squares = Problem(
-            problem.matrix,
-            replace(problem.family, name="gaussian", link_name="identity", power=0, theta=None),
-            np.zeros(len(problem.y)),
-            problem.weights,
-        )
-        gram, positions = (
-            squares.information(np.zeros(problem.matrix.width)),
-            problem.matrix.positions,
-        )
+        gram, positions = self._problem.gram(), self._problem.matrix.positions
         lost, size = (
             np.isin(positions, aliased),
             np.sqrt(np.where(np.diag(gram) > 0, np.diag(gram), 1)),

@@ -44,7 +44,7 @@ class LinearSum(Decomposition):
         self._centres = np.zeros(len(self.terms))
         self._known: dict[Split, Array] = {}
         if centered:
-            self._centres, self._known[train] = self._moments(train)
+            self._centres, self._known[train] = train.pooled(self._moments)
             self.baseline += float(self._centres.sum())
 
     def _term(self, pieces: list[tuple[Factors, Array]], table: Table) -> Array:
@@ -84,5 +84,5 @@ class LinearSum(Decomposition):
 
     def variances(self, split: Split) -> Iterator[Variances]:
         if split not in self._known:
-            self._known[split] = self._moments(split)[1]
+            self._known[split] = split.pooled(self._moments)[1]
         yield Variances(self._known[split], len(split), len(split))

@@ -23,7 +23,10 @@ _DOTS, _WORST, _LEVELS = 600, 20, 24
 
 
 def _rows(selection: Selection) -> str:
-    return f"{selection.explanation.split_name(selection.use_test)}: {counted(selection.n_rows, 'row')}"
+    explanation = selection.explanation
+    count = len(explanation.split(selection.use_test).at_hand[0])
+    rows = counted(count, "sampled row" if count < selection.n_rows else "row")
+    return f"{explanation.split_name(selection.use_test)}: {rows}"
 
 
 def _prediction_title(selection: Selection) -> str:
@@ -52,11 +55,11 @@ def residual_frame(selection: Selection) -> PlotFrame:
     if len(ids) > _DOTS:
         worst = ids[np.argpartition(-np.abs(y[ids]), _WORST)[:_WORST]]
         ids = np.union1d(random.choice(ids, _DOTS, replace=False), worst)
-        subtitle = f"{_DOTS} sampled + {_WORST} largest"
+        subtitle = f"{_DOTS} sampled + {_WORST} large{'st' * (len(y) == selection.n_rows)}"
     x, x_axis = table["prediction"].to_numpy()[ids], None
     if name is not None:
         rows, levels = (
-            explanation.split(selection.use_test).table.take(ids),
+            explanation.split(selection.use_test).at_hand[0].table.take(ids),
             explanation.feature(name).levels,
         )
         if levels is None:
@@ -76,7 +79,12 @@ def residual_frame(selection: Selection) -> PlotFrame:
     }
     y_axis = Axis("Actual − predicted" if plain else "Deviance residual", *span(np.r_[y[ids], 0]))
     return PlotFrame(
-        "Residuals", f"{subtitle} · click to open", x_axis, y_axis, layers, rows=ids.tolist()
+        "Residuals",
+        f"{subtitle} · click to open",
+        x_axis,
+        y_axis,
+        layers,
+        rows=table["sample_id"].to_numpy()[ids].tolist(),
     )
 
 
@@ -151,6 +159,7 @@ def roc_frame(selection: Selection) -> PlotFrame:
         "roc": Layer("line", x[kept], y[kept], size=2.5),
     }
     subtitle = f"{selection.explanation.output.event} · area {np.trapezoid(y, x):.3f}"
+    subtitle += " · a sample" * (not selection.explanation.split(selection.use_test).in_memory)
     return PlotFrame(
         "ROC", subtitle, Axis("False positive rate", 0, 1), Axis("True positive rate", 0, 1), layers
     )
@@ -173,7 +182,8 @@ def summary_frame(selection: Selection) -> TableFrame:
 def tests_frame(selection: Selection) -> TableFrame:
     """A test per term."""
     explanation = selection.explanation
-    if len(explanation.train) * len(explanation.features) ** 2 > 1e8:
+    work = len(explanation.train) * len(explanation.features) ** 2
+    if work > 1e8 or not explanation.train.in_memory:
         return TableFrame("Tests of terms", "This refits once per term; call anova() from Python")
     kind = "F" if explanation.adapter.family.estimates_dispersion else "chi-square"
     table = (

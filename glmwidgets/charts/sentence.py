@@ -38,13 +38,12 @@ def prediction_asides(selection: Selection) -> list[str]:
 def row_sentence(selection: Selection) -> str:
     """Which row this is, its edits, and its prediction."""
     explanation, local = selection.explanation, selection.local
-    table = explanation.split(selection.use_test).table
     facts = [
         f"{explanation.split_name(selection.use_test)} row {selection.sample_id} "
         f"(index {local.label})"
     ]
     facts += [
-        f"what if {name} were {cell(value, 8)}, not {cell(table.value(name, selection.sample_id), 8)}"
+        f"what if {name} were {cell(value, 8)}, not {cell(selection.own_row.value(name), 8)}"
         for name, value in selection.active_edits.items()
     ]
     asides = "; ".join(prediction_asides(selection))

@@ -1,35 +1,46 @@
 """Rows with their target and weights, lined up and checked."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from glmwidgets.data.summaries import Merge, Moments, Spread, Tally, added
 from glmwidgets.data.table import (
     Array,
+    Edits,
     Name,
     SparseTable,
     Table,
     as_codes,
     as_numbers,
     as_table,
+    is_dask,
 )
-from glmwidgets.errors import DataError, counted, listing
+from glmwidgets.errors import DataError, NoRowsError, counted, listing, plain
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """The training rows or the test rows."""
+    """The training rows or the test rows.
 
+    Code that needs every row asks `reduce`, `average`, `pooled`, `spread` or `tally`, and so works
+    for a `PartitionedSplit` too.
+    """
+
+    in_memory: ClassVar[bool] = True
+    holds_rows: ClassVar[bool] = True
     table: Table
     y: pd.Series | None = None
     weights: Array | None = None
     origin: Array | None = None  # positions in the user's table, if some rows were dropped
     notes: list[str] = field(default_factory=list)
+    start: int = 0  # the first row's position, if this is one partition of many
+    _known: dict[Any, Any] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -50,7 +61,7 @@ class Split:
         if len(rows) == len(self):
             return self
         if len(rows) == 0:
-            raise DataError(f"No rows are left after dropping those with {reason}.")
+            raise NoRowsError(f"No rows are left after dropping those with {reason}.")
         dropped = f"Dropped {counted(len(self) - len(rows), 'row')} with {reason}."
         return replace(
             self,
@@ -60,6 +71,32 @@ class Split:
             origin=rows if self.origin is None else self.origin[rows],
             notes=[*self.notes, dropped] if reason else self.notes,
         )
+
+    def weighted(self) -> "Split":
+        """Only the rows that carry weight."""
+        return self if self.weights is None else self.keep(self.weights > 0)
+
+    def changed(self, change: Callable[["Split"], "Split"]) -> "Split":
+        """The same rows with another target, or fewer columns."""
+        return change(self)
+
+    def rows(self, ids: Sequence[int], edits: Edits | None = None) -> Table:
+        """Rows by position."""
+        return self.table.take(ids, edits)
+
+    def targets(self, ids: Sequence[int]) -> list[Any]:
+        """Those rows' targets, or None for each."""
+        return [None if self.y is None else plain(self.y.iat[at]) for at in ids]
+
+    @property
+    def held(self) -> "Split":
+        """Rows in memory that show every column's levels, gaps and extremes: here, all of them."""
+        return self
+
+    @property
+    def at_hand(self) -> tuple["Split", Array]:
+        """A uniform sample that is in memory, and its rows' positions: here, all of them."""
+        return self, np.arange(len(self))
 
     def sample(self, size: int) -> "Split":
         """At most ``size`` rows, the same ones every time."""
@@ -86,25 +123,80 @@ class Split:
         centred = values - mean
         return mean, self.mean(np.square(centred, out=centred))
 
-    def moments_in_pieces(self, compute: Callable[[Table], Array]) -> tuple[Array, Array]:
-        """`moments` of the columns of ``compute(table)``, a run of rows at a time."""
-        shares, moments = [], []
-        for rows, table in self.table.pieces():
-            piece = Split(table, weights=None if self.weights is None else self.weights[rows])
-            if piece.total_weight > 0:
-                shares.append(piece.total_weight / self.total_weight)
-                moments.append(piece.moments(compute(table)))
-        means, variances = np.array(moments).swapaxes(0, 1)
-        mean = shares @ means
-        return mean, shares @ (variances + (means - mean) ** 2)
-
     def counts(self, codes: Array, size: int) -> Array:
         """The share of the weight that falls on each code."""
         return np.bincount(codes, self.weights, size) / self.total_weight
 
+    def reduce(self, compute: Callable[["Split"], Any], merge: Merge = added) -> Any:
+        """``compute`` on each partition, merged. A result of None is left out."""
+        return compute(self)
+
+    def average(self, means: Callable[["Split"], Array]) -> Array:
+        """The weighted mean over all rows, from the ``means`` over each partition's."""
+        return self.pooled(lambda part: (means(part), 0))[0]
+
+    def pooled(self, moments: Callable[["Split"], tuple[Any, Any]]) -> tuple[Any, Any]:
+        """The weighted mean and variance over all rows, from the ``moments`` of each partition's."""
+
+        def of(part: Split) -> Moments | None:
+            weight = part.total_weight
+            return Moments(weight, *np.broadcast_arrays(*moments(part))) if weight else None
+
+        return self.reduce(of, Moments.merged)[1:]
+
+    def moments_in_pieces(self, compute: Callable[[Table], Array]) -> tuple[Array, Array]:
+        """`moments` of the columns of ``compute(table)``, a run of rows at a time."""
+
+        def of(part: Split) -> tuple[Any, Any]:
+            found = []
+            for rows, table in part.table.pieces():
+                piece = Split(table, weights=None if part.weights is None else part.weights[rows])
+                if piece.total_weight > 0:
+                    found.append(Moments(piece.total_weight, *piece.moments(compute(table))))
+            return Moments.merged(found)[1:]
+
+        return self.pooled(of)
+
+    def spread(self, name: Name) -> Spread:
+        """The summary of a numeric column."""
+        if (Spread, name) not in self._known:
+            values, rows = self.table.numbers(name), self
+            gaps = np.isnan(values) if self.table.has_gaps(name) else None
+            if gaps is not None:
+                values, rows = (
+                    np.where(gaps, 0, values),
+                    Split(self.table, weights=self.row_weights * ~gaps),
+                )
+            moments = rows.moments(values) if rows.total_weight else (0.0, 0.0)
+            count = 0 if gaps is None else int(gaps.sum())
+            self._known[Spread, name] = Spread(Moments(rows.total_weight, *moments), count)
+        return self._known[Spread, name]
+
+    def tally(self, name: Name) -> Tally:
+        """The summary of a column's levels. Some may have no rows."""
+        if (Tally, name) not in self._known:
+            codes, levels = self.table.codes(name)
+            rows = np.bincount(codes + 1, minlength=len(levels) + 1)
+            weights = (
+                rows if self.weights is None else np.bincount(codes + 1, self.weights, len(rows))
+            )
+            self._known[Tally, name] = Tally([None, *levels], rows, weights)
+        return self._known[Tally, name]
+
 
 def as_split(X: Any, y: Any = None, weights: Any = None) -> Split:
-    """Line up features, target and weights. Weights may be a column's name."""
+    """The user's features, target and weights as checked rows. Weights may be a column's name."""
+    if is_dask(X):
+        from glmwidgets.data.partitioned import PartitionedSplit
+
+    split = PartitionedSplit.of(X, y, weights) if is_dask(X) else lined_up(X, y, weights)
+    if not split.total_weight:
+        raise DataError("All weights are zero. At least one row needs a non-zero weight.")
+    return split
+
+
+def lined_up(X: Any, y: Any = None, weights: Any = None) -> Split:
+    """`as_split` for rows in memory, which may all be weightless."""
     table = as_table(X)
     target = None if y is None else _as_column(y, table, "y")
     split = Split(table, target)
@@ -124,8 +216,6 @@ def as_split(X: Any, y: Any = None, weights: Any = None) -> Split:
             f"Weights are missing, infinite or negative in {split.table.describe(wrong)}. "
             "Correct them, or drop the rows."
         )
-    if not values.any():
-        raise DataError("All weights are zero. At least one row needs a non-zero weight.")
     return replace(split, weights=values.copy())
 
 
@@ -143,6 +233,8 @@ def _as_column(values: Any, table: Table, what: str) -> pd.Series:
     """One value per row of ``table``, on its index."""
     if is_column_name(values):
         raise DataError(f"{what} must hold a value for each row, such as frame[{values!r}].")
+    if is_dask(values):
+        raise DataError(f"{what} is a Dask collection but X is not. Call {what}.compute().")
     if hasattr(values, "to_pandas"):
         values = values.to_pandas()
         values.index = table.index if len(values) == len(table) else values.index

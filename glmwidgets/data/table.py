@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from copy import copy
-from functools import cached_property
+from functools import cached_property, wraps
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -12,7 +12,7 @@ from pandas.api import types
 from scipy import sparse
 from sklearn.utils import check_array
 
-from glmwidgets.errors import DataError, listing, plain, unknown
+from glmwidgets.errors import DataError, NoRowsError, listing, needs_memory, plain, unknown
 
 T = TypeVar("T")
 Array: TypeAlias = NDArray[Any]
@@ -31,6 +31,9 @@ class Codes(NamedTuple):
 
 class Table:
     """A DataFrame whose columns are converted and checked once, when first used."""
+
+    holds_rows = True  # so it is never sent to the workers of a cluster
+    is_sample = False  # whether it stands for more rows than it has
 
     def __init__(self, data: Any, named: bool = True) -> None:
         self.data = data
@@ -171,7 +174,7 @@ class Table:
 
     def describe(self, mask: Array) -> str:
         """Name rows for a message: ``2 rows (index 4, 17)``."""
-        return describe_rows(self.index, mask)
+        return "at least " * self.is_sample + describe_rows(self.index, mask)
 
 
 class View(Table):
@@ -285,10 +288,32 @@ class SparseTable(Table):
         return SparseTable(self.data, names)
 
 
+def is_dask(data: Any) -> bool:
+    """Whether this is a Dask collection, which can be told without importing Dask."""
+    return hasattr(type(data), "__dask_graph__")
+
+
+def by_partition(method: Callable[..., T]) -> Callable[..., T]:
+    """Let a method that works row by row take a Dask DataFrame, and give a lazy result for it."""
+
+    @wraps(method)
+    def either(self: Any, *arguments: Any, **keywords: Any) -> T:
+        if not (arguments and is_dask(arguments[0])):
+            return method(self, *arguments, **keywords)
+        from glmwidgets.data.cluster import row_by_row
+
+        rest, name = arguments[1:], method.__name__
+        return row_by_row(lambda rows: getattr(self, name)(rows, *rest, **keywords), arguments[0])
+
+    return either
+
+
 def as_table(data: Any) -> Table:
     """Wrap a pandas or Polars frame, an array or a sparse matrix."""
     if isinstance(data, Table):
         return data
+    if is_dask(data):
+        raise needs_memory("This", "GLMRegressor, GLMClassifier, explain and explore take one.")
     if sparse.issparse(data):
         matrix = sparse.csr_array(check_array(data, accept_sparse="csr", dtype=float, copy=True))
         return SparseTable(matrix, _numbered(matrix.shape[1]), named=False)
@@ -303,7 +328,7 @@ def as_table(data: Any) -> Table:
         frame = pd.DataFrame(array, columns=_numbered(array.shape[1]))
         return Table(frame.infer_objects(), named=False)
     if len(data) == 0:
-        raise DataError("The data has no rows. Check the filter or the file that it came from.")
+        raise NoRowsError("The data has no rows. Check the filter or the file that it came from.")
     if not data.columns.is_unique:
         repeated = data.columns[data.columns.duplicated()].unique()
         raise DataError(f"Duplicate column names: {listing(repeated)}. Rename or drop the copies.")

@@ -1,7 +1,11 @@
 """How well the model predicts."""
 
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
 import numpy as np
 import pandas as pd
+from scipy import special
 from sklearn.metrics import roc_auc_score
 
 from glmwidgets.data.split import Split, class_codes, require_complete
@@ -9,10 +13,12 @@ from glmwidgets.data.table import Array, Name, Table, as_numbers
 from glmwidgets.errors import UnavailableError
 from glmwidgets.explanation.output import Output
 from glmwidgets.fitting.design import Design
-from glmwidgets.fitting.fit import as_problem
+from glmwidgets.fitting.fit import Target, as_problem
 from glmwidgets.fitting.inference import null_deviance
 
+AUC_BINS = 40_000  # for rows in partitions, which cannot be sorted together
 _PERMUTED_ROWS = 5000
+Outcome: TypeAlias = Callable[[Split], tuple[Array, Array]]  # some rows' target and scores
 
 
 def observed(output: Output, split: Split) -> Array:
@@ -31,44 +37,83 @@ def probabilities(output: Output, scores: Array) -> Array:
     return means if output.is_multiclass else np.c_[1 - means, means]
 
 
-def metrics(output: Output, split: Split, scores: Array) -> dict[str, float]:
-    """One row of the accuracy table."""
-    y = observed(output, split)
-    if output.adapter.classes:
-        return _class_metrics(output, split, y, probabilities(output, scores))
-    errors, family = y - output.mean(scores), output.adapter.family
-    mse, variance = split.mean(errors**2), split.moments(y)[1]
-    result = {"MSE": mse, "MAE": split.mean(np.abs(errors))}
-    result["R2"] = 1 - mse / variance if variance > 0 else np.nan
-    if family.power != 0:
-        assert split.y is not None
-        rows = as_problem(
-            Design([], True, output.adapter.offset), family, split, family.response(split.y)
+def metrics(output: Output, split: Split, scores: Array | None) -> dict[str, float]:
+    """One row of the accuracy table. ``scores`` are those of rows in memory, to spare the work."""
+
+    def outcome(part: Split) -> tuple[Array, Array]:
+        return observed(output, part), output.adapter.scores(
+            part.table
+        ) if scores is None else scores
+
+    return (_class_metrics if output.adapter.classes else _number_metrics)(output, split, outcome)
+
+
+def _number_metrics(output: Output, split: Split, outcome: Outcome) -> dict[str, float]:
+    family, near = output.adapter.family, observed(output, split)[0]
+
+    def means(part: Split) -> Array:
+        y, scores = outcome(part)
+        errors, away = y - output.mean(scores), y - near  # which keeps the variance's digits
+        deviances = [losses(output, y, scores)] if family.power != 0 else []
+        return np.array(
+            [part.mean(v) for v in [errors**2, np.abs(errors), away, away**2, *deviances]]
         )
+
+    mse, mae, away, square, *deviance = split.average(means)
+    result = {"MSE": mse, "MAE": mae, "R2": 1 - mse / (square - away**2) if square else np.nan}
+    if deviance:
+        rows = as_problem(Design([], True, output.adapter.offset), Target(family), split)
         null = null_deviance(rows) / split.total_weight
-        result["D2"] = 1 - split.mean(losses(output, y, scores)) / null if null > 0 else np.nan
+        result["D2"] = 1 - deviance[0] / null if null > 0 else np.nan
     return result
 
 
-def _class_metrics(output: Output, split: Split, y: Array, shares: Array) -> dict[str, float]:
+def _class_metrics(output: Output, split: Split, outcome: Outcome) -> dict[str, float]:
     """Binary scores are for the explained class; with more classes, AUC and F1 are macro averages."""
-    chosen, count = shares.argmax(axis=1), shares.shape[1]
+    count, exact = len(output.adapter.classes or []), split.in_memory
     classes = range(count) if output.is_multiclass else [output.position % 2]
-    actual, right = split.counts(y, count), np.bincount(y, (chosen == y) * split.row_weights, count)
-    either = actual + split.counts(chosen, count)
-    f1 = [2 * right[k] / split.total_weight / either[k] for k in classes if either[k]]
+
+    def sums(part: Split) -> tuple[Any, ...]:
+        y, scores = outcome(part)
+        shares, weights = probabilities(output, scores), part.row_weights
+        chosen = shares.argmax(axis=1)
+        return (
+            np.bincount(y, weights, count),
+            np.bincount(chosen, weights, count),
+            np.bincount(y, (chosen == y) * weights, count),
+            weights @ _log_losses(y, shares),
+            sum(weights @ (shares[:, k] - (y == k)) ** 2 for k in classes),
+            tuple(
+                (y == k, shares[:, k]) if exact else _binned(y == k, shares[:, k], weights)
+                for k in classes
+            ),
+        )
+
+    actual, chosen, right, log_loss, brier, ranked = split.reduce(sums)
+    f1 = [2 * right[k] / (actual[k] + chosen[k]) for k in classes if actual[k] + chosen[k]]
     auc = [
-        roc_auc_score(y == k, shares[:, k], sample_weight=split.weights)
-        for k in classes
+        roc_auc_score(*rows, sample_weight=split.weights) if exact else _binned_auc(rows)
+        for k, rows in zip(classes, ranked, strict=True)
         if 0 < actual[k] < actual.sum()
     ]
     return {
-        "ACC": split.mean(chosen == y),
+        "ACC": right.sum() / actual.sum(),
         "AUC": float(np.mean(auc)) if auc else np.nan,
         "F1": float(np.mean(f1)) if f1 else 0.0,
-        "LogLoss": split.mean(_log_losses(y, shares)),
-        "Brier": sum(split.mean((shares[:, k] - (y == k)) ** 2) for k in classes),
+        "LogLoss": log_loss / actual.sum(),
+        "Brier": brier / actual.sum(),
     }
+
+
+def _binned(is_class: Array, shares: Array, weights: Array) -> Array:
+    """The weight of other rows, and then of the class's own, in narrow bins of the log-odds."""
+    place = np.clip(special.logit(np.clip(shares, 0, 1)) / 40 + 0.5, 0, 1) * (AUC_BINS - 1)
+    return np.bincount(place.astype(int) + AUC_BINS * is_class, weights, 2 * AUC_BINS)
+
+
+def _binned_auc(weights: Array) -> float:
+    is_class, place = np.divmod(np.arange(2 * AUC_BINS), AUC_BINS)
+    return roc_auc_score(is_class, place, sample_weight=weights)
 
 
 def _log_losses(y: Array, shares: Array) -> Array:

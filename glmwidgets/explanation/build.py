@@ -13,14 +13,15 @@ from glmwidgets.adapters import adapt
 from glmwidgets.adapters.base import Adapter
 from glmwidgets.adapters.linear import LinearAdapter
 from glmwidgets.data.split import Split, as_split, classes_of, is_column_name, target_name
-from glmwidgets.data.table import Name, as_table
-from glmwidgets.errors import DataError, SettingError, listing
+from glmwidgets.data.table import Name, as_table, is_dask
+from glmwidgets.errors import DataError, SettingError, listing, needs_memory
 from glmwidgets.explanation.accuracy import observed
 from glmwidgets.explanation.explanation import Explanation
 from glmwidgets.explanation.output import Output
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import as_family
-from glmwidgets.fitting.fit import as_problem, encode_target, fit_glm
+from glmwidgets.fitting.fit import Target, as_problem, fit_glm
+from glmwidgets.models.base import TableEstimator
 from glmwidgets.models.glm import GLM
 
 
@@ -50,9 +51,14 @@ def explain(
     """
     offsets = Offset(exposure, offset)
     train = None if X is None else as_split(X, y, sample_weight)
-    if X is not None and _is_unfitted(model):
-        model = fitted_copy(model, X, y, sample_weight, offsets)
-    adapter, train = adapt(model, train, offsets, [sample_weight] * is_column_name(sample_weight))
+    reserved = [sample_weight] * is_column_name(sample_weight)
+    if train is not None and _is_unfitted(model):
+        if isinstance(model, GLM) and y is not None:  # it can share the checked rows
+            given = {key: name for key, name in vars(offsets).items() if name is not None}
+            model = clone(model).set_params(**given).fit_rows(train, reserved)
+        else:
+            model = fitted_copy(model, X, y, sample_weight)
+    adapter, train = adapt(model, train, offsets, reserved)
     if offsets.columns and adapter.offset != offsets:
         raise SettingError(
             f"The model was not fitted with {listing(offsets.columns)} as its exposure or offset. "
@@ -88,14 +94,17 @@ def _is_unfitted(model: Any) -> bool:
     return False
 
 
-def fitted_copy(model: Any, X: Any, y: Any, weights: Any, offset: Offset | None = None) -> Any:
+def fitted_copy(model: Any, X: Any, y: Any, weights: Any) -> Any:
     """A clone of an estimator, fitted."""
     if y is None:
         raise SettingError(f"This {type(model).__name__} is not fitted. Fit it, or pass y.")
     model = clone(model)
-    if isinstance(model, GLM):
-        given = {key: name for key, name in vars(offset or Offset()).items() if name is not None}
-        return model.set_params(**given).fit(X, y, weights)
+    if isinstance(model, TableEstimator):
+        return model.fit(X, y, weights)
+    if is_dask(X):
+        raise needs_memory(
+            f"Fitting a {type(model).__name__}", "Pass a model that is already fitted."
+        )
     if weights is None:
         return model.fit(X, y)
     if is_column_name(weights):
@@ -177,11 +186,11 @@ def glm(
             "holds classes, use family='binomial' or 'multinomial'."
         )
     classify = distribution.name == "multinomial" or (distribution.name == "binomial" and labels)
-    target, classes = encode_target(train, distribution, classify)
-    if classes is not None and len(classes) == 2 and distribution.name == "multinomial":
-        distribution = as_family("binomial")
+    target = Target.learn(train, distribution, classify)
+    if len(target.classes or []) == 2 and distribution.name == "multinomial":
+        target = replace(target, family=as_family("binomial"))
     design = parsed.design(train, offsets)
-    fit = fit_glm(design, as_problem(design, distribution, train, target), classes)
+    fit = fit_glm(design, as_problem(design, target, train), target.classes)
     held_out = (
         None if test is None else complete(test, weights if is_column_name(weights) else None)
     )

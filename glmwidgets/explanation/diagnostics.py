@@ -6,7 +6,7 @@ from sklearn.metrics import roc_curve
 
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Name
-from glmwidgets.errors import UnavailableError
+from glmwidgets.errors import UnavailableError, needs_memory
 from glmwidgets.explanation.accuracy import observed
 from glmwidgets.explanation.features import Feature
 from glmwidgets.explanation.output import Output
@@ -89,6 +89,8 @@ def roc(output: Output, split: Split, scores: Array) -> pd.DataFrame:
 @np.errstate(all="ignore")
 def influence(output: Output, train: Split, scores: Array) -> pd.DataFrame:
     """Leverage and Cook's distance as R defines them, most influential row first."""
+    if not train.in_memory:
+        raise needs_memory("Influence")
     adapter, family = output.adapter, output.adapter.family
     uncertainty = adapter.uncertainty
     if uncertainty is None or output.is_multiclass or adapter.backward is not None:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from glmwidgets.adapters.base import Coefficients, Decomposition
 from glmwidgets.data.split import Split
-from glmwidgets.data.table import Array, Edits, Name, Table, as_table
+from glmwidgets.data.table import Array, Edits, Name, Table, as_table, by_partition
 from glmwidgets.errors import SettingError, choose, counted, plain, unknown
 from glmwidgets.explanation import accuracy, coefficients, diagnostics, inside, whatif
 from glmwidgets.explanation.features import Feature
@@ -53,8 +53,13 @@ class Explanation:
             self._kept[key] = compute()
         return self._kept[key]
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Explanation, (self.output, self.train, self.test)
+    def __getstate__(self) -> dict[str, Any]:
+        sums = {key: kept for key, kept in self._kept.items() if key[0] == "terms"}
+        return {"output": self.output, "train": self.train, "test": self.test, "sums": sums}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Explanation.__init__(self, state["output"], state["train"], state["test"])
+        self._kept = state["sums"]
 
     # What is explained
 
@@ -97,6 +102,13 @@ class Explanation:
             for name in self.adapter.offset.columns
             if name in self.features
         ]
+        if not all(self.split(test).in_memory for test in {False, self.test is not None}):
+            notes.append(
+                "The rows are in partitions. Residuals, bins, ROC curves, correlations, histograms "
+                "and any tree or permutation importance use a sample of them"
+                + ", and AUC is approximate." * bool(self.classes)
+                + "." * (not self.classes)
+            )
         return list(dict.fromkeys(notes))
 
     def split(self, use_test: bool = False) -> Split:
@@ -132,10 +144,11 @@ class Explanation:
         return self.adapter.conform(as_table(frame))
 
     def scores(self, use_test: bool = False) -> Array:
-        """The model's link-scale output for every row of a split."""
-        table = self.split(use_test).table
+        """The model's link-scale output for the rows of a split that are `Split.at_hand`."""
+        table = self.split(use_test).at_hand[0].table
         return self._once(("scores", use_test), lambda: self.adapter.scores(table))
 
+    @by_partition
     def predict(self, frame: Any) -> Array:
         """The mean response or, for a classifier, the probability of the explained class."""
         return self.output.mean(self.adapter.scores(self._table(frame)))
@@ -149,6 +162,7 @@ class Explanation:
             lambda: self.adapter.decompose(self.train, self.output.weights, centered),
         )
 
+    @by_partition
     def contributions(self, frame: Any, centered: bool = True) -> pd.DataFrame:
         """Each term's contribution to each row's link; if centred, relative to the training mean."""
         table, terms = self._table(frame), self._terms(centered)
@@ -234,7 +248,7 @@ class Explanation:
         # The last few rows are kept, and with them anything slow that was computed for them.
         accepted = self.accept(edits or {})
         key = sample_id, use_test, tuple(accepted.items())
-        row = self._recent.pop(key, None) or split.table.take([sample_id], accepted)
+        row = self._recent.pop(key, None) or split.rows([sample_id], accepted)
         self._recent = dict([*self._recent.items(), (key, row)][-_RECENT_ROWS:])
         return row
 
@@ -258,9 +272,11 @@ class Explanation:
         self, rows: Table, ids: Sequence[int], centered: bool, use_test: bool, original_scale: bool
     ) -> list[Local]:
         """`local` for several rows at once; ``ids`` says whose target each has."""
-        batch, y = Batch(self.output, self._terms(centered), rows), self.split(use_test).y
+        batch, actual = (
+            Batch(self.output, self._terms(centered), rows),
+            self.split(use_test).targets(ids),
+        )
         scaled = None if original_scale else lambda name, v: self.feature(name).comparable(v)
-        actual = [None if y is None else plain(y.iat[at]) for at in ids]
         return [Local(batch, at, value, scaled) for at, value in enumerate(actual)]
 
     def effect(
@@ -344,7 +360,9 @@ class Explanation:
         split = self.split(use_test)
         return self._once(
             ("metrics", use_test),
-            lambda: accuracy.metrics(self.output, split, self.scores(use_test)),
+            lambda: accuracy.metrics(
+                self.output, split, self.scores(use_test) if split.in_memory else None
+            ),
         )
 
     def headline(self, use_test: bool = False) -> tuple[str, float]:
@@ -385,7 +403,8 @@ class Explanation:
 
     def residuals(self, use_test: bool = False) -> pd.DataFrame:
         """``sample_id, prediction, actual, residual, deviance_residual`` for every row."""
-        return diagnostics.residuals(self.output, self.split(use_test), self.scores(use_test))
+        rows, ids = self.split(use_test).at_hand
+        return diagnostics.residuals(self.output, rows, self.scores(use_test)).assign(sample_id=ids)
 
     def binned(
         self, feature: Name | None = None, use_test: bool = False, bins: int = 20
@@ -393,12 +412,12 @@ class Explanation:
         """Mean ``actual`` and ``prediction`` by bins of a feature; with none, the calibration."""
         column = None if feature is None else self.feature(feature)
         return diagnostics.binned(
-            self.output, self.split(use_test), self.scores(use_test), column, bins
+            self.output, self.split(use_test).at_hand[0], self.scores(use_test), column, bins
         )
 
     def roc(self, use_test: bool = False) -> pd.DataFrame:
         """``false_positive_rate, true_positive_rate, threshold`` for the explained class."""
-        return diagnostics.roc(self.output, self.split(use_test), self.scores(use_test))
+        return diagnostics.roc(self.output, self.split(use_test).at_hand[0], self.scores(use_test))
 
     def influence(self) -> pd.DataFrame:
         """``sample_id, leverage, cooks_distance`` of the training rows, most influential first."""

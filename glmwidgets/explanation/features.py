@@ -67,9 +67,8 @@ class Feature:
     @cached_property
     def moments(self) -> tuple[float, float]:
         """The weighted mean and standard deviation."""
-        values, weights = self._present
-        mean = np.average(values, weights=weights)
-        return float(mean), float(np.sqrt(np.average((values - mean) ** 2, weights=weights)))
+        _, mean, variance = self.train.spread(self.name).present
+        return float(mean), float(np.sqrt(variance))
 
     @property
     def is_integer(self) -> bool:

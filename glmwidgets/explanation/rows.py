@@ -13,12 +13,17 @@ NOTABLE = ["highest", "lowest", "largest error", "random"]
 
 def find(split: Split, text: str) -> int | None:
     """The position of the first row whose index label is written as ``text``."""
-    index, text = split.table.index, text.strip()
-    if index.dtype.kind in "iuf":
-        found = index == pd.to_numeric(text, errors="coerce")
-    else:
-        found = index.to_flat_index().map(str).str.strip() == text
-    return int(np.argmax(found)) if np.any(found) else None
+    text = text.strip()
+
+    def first(part: Split) -> int | None:
+        index = part.table.index
+        if index.dtype.kind in "iuf":
+            found = index == pd.to_numeric(text, errors="coerce")
+        else:
+            found = index.to_flat_index().map(str).str.strip() == text
+        return part.start + int(np.argmax(found)) if np.any(found) else None
+
+    return split.reduce(first, min)
 
 
 def notable(explanation: Explanation, kind: str, use_test: bool = False) -> int:
@@ -27,10 +32,16 @@ def notable(explanation: Explanation, kind: str, use_test: bool = False) -> int:
     split, output = explanation.split(use_test), explanation.output
     if kind == "random":
         return int(np.random.default_rng().integers(len(split)))
-    scores = explanation.scores(use_test)
-    if kind != "largest error":
-        return int(np.nanargmax(output.mean(scores) * (1 if kind == "highest" else -1)))
-    y = observed(output, split)
-    if explanation.classes:
-        return int(probabilities(output, scores)[np.arange(len(y)), y].argmin())
-    return int(np.nanargmax(np.abs(y - output.mean(scores))))
+    known = explanation.scores(use_test) if split.in_memory else None
+
+    def best(part: Split) -> tuple[float, int]:
+        scores = output.adapter.scores(part.table) if known is None else known
+        if kind != "largest error":
+            keys = output.mean(scores) * (-1 if kind == "highest" else 1)
+        elif output.adapter.classes:
+            keys = probabilities(output, scores)[np.arange(len(part)), observed(output, part)]
+        else:
+            keys = -np.abs(observed(output, part) - output.mean(scores))
+        return np.nanmin(keys), part.start + int(np.nanargmin(keys))
+
+    return split.reduce(best, min)[1]

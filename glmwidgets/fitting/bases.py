@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from glmwidgets.data.split import Split, ordered_levels
+from glmwidgets.data.summaries import Moments
 from glmwidgets.data.table import Array, Name, SparseTable, Table
 from glmwidgets.errors import DataError, SettingError, counted, listing, unknown
 
@@ -79,18 +80,22 @@ class Basis:
     def moments(self, split: Split) -> tuple[Array, Array]:
         """The weighted mean and variance of each column before scaling."""
         if self.is_coded:
-            return self.raw(split.table).moments(split)
+            return split.pooled(lambda part: self.raw(part.table).moments(part))
         return split.moments_in_pieces(lambda table: self.raw(table).dense())
 
-    def extremes(self, table: Table) -> tuple[Array, Array]:
+    def extremes(self, split: Split) -> tuple[Array, Array]:
         """The least and greatest value of each column before scaling."""
-        values, codes = self.raw(table)
-        if codes is not None:
-            values = values[np.flatnonzero(np.bincount(codes))]
-        low, high = values.min(axis=0), values.max(axis=0)
-        return (low.toarray(), high.toarray()) if sparse.issparse(low) else (low, high)
 
-    def notes(self, table: Table) -> list[str]:
+        def of(part: Split) -> tuple[Array, Array]:
+            values, codes = self.raw(part.table)
+            if codes is not None:
+                values = values[np.flatnonzero(np.bincount(codes))]
+            low, high = values.min(axis=0), values.max(axis=0)
+            return (low.toarray(), high.toarray()) if sparse.issparse(low) else (low, high)
+
+        return split.reduce(of, lambda ends: (np.min(ends, axis=(0, 1)), np.max(ends, axis=(0, 1))))
+
+    def notes(self, split: Split) -> list[str]:
         """What a reader should know about how these rows are encoded."""
         return []
 
@@ -106,6 +111,13 @@ class Numbers(Basis):
     def of(cls, columns: Sequence[Name], **settings: Any) -> "Numbers":
         """A basis named after its columns."""
         return cls(columns[0], tuple(columns), list(columns), **settings)
+
+    @classmethod
+    def filled(cls, split: Split, columns: Sequence[Name]) -> "Numbers":
+        """A basis in which a missing value is its column's mean over these rows."""
+        return cls.of(
+            columns, fill={name: float(split.spread(name).present.mean) for name in columns}
+        )
 
     @cached_property
     def position(self) -> dict[Name, int]:
@@ -133,28 +145,31 @@ class Numbers(Basis):
     def moments(self, split: Split) -> tuple[Array, Array]:
         if isinstance(split.table, SparseTable):
             return split.moments(split.table.matrix(self.columns))
-        pairs = np.array([split.moments(self.column(split.table, n)) for n in self.columns])
-        return pairs[:, 0], pairs[:, 1]
+        found = []
+        for name in self.columns:
+            present, gaps = split.spread(name)
+            if gaps:
+                self.column(split.table, name)  # which refuses them, if there is no fill
+                filled = Moments(split.total_weight - present.weight, (self.fill or {})[name], 0)
+                present = Moments.merged([present, filled])
+            found.append(present)
+        return np.array(found).T[1], np.array(found).T[2]
 
-    def extremes(self, table: Table) -> tuple[Array, Array]:
-        if isinstance(table, SparseTable):
-            return super().extremes(table)
-        columns = [self.column(table, name) for name in self.columns]
+    def extremes(self, split: Split) -> tuple[Array, Array]:
+        if isinstance(split.table, SparseTable):
+            return super().extremes(split)
+        columns = [self.column(split.table, name) for name in self.columns]
         return np.array([c.min() for c in columns]), np.array([c.max() for c in columns])
 
-    def notes(self, table: Table) -> list[str]:
-        if self.fill is None or isinstance(table, SparseTable):
+    def notes(self, split: Split) -> list[str]:
+        if self.fill is None or isinstance(split.table, SparseTable):
             return []
-        return [imputed(table, n, self.fill[n]) for n in self.columns if table.has_gaps(n)]
-
-
-def imputed(table: Table, name: Name, fill: float) -> str:
-    """The note for a numeric column with missing values."""
-    count = int(np.isnan(table.numbers(name)).sum())
-    return (
-        f"Column {name!r} is missing in {counted(count, 'row')}; the training mean, {fill:.4g}, "
-        "stands in for it."
-    )
+        return [
+            f"Column {name!r} is missing in {counted(split.spread(name).gaps, 'row')}; the training "
+            f"mean, {self.fill[name]:.4g}, stands in for it."
+            for name in self.columns
+            if split.table.has_gaps(name)
+        ]
 
 
 @dataclass(eq=False)
@@ -171,9 +186,8 @@ class Levels(Basis):
         cls, split: Split, name: Name, reference: Any = None, order: list[Any] | None = None
     ) -> "Levels":
         """The levels that occur in a column. The reference defaults to the first."""
-        codes, values = split.table.codes(name)
-        weight = split.counts(codes + 1, len(values) + 1)
-        share = {v: w for v, w in zip([None, *values], weight, strict=True) if w > 0}
+        values, _, weights = split.tally(name)
+        share = {v: w / split.total_weight for v, w in zip(values, weights, strict=True) if w > 0}
         present = [value for value in share if value is not None]
         levels = ordered_levels(split.table.series(name), present) if order is None else order
         levels = [level for level in [*levels, None] if level in share]
@@ -211,19 +225,21 @@ class Levels(Basis):
     def _scaled(self, table: Table) -> Encoded:
         return self.raw(table)
 
-    def notes(self, table: Table) -> list[str]:
-        name, positions, notes = self.columns[0], self.positions(table), []
+    def notes(self, split: Split) -> list[str]:
+        name, notes = self.columns[0], []
+        rows = {v: int(n) for v, n in zip(*split.tally(name)[:2], strict=True) if n}
         if self.width == 1:
             notes.append(f"Column {name!r} has only one value, so it can have no effect.")
-        elif None in self._position and (count := int((positions == self.width - 1).sum())):
+        elif None in self._position and None in rows:
             notes.append(
-                f"Column {name!r} is missing in {counted(count, 'row')}; that is its own level."
+                f"Column {name!r} is missing in {counted(rows[None], 'row')}; that is its own level."
             )
-        if (unseen := positions == self.width).any():
+        if unseen := {
+            MISSING if v is None else v: n for v, n in rows.items() if v not in self._position
+        }:
             notes.append(
-                f"Column {name!r} has levels not seen in training "
-                f"({listing(table.series(name)[unseen].unique(), 5)}) in "
-                f"{counted(int(unseen.sum()), 'row')}; they contribute the average."
+                f"Column {name!r} has levels not seen in training ({listing(unseen, 5)}) in "
+                f"{counted(sum(unseen.values()), 'row')}; they contribute the average."
             )
         return notes
 
@@ -240,8 +256,8 @@ class Coded(Basis):
         flags, codes = self.source.raw(table)
         return Encoded(flags @ self.coding, codes)
 
-    def notes(self, table: Table) -> list[str]:
-        return self.source.notes(table)
+    def notes(self, split: Split) -> list[str]:
+        return self.source.notes(split)
 
 
 @dataclass(eq=False)
@@ -266,5 +282,5 @@ class Curve(Basis):
                 )
         return encoded
 
-    def notes(self, table: Table) -> list[str]:
-        return self.source.notes(table) if self.source else []
+    def notes(self, split: Split) -> list[str]:
+        return self.source.notes(split) if self.source else []

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import special, stats
 
 from glmwidgets.data.split import target_name
-from glmwidgets.data.table import Array, as_numbers, describe_rows
+from glmwidgets.data.table import Array, Table, as_numbers
 from glmwidgets.errors import DataError, SettingError, choose, listing
 
 _EPS, _TINY = np.finfo(float).eps, np.finfo(float).tiny
@@ -177,16 +177,14 @@ class Family:
         a, b = 1 - power, 2 - power
         return 2 * (y**b / (a * b) + mu**b * (1 / b - ratio / a))
 
-    def log_likelihood(self, y: Array, mu: Array, weights: Array, deviance: float) -> float:
+    def log_likelihood(self, y: Array, mu: Array, weights: Array, dispersion: float) -> float:
         """The log-likelihood behind R's AIC, or NaN where R has none."""
-        total, n = weights.sum(), len(y)
         if self.name in ("gaussian", "transformed"):
-            return (np.log(weights).sum() - n * (np.log(2 * np.pi * deviance / n) + 1)) / 2
+            return (np.log(weights).sum() - len(y) * (np.log(2 * np.pi * dispersion) + 1)) / 2
         if self.name == "inverse_gaussian":
-            spread = total * (1 + np.log(2 * np.pi * deviance / total))
-            return -(spread + 3 * weights @ np.log(y)) / 2
+            return -weights @ (1 + np.log(2 * np.pi * dispersion) + 3 * np.log(y)) / 2
         if self.name == "gamma":
-            return weights @ stats.gamma.logpdf(y, total / deviance, scale=mu * deviance / total)
+            return weights @ stats.gamma.logpdf(y, 1 / dispersion, scale=mu * dispersion)
         if self.name == "binomial":
             wins, losses = weights * y, weights * (1 - y)
             ways = -np.log1p(weights) - special.betaln(wins + 1, losses + 1)
@@ -199,7 +197,7 @@ class Family:
             return weights @ (ways + odds - self.theta * np.log1p(mu / self.theta))
         return np.nan
 
-    def response(self, y: pd.Series) -> Array:
+    def response(self, y: pd.Series, table: Table) -> Array:
         """The target as numbers, or an error that names the rows outside the family's range."""
         values = as_numbers(y, f"The target {target_name(y)!r}")
         if self.power == 0:
@@ -215,7 +213,7 @@ class Family:
         if wrong.any():
             raise DataError(
                 f"The {self.name} family needs a target {allowed}, but {target_name(y)!r} is "
-                f"{listing(pd.unique(values[wrong]), 3)} in {describe_rows(y.index, wrong)}. {fix}"
+                f"{listing(pd.unique(values[wrong]), 3)} in {table.describe(wrong)}. {fix}"
             )
         return values
 

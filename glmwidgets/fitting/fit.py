@@ -1,5 +1,6 @@
 """A fitted GLM: the design, its coefficients, and what the fit revealed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.families import Family
 from glmwidgets.fitting.inference import PENALISED, Inference
 from glmwidgets.fitting.matrix import as_matrix
+from glmwidgets.fitting.parts import problem_over
 from glmwidgets.fitting.problems import MultinomialProblem, Problem
 from glmwidgets.fitting.routes import MAX_THETA, Strength, fit_huber, fit_problem
 from glmwidgets.fitting.solver import Solution
@@ -36,41 +38,64 @@ class Fit:
         return scores if offset is None else scores + offset[:, None]
 
 
-def encode_target(split: Split, family: Family, classify: bool) -> tuple[Array, list[Any] | None]:
-    """The target as numbers, and the classes if it is a label."""
-    assert split.y is not None
-    require_complete(split.y, split.table)
-    if not classify:
-        return family.response(split.y).copy(), None
-    classes, name = classes_of(split.y), target_name(split.y)
-    if len(classes) < 2:
-        raise DataError(
-            f"The target {name!r} has only one class, {listing(classes)}. A classifier needs rows "
-            "of at least two."
-        )
-    if len(classes) > 2 and family.name == "binomial":
-        raise DataError(
-            f"The target {name!r} has {len(classes)} classes ({listing(classes, 6)}), but the "
-            "binomial family models two. Use family='multinomial', or merge some."
-        )
-    codes = class_codes(split.y, classes, split.table)
-    return codes.astype(float) if len(classes) == 2 else codes, classes
+@dataclass(frozen=True)
+class Target:
+    """How the user's target becomes the numbers that are modelled."""
+
+    family: Family
+    classes: list[Any] | None = None  # if it is a label
+    forward: Callable[[Array], Array] | None = None  # if it is transformed
+
+    @classmethod
+    def learn(cls, split: Split, family: Family, classify: bool) -> "Target":
+        """Find the classes, if there are to be any."""
+        assert split.y is not None
+        require_complete(split.y, split.table)
+        if not classify:
+            return cls(family)
+        classes, name = classes_of(split.y), target_name(split.y)
+        if len(classes) < 2:
+            raise DataError(
+                f"The target {name!r} has only one class, {listing(classes)}. A classifier needs "
+                "rows of at least two."
+            )
+        if len(classes) > 2 and family.name == "binomial":
+            raise DataError(
+                f"The target {name!r} has {len(classes)} classes ({listing(classes, 6)}), but the "
+                "binomial family models two. Use family='multinomial', or merge some."
+            )
+        return cls(family, classes)
+
+    def __call__(self, split: Split) -> Array:
+        """The numbers for the rows that are in memory."""
+        assert split.y is not None
+        if self.classes:
+            codes = class_codes(split.y, self.classes, split.table)
+            return codes.astype(float) if len(self.classes) == 2 else codes
+        require_complete(split.y, split.table)
+        values = self.family.response(split.y, split.table).copy()
+        return values if self.forward is None else self.forward(values[:, None])[:, 0]
 
 
-def as_problem(design: Design, family: Family, split: Split, target: Array) -> Problem:
+def as_problem(design: Design, target: Target, split: Split) -> Problem:
     """The solver's view of some rows."""
-    weights = split.row_weights
-    parts = as_matrix(design, split.table), family, target, weights, design.offset(split.table)
+    family = target.family
     if design.offset.exposure is not None and family.link_name not in ("log", "cloglog"):
         raise SettingError(
             f"Exposure multiplies the mean, which needs the log link, not {family.link_name!r}. "
             "Set link='log', or pass the column as offset."
         )
-    if family.name != "multinomial":
-        return Problem(*parts)
-    if design.offset.columns:
+    if family.name == "multinomial" and design.offset.columns:
         raise SettingError("A multinomial model takes no exposure or offset.")
-    return MultinomialProblem(*parts, n_classes=int(target.max()) + 1)
+
+    def build(rows: Split) -> Problem:
+        y, offset = target(rows), design.offset(rows.table)
+        parts = as_matrix(design, rows.table), family, y, rows.row_weights, offset
+        if family.name == "multinomial":
+            return MultinomialProblem(*parts, n_classes=len(target.classes or []))
+        return Problem(*parts)
+
+    return problem_over(split, build)
 
 
 def fit_glm(
@@ -84,7 +109,7 @@ def fit_glm(
     """Fit ``problem``, which holds the training rows under ``design``."""
     if isinstance(problem, MultinomialProblem):
         problem = replace(problem, symmetric=strength.total > 0)
-    whole, total = problem, problem.weights.sum()
+    whole, total = problem, problem.total_weight
     if problem.family.name == "huber":
         problem, solution = fit_huber(problem, strength.total * total, huber_threshold)
     else:
@@ -93,8 +118,10 @@ def fit_glm(
     aliased = design.free.copy()
     aliased[problem.matrix.positions] = False
 
-    bounded = not problem.family.is_unbounded
-    at_edge = bounded and problem.family.touches_edge(problem.fitted(solution.coef)[0])
+    found = solution.coef
+    at_edge = not problem.family.is_unbounded and problem.reduce(
+        lambda rows: rows.family.touches_edge(rows.fitted(found)[0]), any
+    )
     reason = None
     if problem.family.name == "huber":
         reason = "Huber regression has no likelihood"
@@ -147,7 +174,7 @@ def _separation(design: Design, problem: Problem, solution: Solution, spreads: A
     moving = [at for at in np.argsort(-reach, kind="stable") if reach[at] > 0.01 * reach.max()]
     terms = list(dict.fromkeys(design.terms[at] for at in moving)) or [design.terms[0]]
     binary = problem.family.name in ("binomial", "multinomial")
-    if binary and solution.deviance < 1e-4 * problem.weights.mean():
+    if binary and solution.deviance < 1e-4 * problem.total_weight / problem.n_rows:
         what = f"Complete separation: {listing(terms, 5)} can predict the target perfectly"
     else:
         edge = "the same outcome" if binary else "a target of zero"

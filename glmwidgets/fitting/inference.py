@@ -54,6 +54,8 @@ class Inference:
     It refers to the training rows, but a pickle holds only the results.
     """
 
+    holds_rows = True
+
     def __init__(
         self,
         design: Design,
@@ -96,9 +98,7 @@ class Inference:
         rank = len(self.solution.coef)
         if isinstance(problem, MultinomialProblem):
             return {"pearson_chi2": np.nan, "df_residual": np.nan, "dispersion": 1.0}
-        mu = problem.fitted(self.solution.coef)[1]
-        pearson = float(problem.weights @ ((problem.y - mu) ** 2 / self.family.variance(mu)))
-        df = problem.matrix.n_rows - rank
+        pearson, df = problem.pearson(self.solution.coef), problem.n_rows - rank
         dispersion = (
             (pearson / df if df > 0 else np.nan) if self.family.estimates_dispersion else 1.0
         )
@@ -108,16 +108,18 @@ class Inference:
     def statistics(self) -> dict[str, Any]:
         """The figures of R's ``summary.glm``."""
         whole, problem = self._problems
-        coef, n = self.solution.coef, problem.matrix.n_rows
+        coef, n = self.solution.coef, problem.n_rows
         deviance, null = problem.evaluate(coef)[0], null_deviance(whole)
+        # R's AIC takes the dispersion from the deviance: per row if gaussian, else per weight.
+        scale = deviance / (n if self.family.power == 0 else problem.total_weight)
+
+        def of(rows: Problem) -> float:
+            return rows.family.log_likelihood(rows.y, rows.fitted(coef)[1], rows.weights, scale)
+
         with np.errstate(all="ignore"):
-            if isinstance(problem, MultinomialProblem):
-                log_likelihood = -deviance / 2
-            else:
-                mu = problem.fitted(coef)[1]
-                log_likelihood = self.family.log_likelihood(
-                    problem.y, mu, problem.weights, deviance
-                )
+            log_likelihood = (
+                -deviance / 2 if self.family.name == "multinomial" else problem.reduce(of)
+            )
         count = len(coef) + (self.family.estimates_dispersion or self.estimated_theta)
         counts = self.withheld is None  # a penalised coefficient is not a whole parameter
         return {

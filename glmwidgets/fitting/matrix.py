@@ -8,7 +8,7 @@ scaling, drops reference levels, applies contrasts and selects columns.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -98,6 +98,7 @@ class Chunk:
 class Matrix:
     """Stored columns, and the linear maps from the solver's coefficients."""
 
+    holds_rows: ClassVar[bool] = True
     n_rows: int
     dense: list[Array]  # after a leading column of ones
     centres: list[float]  # subtracted from each, which keeps X'WX well conditioned
@@ -108,6 +109,7 @@ class Matrix:
     positions: Array  # each of the solver's columns in the design
     # `dense` are views of this table. While it lives, pandas copies before the user can change them.
     source: Table
+    substituted: tuple[int, ...] = ()  # the positions of columns that were computed from the rows
 
     @property
     def width(self) -> int:
@@ -173,9 +175,16 @@ class Matrix:
             positions=self.positions[columns],
         )
 
-    def substitute(self, columns: Array, recipes: Array, values: list[Array]) -> "Matrix":
-        """Put combinations of columns, already computed as ``values``, in place of ``columns``."""
-        k, count = len(self.dense) + 1, len(columns)
+    def rebased(self, to_design: Any, positions: Array) -> "Matrix":
+        """The same rows for other coefficients, which ``to_design`` turns into the design's."""
+        own = self.to_design[self.positions]  # it only moves the intercept, so this is its inverse:
+        from_design = 2 * sparse.eye_array(self.width) - own
+        mapping = (self.mapping @ (from_design @ to_design[self.positions])).tocsc()
+        return replace(self, mapping=mapping, to_design=to_design, positions=positions)
+
+    def substitute(self, columns: Array, recipes: Array) -> "Matrix":
+        """Put combinations of columns, computed from the rows, in place of ``columns``."""
+        k, count, values = len(self.dense) + 1, len(columns), [self.dot(r) for r in recipes.T]
         others = sparse.diags_array(np.isin(np.arange(self.width), columns, invert=True) * 1.0)
         pick = sparse.csr_array((np.ones(count), (np.arange(count), columns)), (count, self.width))
         kept = (self.mapping @ others).tocsr()
@@ -185,6 +194,7 @@ class Matrix:
             centres=[*self.centres, *[0.0] * count],
             mapping=sparse.vstack([kept[:k], pick, kept[k:]], format="csc"),
             to_design=(self.to_design @ (others + sparse.csr_array(recipes) @ pick)).tocsc(),
+            substituted=(*self.substituted, *self.positions[columns]),
         )
 
     def build(self) -> Any:
@@ -250,7 +260,8 @@ def as_matrix(design: Design, table: Table) -> Matrix:
             entries = _Entries(coding.row, cell_columns[coding.col], coding.data)
             coded.append((Strand(lookup.codes, values, coding.shape[0]), entries))
 
-    centres = [float(column.mean()) if design.intercept else 0.0 for column in dense]
+    every = len(table) // 4096 + 1  # a centre need only be near the mean
+    centres = [float(column[::every].mean()) if design.intercept else 0.0 for column in dense]
     position, gain, shift = (np.concatenate(parts) for parts in (at, gains, shifts))
     parts, strands = [_Entries(np.arange(len(position)), position, gain)], []
     start = len(position)

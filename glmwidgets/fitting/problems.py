@@ -1,26 +1,52 @@
 """What the solver minimises: half the deviance, with its gradient and information, over rows."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from scipy import special
 
+from glmwidgets.data.summaries import added
 from glmwidgets.data.table import Array
-from glmwidgets.fitting.families import Family
+from glmwidgets.fitting.families import Family, as_family
 from glmwidgets.fitting.matrix import Chunk, Matrix
+
+if TYPE_CHECKING:
+    from glmwidgets.fitting.parts import Parts
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """A GLM with one linear predictor."""
+    """A GLM with one linear predictor.
 
+    With ``parts``, the rows are in partitions and those here are a sample. Whatever needs every row
+    goes through `reduce`.
+    """
+
+    holds_rows: ClassVar[bool] = True
     matrix: Matrix
     family: Family
     y: Array
     weights: Array
     offset: Array | None = None
+    parts: "Parts | None" = field(default=None, kw_only=True)
+
+    def reduce(self, compute: Callable[[Self], T], merge: Callable[[Sequence[T]], T] = added) -> T:
+        """``compute`` on each partition's rows, merged."""
+        return compute(self) if self.parts is None else self.parts.reduce(self, compute, merge)
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows."""
+        return len(self.y if self.parts is None else self.parts.split)
+
+    @property
+    def total_weight(self) -> float:
+        """The sum of their weights."""
+        return self.weights.sum() if self.parts is None else self.parts.split.total_weight
 
     @property
     def has_intercept(self) -> bool:
@@ -33,10 +59,10 @@ class Problem:
         return self.matrix.positions != 0
 
     def take(self, rows: Array) -> Self:
-        """The same problem on some rows."""
+        """The same problem on some of the rows that are here."""
         offset = None if self.offset is None else self.offset[rows]
         matrix, y, weights = self.matrix.take(rows), self.y[rows], self.weights[rows]
-        return replace(self, matrix=matrix, y=y, weights=weights, offset=offset)
+        return replace(self, matrix=matrix, y=y, weights=weights, offset=offset, parts=None)
 
     def per_class(self, coef: Array) -> Array:
         """The solver's vector as a matrix with a column per linear predictor."""
@@ -44,15 +70,19 @@ class Problem:
 
     def null_coef(self) -> Array:
         """A first guess: every row at the mean."""
-        coef = np.zeros(self.matrix.width)
-        mean = np.average(self.y, weights=self.weights)
+        coef, multiplies = np.zeros(self.matrix.width), self.family.link_name == "log"
+
+        def sums(rows: Problem) -> Array:
+            if rows.offset is None:
+                return np.array([rows.weights @ rows.y, multiplies * rows.weights.sum()])
+            offset = np.exp(rows.offset) if multiplies else rows.offset
+            return np.array([rows.weights @ rows.y, rows.weights @ offset])
+
+        mean, offset = self.reduce(sums) / self.total_weight
         if self.family.name == "binomial" and not 0 < mean < 1:
             mean = 0.5
-        if self.offset is not None and self.family.link_name == "log":
-            guess = np.log(mean / np.average(np.exp(self.offset), weights=self.weights))
-        else:
-            shift = 0 if self.offset is None else np.average(self.offset, weights=self.weights)
-            guess = self.family.link.forward(mean) - shift
+        with np.errstate(all="ignore"):
+            guess = np.log(mean / offset) if multiplies else self.family.link.forward(mean) - offset
         if self.has_intercept and np.isfinite(guess):
             coef[0] = guess
         return coef
@@ -66,12 +96,38 @@ class Problem:
             yield chunk, eta, self.family.mean(eta)
 
     def fitted(self, coef: Array) -> tuple[Array, Array]:
-        """Every row's linear predictor and mean."""
+        """The linear predictor and mean of each row that is here."""
         eta = self.matrix.dot(coef) + (0 if self.offset is None else self.offset)
         return eta, self.family.mean(eta)
 
     def evaluate(self, coef: Array, exact: bool = True) -> tuple[float, Array]:
         """The deviance (if ``exact``), and the score X'W(y - mu) that points downhill."""
+        return (
+            self._evaluate(coef, exact) if self.parts is None else self.parts.sums(self, coef)[:2]
+        )
+
+    def information(self, coef: Array) -> Array:
+        """The expected information, X'WX."""
+        return self._information(coef) if self.parts is None else self.parts.sums(self, coef)[2]
+
+    def pearson(self, coef: Array) -> float:
+        """Pearson's chi-square."""
+        return self._pearson(coef) if self.parts is None else self.parts.sums(self, coef)[3]
+
+    def gram(self) -> Array:
+        """X'WX with the rows' own weights."""
+
+        def of(rows: Problem) -> Array:
+            squares = Problem(rows.matrix, as_family("gaussian"), rows.y, rows.weights)
+            return squares.information(np.zeros(rows.matrix.width))
+
+        return self.reduce(of)
+
+    def _pearson(self, coef: Array) -> float:
+        mu = self.fitted(coef)[1]
+        return float(self.weights @ ((self.y - mu) ** 2 / self.family.variance(mu)))
+
+    def _evaluate(self, coef: Array, exact: bool) -> tuple[float, Array]:
         deviance, score = 0.0, np.zeros(self.matrix.mapping.shape[0])
         for chunk, eta, mu in self._means(coef):
             y, weights = self.y[chunk.rows], self.weights[chunk.rows]
@@ -79,8 +135,7 @@ class Problem:
             score += chunk.transpose_dot(weights * self.family.working(y, eta, mu)[0])
         return deviance, score @ self.matrix.mapping
 
-    def information(self, coef: Array) -> Array:
-        """The expected information, X'WX."""
+    def _information(self, coef: Array) -> Array:
         gram = self.matrix.empty_gram()
         for chunk, eta, mu in self._means(coef):
             curvature = self.family.working(self.y[chunk.rows], eta, mu)[1]
@@ -118,7 +173,9 @@ class MultinomialProblem(Problem):
     def null_coef(self) -> Array:
         cells = np.zeros(self._free.shape)
         if self.has_intercept:
-            counts = np.bincount(self.y, self.weights, self.n_classes) + 1e-9
+            counts = (
+                self.reduce(lambda rows: np.bincount(rows.y, rows.weights, rows.n_classes)) + 1e-9
+            )
             cells[:, 0] = np.log(counts / counts[0])
         return cells[self._free]
 
@@ -127,7 +184,10 @@ class MultinomialProblem(Problem):
         for chunk in self.matrix.chunks():
             yield chunk, special.log_softmax([chunk.dot(row) for row in stored], axis=0)
 
-    def evaluate(self, coef: Array, exact: bool = True) -> tuple[float, Array]:
+    def _pearson(self, coef: Array) -> float:
+        return np.nan
+
+    def _evaluate(self, coef: Array, exact: bool) -> tuple[float, Array]:
         deviance, score = 0.0, np.zeros((self.n_classes, self.matrix.mapping.shape[0]))
         for chunk, logs in self._log_shares(coef):
             y, weights = self.y[chunk.rows], self.weights[chunk.rows]
@@ -136,7 +196,7 @@ class MultinomialProblem(Problem):
                 score[k] += chunk.transpose_dot(weights * ((y == k) - np.exp(logs[k])))
         return deviance, (score @ self.matrix.mapping)[self._free]
 
-    def information(self, coef: Array) -> Array:
+    def _information(self, coef: Array) -> Array:
         classes, width = range(not self.symmetric, self.n_classes), self.matrix.width
         grams = {(j, k): self.matrix.empty_gram() for j in classes for k in classes if k <= j}
         for chunk, logs in self._log_shares(coef):

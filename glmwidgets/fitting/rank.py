@@ -1,12 +1,12 @@
 """Aliased columns, and designs too ill-conditioned for X'WX."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import linalg
 
 from glmwidgets.data.table import Array
-from glmwidgets.fitting.families import as_family
 from glmwidgets.fitting.matrix import Matrix
 from glmwidgets.fitting.problems import Problem
 from glmwidgets.fitting.steps import try_cholesky
@@ -21,36 +21,38 @@ def is_well_conditioned(gram: Array) -> bool:
     return lower is not None and bool((np.diag(lower) ** 2 > _SUSPECT * np.diag(gram)).all())
 
 
-def independent_columns(matrix: Matrix, weights: Array) -> Matrix:
+def independent_columns(problem: Problem) -> Matrix:
     """Drop each column that the earlier ones determine, and make the rest well conditioned.
 
     X'WX squares the condition number, so it cannot tell a nearly dependent column from a dependent
     one. Each suspect is therefore replaced by its residual on the earlier columns, computed from
     the rows; the matrix's maps keep the coefficients those of the original columns.
     """
-    squares = Problem(matrix, as_family("gaussian"), np.zeros(matrix.n_rows), weights)
-    gram = squares.information(np.zeros(matrix.width))
+    matrix, gram = problem.matrix, problem.gram()
     # Lengths are measured before centring, as in R: a constant column is aliased, not tiny.
     centred_by = matrix.to_design[[0]].toarray().ravel() * (matrix.positions != 0)
-    floors = _ALIASED**2 * (np.diag(gram) + weights.sum() * centred_by**2)
+    floors = _ALIASED**2 * (np.diag(gram) + problem.total_weight * centred_by**2)
     for _ in range(8):
         suspects, recipes = _suspects(gram, floors)
         if len(suspects) == 0:
             break
-        kept, residuals = np.zeros(len(suspects), bool), []
-        for at, column in enumerate(suspects):
-            if gram[column, column] > floors[column]:
-                residual = matrix.dot(recipes[:, at])
-                kept[at] = weights @ residual**2 > floors[column]
-                residuals += [residual] * int(kept[at])
+        kept = np.diag(gram)[suspects] > floors[suspects]
+        if kept.any():
+            lengths = replace(problem, matrix=matrix).reduce(partial(_lengths, recipes[:, kept]))
+            kept[kept] = lengths > floors[suspects[kept]]
         remaining = np.setdiff1d(np.arange(matrix.width), suspects[~kept])
         if kept.any():
-            matrix = matrix.substitute(suspects[kept], recipes[:, kept], residuals)
+            matrix = matrix.substitute(suspects[kept], recipes[:, kept])
         matrix, floors = matrix.select(remaining), floors[remaining]
         if not kept.any():
             break
-        gram = replace(squares, matrix=matrix).information(np.zeros(matrix.width))
+        gram = replace(problem, matrix=matrix).gram()
     return matrix
+
+
+def _lengths(recipes: Array, rows: Problem) -> Array:
+    """The weighted sum of squares of each combination of columns."""
+    return np.array([rows.weights @ rows.matrix.dot(recipe) ** 2 for recipe in recipes.T])
 
 
 def _suspects(gram: Array, floors: Array) -> tuple[Array, Array]:

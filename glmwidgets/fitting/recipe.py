@@ -1,6 +1,6 @@
 """The design of the estimators: from their keywords and the training rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations, groupby
@@ -15,7 +15,7 @@ from glmwidgets.data.table import Array, Name, SparseTable, Table
 from glmwidgets.errors import SettingError, choose, listing
 from glmwidgets.fitting.bases import Basis, Curve, Encoded, Levels, Numbers
 from glmwidgets.fitting.design import Block, Design, Offset
-from glmwidgets.fitting.transforms import as_transformer, mean_of_present, transformed
+from glmwidgets.fitting.transforms import as_transformer, transformed
 
 MAX_DESIGN_COLUMNS = 2_000_000
 MAX_BUILT_CELLS = 1_000_000_000  # 8 GB, for transformed and multiplied numeric columns
@@ -33,7 +33,9 @@ class Recipe:
     intercept: bool
     offset: Offset
 
-    def learn(self, split: Split, features: list[Name], target: Array) -> tuple[Design, Design]:
+    def learn(
+        self, split: Split, features: list[Name], target: Callable[[Split], Array]
+    ) -> tuple[Design, Design]:
         """The design, and the one to train on, which differs where a column is cross-fitted."""
         table = split.table
         self._check(table, features)
@@ -51,7 +53,7 @@ class Recipe:
             features, lambda n: n not in special and table.is_numeric(n) and not table.has_gaps(n)
         ):
             if plain:
-                blocks.append(Block((self._numbers(split, list(run)),)))
+                blocks.append(Block((Numbers.filled(split, list(run)),)))
                 continue
             for name in run:
                 main[name], stand_in = self._basis(split, name, target, notes)
@@ -109,17 +111,14 @@ class Recipe:
             found = {key: tuple(sorted(key, key=features.index)) for key in found}
         return sorted(found.values(), key=len)
 
-    def _numbers(self, split: Split, names: list[Name]) -> Numbers:
-        return Numbers.of(names, fill={name: mean_of_present(split, name) for name in names})
-
     def _basis(
-        self, split: Split, name: Name, target: Array, notes: list[str]
+        self, split: Split, name: Name, target: Callable[[Split], Array], notes: list[str]
     ) -> tuple[Basis, Basis | None]:
         declared, reference = name in self.categorical, self.reference.get(name)
         categorical = declared or not split.table.is_numeric(name)
         if name in self.transforms:
             transformer = as_transformer(self.transforms[name])
-            return transformed(split, name, transformer, target, reference, categorical)
+            return transformed(split, name, transformer, target(split), reference, categorical)
         if categorical:
             notes += [] if declared else check_categorical(split.table, name)
             return Levels.learn(split, name, reference), None
@@ -127,13 +126,13 @@ class Recipe:
             raise SettingError(
                 f"Column {name!r} is numeric, so it has no reference level. Add it to categorical."
             )
-        return self._numbers(split, [name]), None
+        return Numbers.filled(split, [name]), None
 
     def _learn_scale(self, basis: Basis, split: Split, shift: bool) -> None:
         if self.scale is None or not basis.measured:
             return
         if self.scale == "minmax":
-            origin, high = basis.extremes(split.table)
+            origin, high = basis.extremes(split)
             size = high - origin
         else:
             origin, variance = basis.moments(split)

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import HuberRegressor, LogisticRegression
 
 from glmwidgets.data.table import Array
-from glmwidgets.errors import SettingError
+from glmwidgets.errors import SettingError, needs_memory
 from glmwidgets.fitting.problems import MultinomialProblem, Problem
 from glmwidgets.fitting.rank import independent_columns, is_well_conditioned
 from glmwidgets.fitting.solver import TOLERANCE, Solution, solve, starting_point
@@ -30,7 +31,7 @@ class Strength:
 
     def penalty(self, problem: Problem) -> Penalty:
         """The same penalty on half the deviance."""
-        each = self.total * problem.weights.sum() * problem.penalised
+        each = self.total * problem.total_weight * problem.penalised
         return Penalty(each * self.l1_share, each * (1 - self.l1_share))
 
 
@@ -42,7 +43,9 @@ def fit_problem(
         return _fit_negative_binomial(problem, strength)
     penalty = strength.penalty(problem)
     size = len(penalty.l1)
-    if penalty and (size > _WIDE or size > max(problem.matrix.n_rows, 500)):
+    if problem.parts and size > _WIDE:
+        raise needs_memory(f"A model of {size:,} coefficients, or any above {_WIDE:,},")
+    if penalty and not problem.parts and (size > _WIDE or size > max(problem.n_rows, 500)):
         if isinstance(problem, MultinomialProblem):
             return problem, _fit_wide_multinomial(problem, strength)
         start = problem.null_coef() if near is None else near.coef
@@ -58,7 +61,7 @@ def fit_problem(
     else:
         start, information = near.coef, near.information
     if not penalty and not is_well_conditioned(information):
-        matrix = independent_columns(problem.matrix, problem.weights)
+        matrix = independent_columns(problem)
         if matrix is not problem.matrix:
             problem = replace(problem, matrix=matrix)
             penalty = strength.penalty(problem)
@@ -74,25 +77,37 @@ def _fit_negative_binomial(problem: Problem, strength: Strength) -> tuple[Proble
     for _ in range(100):
         problem = replace(problem, family=replace(problem.family, theta=theta))
         problem, solution = fit_problem(problem, strength, near)
-        previous, theta = theta, _best_theta(problem, problem.fitted(solution.coef)[1])
+        previous, theta = theta, _best_theta(problem, solution.coef)
         if abs(np.log(theta / previous)) < 1e-10 * max(1, theta):
             return problem, solution
         near = solution
     return problem, replace(solution, converged=False)
 
 
-def _best_theta(problem: Problem, mu: Array) -> float:
-    y, weights = problem.y, problem.weights
-    counts, which = np.unique(y, return_inverse=True)
-    frequency = np.bincount(which, weights)
+def _best_theta(problem: Problem, coef: Array) -> float:
+    known: dict[Problem, tuple[Array, Array, Array]] = {}
 
-    def score(log_theta: float) -> float:
-        theta = np.exp(log_theta)
+    def prepared(rows: Problem) -> tuple[Array, Array, Array]:
+        """The means, the distinct counts and the weight of each."""
+        if rows not in known:
+            counts, which = np.unique(rows.y, return_inverse=True)
+            known[rows] = rows.fitted(coef)[1], counts, np.bincount(which, rows.weights)
+        return known[rows]
+
+    def own_score(theta: float, rows: Problem) -> float:
+        mu, counts, frequency = prepared(rows)
         gamma = frequency @ (special.digamma(counts + theta) - special.digamma(theta))
-        return gamma - weights @ (np.log1p(mu / theta) + (y - mu) / (mu + theta))
+        return gamma - rows.weights @ (np.log1p(mu / theta) + (rows.y - mu) / (mu + theta))
+
+    @cache
+    def score(log_theta: float) -> float:
+        return problem.reduce(partial(own_score, np.exp(log_theta)))
 
     # No spread beyond Poisson's means that the likelihood rises all the way to theta = infinity.
-    if weights @ ((y - mu) ** 2 - y) <= 0:
+    if (
+        problem.reduce(lambda rows: rows.weights @ ((rows.y - prepared(rows)[0]) ** 2 - rows.y))
+        <= 0
+    ):
         return MAX_THETA
     low = high = np.log(1.0 if problem.family.theta == MAX_THETA else problem.family.theta or 1.0)
     while score(low) < 0 and low > -20:
@@ -121,7 +136,7 @@ def _fit_wide_multinomial(problem: MultinomialProblem, strength: Strength) -> So
         max_iter=2000,
         random_state=0,
     )
-    alpha = strength.total * problem.weights.sum()  # scikit-learn 1.10 takes this in place of C
+    alpha = strength.total * problem.total_weight  # scikit-learn 1.10 takes this in place of C
     model.set_params(**({"alpha": alpha} if hasattr(model, "alpha") else {"C": 1 / alpha}))
     converged, first = _fit_with(model, problem, problem.y), int(problem.has_intercept)
     cells = np.c_[model.intercept_ - model.intercept_[0], model.coef_][:, 1 - first :]
@@ -131,14 +146,16 @@ def _fit_wide_multinomial(problem: MultinomialProblem, strength: Strength) -> So
 
 def fit_huber(problem: Problem, alpha: float, threshold: float) -> tuple[Problem, Solution]:
     """Minimise scikit-learn's Huber objective, in units where its optimiser does well."""
-    problem, start = fit_problem(problem, Strength(alpha / problem.weights.sum()))
+    if problem.parts:
+        raise needs_memory("Huber regression")
+    problem, start = fit_problem(problem, Strength(alpha / problem.total_weight))
     y = problem.y - (0 if problem.offset is None else problem.offset)
     first = int(problem.has_intercept)
     centre = np.median(y) * first
     unit = float(np.median(np.abs(y - centre)) or np.abs(y - centre).max() or 1)
     sizes = np.ones(problem.matrix.width)
     if not alpha:  # nothing depends on the columns' units, so they can be standardised too
-        sizes = np.sqrt(np.diag(problem.information(start.coef)) / problem.weights.sum())
+        sizes = np.sqrt(np.diag(problem.information(start.coef)) / problem.total_weight)
     matrix = replace(problem.matrix, mapping=problem.matrix.mapping.multiply(1 / sizes).tocsc())
     model = HuberRegressor(epsilon=threshold, alpha=alpha * unit, max_iter=2000, tol=1e-9)
     converged = _fit_with(model, replace(problem, matrix=matrix), (y - centre) / unit)

@@ -48,7 +48,12 @@ def solve(
         gain = penalty.gain(coef, target, score, at=coef)  # Newton's decrement, squared
         objective, rate = deviance / 2 + penalty(coef), gain / last_gain
         rounding = (rate > 0.9 and gain < 1e-13 * first) or np.allclose(target, coef, 1e-15, 0)
-        if gain * (min(rate, 1) if rate else 1) <= tolerance * objective or rounding:
+        shrinking = min(rate, 1) if rate else 1
+        close = gain * shrinking <= tolerance * objective
+        if close and tolerance == TOLERANCE:  # the deviance hardly depends on a rare level
+            left = np.abs(target - coef) * np.sqrt(abs(shrinking))
+            close = (left <= 2e-9 * np.maximum(np.abs(coef), 1)).all() or rate > 0.5
+        if close or rounding:
             valid = problem.family.is_unbounded or np.isfinite(problem.evaluate(target)[0])
             return Solution(target if valid else coef, deviance, iteration, True, None, information)
         # Under separation the gain dwindles while some rows' predictors keep on moving.
@@ -69,7 +74,8 @@ def solve(
         else:
             return Solution(coef, deviance, iteration, converged=gain < 1e-12 * first)
         coef, deviance, score, last_gain = trial, new_deviance, new_score, gain
-        slow = halvings or rate > 0.03 or gain > 0.02 * objective
+        # A pass over partitions brings the information anyway.
+        slow = halvings or rate > 0.03 or gain > 0.02 * objective or problem.parts
         if slow and information is not None and not problem.family.is_linear:
             information = problem.information(coef)
             step = newton_step(information, penalty)
@@ -79,19 +85,21 @@ def solve(
 def _drifts(problem: Problem, direction: Array) -> bool:
     if problem.family.is_linear or (problem.family.power or 0) >= 2:
         return False  # only a target that can sit where the link is infinite can be separated
-    moves = [problem.matrix.dot(column) for column in problem.per_class(direction).T]
-    return bool(np.abs(moves).max() > 0.01)
+    columns = problem.per_class(direction).T
+    return problem.reduce(
+        lambda rows: np.abs([rows.matrix.dot(c) for c in columns]).max() > 0.01, any
+    )
 
 
 @np.errstate(all="ignore")
 def starting_point(problem: Problem, penalty: Penalty) -> tuple[Array, Array]:
     """Coefficients that give every row a valid mean, and roughly the information there."""
-    family, guess = problem.family, problem.null_coef()
-    rows = problem.matrix.n_rows
-    sample = max(3000, 30 * len(guess), min(rows // 8, 100_000))
+    family, rows = problem.family, problem.n_rows
+    sample = max(3000, 30 * len(problem.penalised), min(rows // 8, 100_000))
     always_valid = family.is_unbounded and not family.is_linear
-    if always_valid and rows >= 4 * sample:
+    if family.is_unbounded if problem.parts else always_valid and rows >= 4 * sample:
         return _start_from_sample(problem, penalty, sample)
+    guess = problem.null_coef()
     if not family.is_linear and not (always_valid and family.power in (None, 1)):
         guesses = [guess, _fit_to_responses(problem, penalty)]
         objectives = np.array([problem.evaluate(g)[0] / 2 + penalty(g) for g in guesses])
@@ -107,8 +115,10 @@ def starting_point(problem: Problem, penalty: Penalty) -> tuple[Array, Array]:
 
 def _start_from_sample(problem: Problem, penalty: Penalty, size: int) -> tuple[Array, Array]:
     matrix = problem.matrix
-    share = size / matrix.n_rows
-    small = problem.take(np.flatnonzero(np.random.default_rng(0).random(matrix.n_rows) < share))
+    small = problem.take(
+        np.flatnonzero(np.random.default_rng(0).random(matrix.n_rows) < size / matrix.n_rows)
+    )
+    size, share = small.n_rows, small.n_rows / problem.n_rows
     coef = small.null_coef()
     information = small.information(coef)
     # The weight of a few rows keeps a level that is rare in the sample from running off.
@@ -119,20 +129,23 @@ def _start_from_sample(problem: Problem, penalty: Penalty, size: int) -> tuple[A
     coef = solve(small, shrunk, coef, information, tolerance=1e-4).coef
     # The sample's information will do for the whole, if it has many rows of every level.
     rarest = np.diag(information)[is_flag].min(initial=np.inf) / information[0, 0] * size
-    plenty = rarest >= 100 and size >= 300 * len(coef)
+    plenty = rarest >= 100 and size >= 300 * len(coef) and not problem.parts
     return coef, small.information(coef) / share if plenty else problem.information(coef)
 
 
 def _fit_to_responses(problem: Problem, penalty: Penalty) -> Array:
     """R's start: one weighted least-squares fit, taking each mean to be near its response."""
-    family, y = problem.family, problem.y
-    if family.name == "binomial":
-        mu = (problem.weights * y + 0.5) / (problem.weights + 1)
-    else:
-        mu = np.where(y > 0, y, 0.1 * np.abs(y).mean())
-    eta = family.link.forward(mu)
-    score, curvature = family.working(y, eta, mu)
-    working = eta + score / curvature - (0 if problem.offset is None else problem.offset)
-    linear = Problem(problem.matrix, as_family("gaussian"), working, problem.weights * curvature)
-    start = linear.null_coef()
-    return newton_step(linear.information(start), penalty)(start, linear.evaluate(start)[1])
+    floor, start = 0.1 * np.abs(problem.y).mean(), np.zeros(problem.matrix.width)
+
+    def sums(rows: Problem) -> tuple[Array, Array]:
+        family, y, weights = rows.family, rows.y, rows.weights
+        binomial = family.name == "binomial"
+        mu = (weights * y + 0.5) / (weights + 1) if binomial else np.where(y > 0, y, floor)
+        eta = family.link.forward(mu)
+        score, curvature = family.working(y, eta, mu)
+        working = eta + score / curvature - (0 if rows.offset is None else rows.offset)
+        linear = Problem(rows.matrix, as_family("gaussian"), working, weights * curvature)
+        return linear.information(start), linear.evaluate(start)[1]
+
+    information, score = problem.reduce(sums)
+    return newton_step(information, penalty)(start, score)

@@ -15,7 +15,7 @@ from sklearn.utils import get_tags
 
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Name, Table
-from glmwidgets.errors import DataError, SettingError, choose, listing
+from glmwidgets.errors import DataError, SettingError, choose, listing, needs_memory
 from glmwidgets.fitting.bases import Basis, Coded, Curve, Encoded, Levels, Numbers
 
 _FUNCTIONS = {"log": np.log, "sqrt": np.sqrt, "exp": np.exp}
@@ -50,6 +50,16 @@ def sees_target(transformer: Any) -> bool:
     return any(hasattr(s, "__sklearn_tags__") and get_tags(s).target_tags.required for s in steps)
 
 
+def _needs_only_extremes(transformer: Any) -> bool:
+    """Whether a transformer learns the same from a column's least and greatest values as from all."""
+    if type(transformer) is preprocessing.SplineTransformer:
+        return not (isinstance(transformer.knots, str) and transformer.knots == "quantile")
+    return type(transformer) in (
+        preprocessing.FunctionTransformer,
+        preprocessing.PolynomialFeatures,
+    )
+
+
 def _encodes_levels(transformer: Any) -> bool:
     first = transformer.steps[0][1] if hasattr(transformer, "steps") else transformer
     return type(first).__name__.endswith("Encoder")
@@ -66,8 +76,8 @@ class Binned(Levels):
         assert self.source is not None
         return np.searchsorted(self.edges, self.source.column(table, self.label), side="right")
 
-    def notes(self, table: Table) -> list[str]:
-        return self.source.notes(table) if self.source else []
+    def notes(self, split: Split) -> list[str]:
+        return self.source.notes(split) if self.source else []
 
 
 @dataclass
@@ -112,6 +122,12 @@ def transformed(
     if isinstance(transformer, preprocessing.OneHotEncoder | preprocessing.OrdinalEncoder):
         if transformer.min_frequency is None and transformer.max_categories is None:
             return _ordered(split, name, transformer, reference), None
+    if not split.in_memory and (categorical or not _needs_only_extremes(transformer)):
+        raise needs_memory(
+            f"The transform {type(transformer).__name__} of {name!r}",
+            "Use 'log', 'sqrt', 'exp', 'poly', 'spline', 'onehot' or 'ordinal', or add the "
+            "transformed column to the frame.",
+        )
     if isinstance(transformer, preprocessing.TargetEncoder) and transformer.target_type == "auto":
         transformer.set_params(target_type="multiclass" if target.dtype != float else "continuous")
     if _encodes_levels(transformer) or categorical:
@@ -169,7 +185,7 @@ def _encoded(split: Split, name: Name, encoder: Any, target: Array) -> tuple[Bas
 def _curved(
     split: Split, name: Name, transformer: Any, target: Array, reference: Any
 ) -> tuple[Basis, pd.DataFrame]:
-    source = Numbers.of([name], fill={name: mean_of_present(split, name)})
+    source = Numbers.filled(split, [name])
     values = source.column(split.table, name)
     column = _as_frame(name, values)
     if isinstance(transformer, preprocessing.KBinsDiscretizer) and transformer.encode != "ordinal":
@@ -202,12 +218,3 @@ def _binned(split: Split, source: Numbers, discretizer: Any, reference: Any) -> 
     return Binned(
         name, (name,), names, names, shares[shares > 0], at, source, edges, measured=False
     )
-
-
-def mean_of_present(split: Split, name: Name) -> float:
-    """The weighted mean of a column's values that are not missing; 0 if there are none."""
-    values = split.table.numbers(name)
-    if not split.table.has_gaps(name):
-        return float(split.mean(values))
-    present = ~np.isnan(values)
-    return float(split.mean(np.where(present, values, 0)) / (split.mean(present) or 1))

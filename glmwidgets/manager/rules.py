@@ -50,7 +50,7 @@ def changed(old: Selection, changes: Mapping[str, Any]) -> Selection:
             if position is None:
                 same_row = False
                 notices.append(
-                    f"{new.model} lacks row {before.table.index[old.sample_id]}, so another is shown."
+                    f"{new.model} lacks row {old.own_row.index[0]}, so another is shown."
                 )
         position = new.sample_id if position is None else position
         new = replace(new, sample_id=min(position, len(split) - 1))
@@ -92,6 +92,11 @@ def _check_simple(changes: dict[str, Any], old: Selection) -> None:
 
 def _same_row(before: Split, position: int, after: Split) -> int | None:
     """Where a row is in another model's rows, which may have dropped others."""
+    if not (before.in_memory and after.in_memory):
+        same = position < len(after) and after.rows([position]).index.equals(
+            before.rows([position]).index
+        )
+        return position if same else None
     matches = np.flatnonzero(after.table.index.isin([before.table.index[position]]))
     if len(matches) > 1 or not before.table.index.is_unique:  # the label alone does not say which
         origin = position if before.origin is None else before.origin[position]

@@ -84,6 +84,11 @@ class Selection:
         return self.explanation.row(self.sample_id, self.use_test, self.active_edits)
 
     @property
+    def own_row(self) -> Table:
+        """The row as the data has it."""
+        return self.explanation.row(self.sample_id, self.use_test)
+
+    @property
     def local(self) -> Local:
         """The row's explanation, with its edits."""
         return self._together[0].locals[self._together[1]]
@@ -102,7 +107,7 @@ class Selection:
 
     def edited(self, name: Name, value: Any) -> FrozenEdits:
         """The edits with one more; setting a column to the row's own value undoes its edit."""
-        own = self.explanation.split(self.use_test).table.value(name, self.sample_id)
+        own = self.own_row.value(name)
         others = {key: kept for key, kept in self.edits.items() if key != name}
         return FrozenEdits(others if value == own else {**self.edits, name: value})
 
@@ -114,7 +119,7 @@ class Selection:
 
     def with_rows(self, ids: Sequence[int]) -> list["Selection"]:
         """This selection at each of these rows, computed together."""
-        rows = self.explanation.split(self.use_test).table.take(ids)
+        rows = self.explanation.split(self.use_test).rows(ids)
         variants = [replace(self, sample_id=at, edits=FrozenEdits(), notice="") for at in ids]
         return _Together(self, rows, ids).share(variants)
 

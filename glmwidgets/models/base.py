@@ -1,7 +1,8 @@
 """What all our estimators do with their input."""
 
 import warnings
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -20,21 +21,26 @@ class TableEstimator(BaseEstimator):
 
     features_: list[Name]
 
-    def _training_rows(
-        self, X: Any, y: Any, weights: Any, reserved: list[Name]
-    ) -> tuple[Split, list[Name]]:
-        """The rows that carry weight, and the columns that are features."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to a DataFrame or an array. Weights may be a column's name."""
         if y is None:
             raise DataError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
         if isinstance(y, np.ndarray) and y.ndim == 2 and y.shape[1] == 1:
             message = "A column-vector y was passed when a 1d array was expected."
-            warnings.warn(message, DataConversionWarning, stacklevel=3)
-        split = as_split(X, y, weights)
-        if split.weights is not None:
-            split = split.keep(split.weights > 0)
-        reserved = [*reserved, weights] if is_column_name(weights) else reserved
+            warnings.warn(message, DataConversionWarning, stacklevel=2)
+        reserved = [sample_weight] * is_column_name(sample_weight)
+        return self.fit_rows(as_split(X, y, sample_weight), reserved)
+
+    def fit_rows(self, split: Split, reserved: Sequence[Name] = ()) -> Self:
+        """`fit` for rows that are already checked. The ``reserved`` columns are not features."""
+        raise NotImplementedError
+
+    @staticmethod
+    def _training_rows(split: Split, reserved: Sequence[Name]) -> tuple[Split, list[Name]]:
+        """The rows that carry weight, and the columns that are features."""
+        split = split.weighted()
         features = [name for name in split.table.names if name not in reserved]
         assert split.y is not None
         check_target_absent(split.table, features, split.y)

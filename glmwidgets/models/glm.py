@@ -9,11 +9,11 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from glmwidgets.data.split import Split, as_names
-from glmwidgets.data.table import Array, Name, Table
+from glmwidgets.data.table import Array, Name, Table, by_partition
 from glmwidgets.errors import SettingError
 from glmwidgets.fitting.design import Design, Offset
 from glmwidgets.fitting.families import Family, as_family
-from glmwidgets.fitting.fit import Fit, as_problem, encode_target, fit_glm
+from glmwidgets.fitting.fit import Fit, Target, as_problem, fit_glm
 from glmwidgets.fitting.problems import Problem
 from glmwidgets.fitting.recipe import Recipe
 from glmwidgets.fitting.routes import Strength
@@ -78,23 +78,21 @@ class GLM(TableEstimator):
     def _family(self, split: Split) -> Family:
         raise NotImplementedError
 
-    def _units(self, family: Family, split: Split, target: Array) -> PenaltyUnits:
+    def _units(self, problem: Problem) -> PenaltyUnits:
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to a DataFrame, array or sparse matrix. Weights may be a column's name."""
+    def fit_rows(self, split: Split, reserved: Sequence[Name] = ()) -> Self:
         for keyword in ("l1_regularization", "l2_regularization"):
             value = getattr(self, keyword)
             if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
                 raise SettingError(f"{keyword} must be a number, 0 or more; got {value!r}.")
-        return self.finish(self.prepare(X, y, sample_weight))
+        return self.finish(self.prepare(split, reserved))
 
-    def prepare(self, X: Any, y: Any, sample_weight: Any = None) -> Prepared:
+    def prepare(self, split: Split, reserved: Sequence[Name] = ()) -> Prepared:
         """The first half of `fit`, which many penalties can share."""
         offset = Offset(self.exposure, self.offset)
-        split, features = self._training_rows(X, y, sample_weight, offset.columns)
-        family = self._family(split)
-        target, classes = encode_target(split, family, isinstance(self, ClassifierMixin))
+        split, features = self._training_rows(split, [*reserved, *offset.columns])
+        target = Target.learn(split, self._family(split), isinstance(self, ClassifierMixin))
         recipe = Recipe(
             self.scale,
             as_names(self.categorical),
@@ -105,11 +103,10 @@ class GLM(TableEstimator):
             offset,
         )
         design, training = recipe.learn(split, features, target)
-        problem, units = (
-            as_problem(training, family, split, target),
-            self._units(family, split, target),
+        problem = as_problem(training, target, split)
+        return Prepared(
+            design, problem, target.classes, self._units(problem), split.table, features
         )
-        return Prepared(design, problem, classes, units, split.table, features)
 
     def finish(self, prepared: Prepared, near: Solution | None = None) -> Self:
         """The second half of `fit`, starting from the solution for a nearby penalty if given."""
@@ -241,11 +238,13 @@ class GLMRegressor(RegressorMixin, GLM):
             raise SettingError(f"huber_threshold must be 1 or more; got {self.huber_threshold!r}.")
         return family
 
-    def _units(self, family: Family, split: Split, target: Array) -> PenaltyUnits:
+    def _units(self, problem: Problem) -> PenaltyUnits:
+        family = problem.family
         case = "linear" if family.name == "gaussian" and family.is_linear else family.name
-        unit = float(np.ptp(target) or 1) if case == "linear" and self.scale == "minmax" else 1
-        return PenaltyUnits(case, split.total_weight, unit)
+        unit = float(np.ptp(problem.y) or 1) if case == "linear" and self.scale == "minmax" else 1
+        return PenaltyUnits(case, problem.total_weight, unit)
 
+    @by_partition
     def predict(self, X: Any) -> Array:
         """The mean response."""
         scores = self._scores(X)
@@ -304,20 +303,23 @@ class GLMClassifier(ClassifierMixin, GLM):
     def _family(self, split: Split) -> Family:
         return as_family("multinomial" if len(require_labels(split)) > 2 else "binomial", self.link)
 
-    def _units(self, family: Family, split: Split, target: Array) -> PenaltyUnits:
-        return PenaltyUnits("classifier", split.total_weight)
+    def _units(self, problem: Problem) -> PenaltyUnits:
+        return PenaltyUnits("classifier", problem.total_weight)
 
+    @by_partition
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability, in the order of ``classes_``."""
         scores = self._scores(X)
         means = self.fit_.family.predict(scores)
         return means if means.shape[1] > 1 else np.c_[1 - means, means]
 
+    @by_partition
     def decision_function(self, X: Any) -> Array:
         """The linear predictor; with more than two classes, one each, summing to zero."""
         scores = self._scores(X)
         return scores - scores.mean(axis=1, keepdims=True) if scores.shape[1] > 1 else scores[:, 0]
 
+    @by_partition
     def predict(self, X: Any) -> Array:
         """The most probable class."""
         best = self.predict_proba(X).argmax(axis=1)

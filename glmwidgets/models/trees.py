@@ -10,13 +10,13 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from glmwidgets.data.checks import check_categorical
-from glmwidgets.data.split import as_names
-from glmwidgets.data.table import Array, Name, SparseTable, Table
-from glmwidgets.errors import DataError, SettingError, choose
+from glmwidgets.data.split import Split, as_names
+from glmwidgets.data.table import Array, Name, SparseTable, Table, by_partition
+from glmwidgets.errors import DataError, SettingError, choose, needs_memory
 from glmwidgets.fitting.bases import Levels
 from glmwidgets.fitting.design import Design, Offset
 from glmwidgets.fitting.families import as_family
-from glmwidgets.fitting.fit import encode_target
+from glmwidgets.fitting.fit import Target
 from glmwidgets.fitting.recipe import Recipe
 from glmwidgets.models.base import TableEstimator, class_array, require_labels
 
@@ -45,10 +45,11 @@ class TreeModel(TableEstimator):
     def _estimator(self) -> Any:
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to a DataFrame or array. Weights may be a column's name."""
+    def fit_rows(self, split: Split, reserved: Sequence[Name] = ()) -> Self:
+        if not split.in_memory:
+            raise needs_memory(f"Fitting a {type(self).__name__}")
         estimator = self._estimator()
-        split, features = self._training_rows(X, y, sample_weight, [])
+        split, features = self._training_rows(split, reserved)
         table, declared = split.table, as_names(self.categorical)
         if isinstance(table, SparseTable):
             raise DataError(
@@ -57,7 +58,7 @@ class TreeModel(TableEstimator):
         if classify := isinstance(self, ClassifierMixin):
             require_labels(split)
         family = {"poisson": "poisson", "gamma": "gamma"}.get(getattr(self, "loss", ""), "gaussian")
-        target, classes = encode_target(split, as_family(family), classify)
+        target = Target.learn(split, as_family(family), classify)
         many = []
         for name in (name for name in features if name in declared or not table.is_numeric(name)):
             if name not in declared:
@@ -66,11 +67,11 @@ class TreeModel(TableEstimator):
         recipe = Recipe(None, declared, {}, dict.fromkeys(many, "target"), [], True, Offset())
         design, training = recipe.learn(split, features, target)
         with on_all_cores(10_000):
-            estimator.fit(tree_columns(training, table), target, split.weights)
+            estimator.fit(tree_columns(training, table), target(split), split.weights)
         self.design_, self.estimator_ = design, estimator
         self._remember_columns(table, features)
-        if classes is not None:
-            self.classes_ = class_array(classes)
+        if target.classes is not None:
+            self.classes_ = class_array(target.classes)
         return self
 
     def _call(self, method: str, X: Any) -> Array:
@@ -83,16 +84,19 @@ class TreeModel(TableEstimator):
 
 
 class _Regressor(RegressorMixin, TreeModel):
+    @by_partition
     def predict(self, X: Any) -> Array:
         """The predicted target."""
         return self._call("predict", X)
 
 
 class _Classifier(ClassifierMixin, TreeModel):
+    @by_partition
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability, in the order of ``classes_``."""
         return self._call("predict_proba", X)
 
+    @by_partition
     def predict(self, X: Any) -> Array:
         """The most probable class."""
         best = self.predict_proba(X).argmax(axis=1)

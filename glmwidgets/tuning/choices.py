@@ -25,8 +25,9 @@ def transforms(tuner: Tuner, name: Name) -> list[str]:
     feature = tuner.original.feature(name)
     if not tuner.is_glm or isinstance(feature.train.table, SparseTable):
         return [AS_IS]
+    in_memory = feature.train.in_memory
     if not feature.train.table.is_numeric(name):
-        return [AS_IS, "ordinal", "target"]
+        return [AS_IS, "ordinal", *["target"] * in_memory]
     low, few = feature.range[0], len(feature.train.sample(5000).table.series(name).unique()) <= 60
     return [
         AS_IS,
@@ -34,7 +35,7 @@ def transforms(tuner: Tuner, name: Name) -> list[str]:
         *["sqrt"] * (low >= 0),
         "poly",
         "spline",
-        "bins",
+        *["bins"] * in_memory,
         *["onehot"] * few,
     ]
 

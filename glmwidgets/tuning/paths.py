@@ -23,7 +23,7 @@ class Refitter:
 
     def __init__(self, model: Any, rows: Split) -> None:
         self._model = clone(model)
-        self._prepared = self._model.prepare(rows.table, rows.y, rows.weights)
+        self._prepared = self._model.prepare(rows)
         self._recent: list[tuple[Strength, Solution]] = []  # the last two penalised fits
         self._sizes: tuple[float, float] | None = None
 
@@ -77,7 +77,7 @@ class Refitter:
                 problem = replace(problem, family=replace(problem.family, theta=MAX_THETA))
             if isinstance(problem, MultinomialProblem):
                 problem = replace(problem, symmetric=True)
-            null, total = problem.null_coef(), problem.weights.sum()
+            null, total = problem.null_coef(), problem.total_weight
             score = np.abs(problem.evaluate(null)[1][problem.penalised]).max(initial=0)
             rows = problem.take(np.arange(0, len(problem.y), len(problem.y) // 5000 + 1))
             curvature = (

@@ -1,10 +1,13 @@
 """A draft of a model, which can be changed, refitted and searched."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
@@ -19,7 +22,7 @@ from glmwidgets.fitting.routes import Strength
 from glmwidgets.models.glm import GLM
 from glmwidgets.tuning.code import source
 from glmwidgets.tuning.paths import Refitter
-from glmwidgets.tuning.validation import folds, loss
+from glmwidgets.tuning.validation import Folds, folds, loss, trial
 
 FOLDS = 5
 SAMPLE = 50_000  # rows for paths, cross-validation and previews; the draft itself uses them all
@@ -56,14 +59,18 @@ class Tuner:
         if isinstance(train.table, SparseTable):
             return train
         names = [*original.features_, *self.original.adapter.offset.columns]
-        return replace(
-            train, table=Table(train.table.frame([n for n in names if n not in excluded]))
-        )
+        kept = [name for name in names if name not in excluded]
+        return train.changed(lambda part: replace(part, table=Table(part.table.frame(kept))))
 
     @cached_property
     def _samples(self) -> tuple[Split, Split | None]:
         test = self.original.test
         return self.original.train.sample(SAMPLE), test and test.sample(SAMPLE)
+
+    @property
+    def sample_size(self) -> int:
+        """How many of the training rows the paths and searches use."""
+        return len(self._samples[0])
 
     def explanation(self, sampled: bool = False) -> Explanation:
         """The draft with the original's rows, or a sample of them."""
@@ -86,7 +93,7 @@ class Tuner:
         for keyword in ("categorical", "interactions", "transforms", "reference"):
             if named := getattr(model, keyword, None):
                 setattr(model, keyword, _without(named, excluded, keyword == "interactions"))
-        model.fit(rows.table, rows.y, rows.weights)
+        model.fit_rows(rows)
         self.model, self.excluded, self._refitter = model, excluded, None
 
     # Penalties, as a strength and an L1 share on deviance / (2n)
@@ -113,18 +120,17 @@ class Tuner:
     def path(self, l1_share: float = 1) -> pd.DataFrame:
         """The scaled coefficients at each of 50 strengths. A multinomial's are the last class's."""
         rows, strengths = self._rows(self.excluded), self.refitter.strengths(l1_share)
-        refitter = (
-            self.refitter if len(rows) <= SAMPLE else Refitter(self.model, rows.sample(SAMPLE))
-        )
+        sample = rows.sample(SAMPLE)
+        refitter = self.refitter if sample is rows else Refitter(self.model, sample)
         return refitter.path(strengths, l1_share)
 
-    def _folds(self) -> Iterator[tuple[Split, Split]]:
+    def _folds(self) -> Folds:
         return folds(self._rows(self.excluded).sample(SAMPLE), FOLDS, is_classifier(self.model))
 
     def fold_losses(self, l1_share: float = 1) -> Iterator[pd.Series]:
         """Each fold's held-out loss along the path, with preprocessing fitted inside the fold."""
         strengths, model = self.refitter.strengths(l1_share), self.model
-        for training, held_out in self._folds():
+        for training, held_out in self._folds().pairs:
             refitter = Refitter(model, training)
             fits = (refitter.fit(Strength(total, l1_share)) for total in strengths[::-1])
             losses = [loss(fit, held_out, model.fit_.family) for fit in fits]
@@ -152,22 +158,28 @@ class Tuner:
         return found
 
     def trials(self, candidates: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-        """Cross-validate each candidate in turn. One that cannot be fitted gets its error."""
-        model, family = self.model, self.explanation(sampled=True).adapter.family
-        pairs = list(self._folds())
-        for settings in candidates:
-            try:
-                copies = (
-                    clone(model).set_params(**settings).fit(t.table, t.y, t.weights)
-                    for t, _ in pairs
+        """Cross-validate each candidate. One that cannot be fitted gets its error.
+
+        They go through joblib, as many at a time as it has workers: by default one or, for a Dask
+        DataFrame, those of the active client.
+        """
+        family, pairs = self.explanation(sampled=True).adapter.family, self._folds()
+        model, waiting = clone(self.model), iter(candidates)
+        while True:
+            with self._backend():
+                if not (batch := list(islice(waiting, joblib.effective_n_jobs(None)))):
+                    return
+                done = joblib.Parallel()(
+                    joblib.delayed(trial)(model, each, pairs, family) for each in batch
                 )
-                losses = pd.Series(
-                    [loss(fit, rows, family) for fit, (_, rows) in zip(copies, pairs, strict=True)]
-                )
-                result = {"loss": losses.mean(skipna=False), "std_error": losses.sem(), "error": ""}
-            except ValueError as error:
-                result = {"loss": np.nan, "std_error": np.nan, "error": str(error)}
-            yield {"settings": settings, **result}
+            yield from done
+
+    def _backend(self) -> AbstractContextManager[Any]:
+        if self.original.train.in_memory:
+            return nullcontext()
+        from glmwidgets.data.cluster import search_backend
+
+        return search_backend()
 
     def search(self, parameters: Any, method: str = "grid", n_runs: int = 10) -> pd.DataFrame:
         """``settings, loss, std_error, error``, best first. The draft becomes the best."""

@@ -1,9 +1,11 @@
 """Cross-validation on the training rows."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn.base import clone
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from glmwidgets.data.split import Split, class_codes, classes_of
@@ -11,8 +13,19 @@ from glmwidgets.data.table import as_numbers
 from glmwidgets.fitting.families import Family
 
 
-def folds(rows: Split, count: int, stratified: bool) -> Iterator[tuple[Split, Split]]:
+@dataclass(frozen=True, eq=False)
+class Folds:
     """Seeded (training, held-out) pairs."""
+
+    pairs: list[tuple[Split, Split]]
+
+    def __sizeof__(self) -> int:
+        # From this, joblib knows to send them to a cluster once, not with every task.
+        return 8 * sum(len(rows) * len(rows.table.dtypes) for rows in self.pairs[0])
+
+
+def folds(rows: Split, count: int, stratified: bool) -> Folds:
+    """Folds that keep each class's share, if ``stratified`` and there are enough of each."""
     assert rows.y is not None
     codes = (
         class_codes(rows.y, classes_of(rows.y), rows.table)
@@ -20,11 +33,9 @@ def folds(rows: Split, count: int, stratified: bool) -> Iterator[tuple[Split, Sp
         else np.zeros(len(rows), int)
     )
     kind = StratifiedKFold if stratified and np.bincount(codes).min() >= count else KFold
-    for _, held_out in kind(min(count, len(rows)), shuffle=True, random_state=0).split(
-        codes, codes
-    ):
-        mask = np.isin(np.arange(len(rows)), held_out)
-        yield rows.keep(~mask), rows.keep(mask)
+    splitter = kind(min(count, len(rows)), shuffle=True, random_state=0)
+    masks = (np.isin(np.arange(len(rows)), held) for _, held in splitter.split(codes, codes))
+    return Folds([(rows.keep(~mask), rows.keep(mask)) for mask in masks])
 
 
 @np.errstate(all="ignore")
@@ -38,3 +49,18 @@ def loss(model: Any, rows: Split, family: Family) -> float:
     own = rows.y.to_numpy(object)[:, None] == model.classes_.astype(object)
     shares = (model.predict_proba(rows.table) * own).sum(axis=1)
     return float(rows.mean(-np.log(np.maximum(shares, np.finfo(float).eps))))
+
+
+def trial(model: Any, settings: dict[str, Any], folds: Folds, family: Family) -> dict[str, Any]:
+    """One candidate's held-out loss over the folds, or its error."""
+    try:
+        fits = (
+            clone(model).set_params(**settings).fit_rows(training) for training, _ in folds.pairs
+        )
+        losses = pd.Series(
+            [loss(fit, pair[1], family) for fit, pair in zip(fits, folds.pairs, strict=True)]
+        )
+        result = {"loss": losses.mean(skipna=False), "std_error": losses.sem(), "error": ""}
+    except ValueError as error:
+        result = {"loss": np.nan, "std_error": np.nan, "error": str(error)}
+    return {"settings": settings, **result}

@@ -13,7 +13,7 @@ from glmwidgets.charts.sentence import model_sentence, prediction_asides, row_se
 from glmwidgets.charts.still import Still
 from glmwidgets.charts.text import cell, probability
 from glmwidgets.data.table import Name
-from glmwidgets.errors import SettingError, counted
+from glmwidgets.errors import SettingError, counted, needs_memory
 from glmwidgets.explanation import rows
 from glmwidgets.manager import Selection
 from glmwidgets.widgets.filmstrip import Filmstrip
@@ -183,6 +183,8 @@ class RowPanel(Panel):
         """The slider's positions are its stops; the step buttons' are the rows nearby."""
         selection = self.manager.selection
         if control == "row":
+            if not selection.explanation.split(selection.use_test).in_memory:
+                raise needs_memory("Fetching a hundred rows at once")
             return 0, selection.with_rows(_stops(selection))
         first = max(0, selection.sample_id - _NEARBY)
         last = min(selection.n_rows, selection.sample_id + _NEARBY + 1)
@@ -210,7 +212,7 @@ class RowPanel(Panel):
         return {
             self.readout: {"value": _readout(selection)},
             self.sample_id: {"value": at},
-            self.label: {"value": str(split.table.index[at])},
+            self.label: {"value": str(selection.local.label)},
             self.slider: {**slider, "reel": self.film.state()},
             self.jump: {"options": ["…", *kinds], "value": "…"},
         }

@@ -24,6 +24,7 @@ class Caption(anywidget.AnyWidget):
     title = traitlets.Unicode().tag(sync=True)
     subtitle = traitlets.Unicode().tag(sync=True)
     error = traitlets.Unicode().tag(sync=True)
+    status = traitlets.Unicode().tag(sync=True)  # what the kernel is busy with
     progress = traitlets.Float(1).tag(sync=True)  # below 1, the browser asks for more work
     legend = traitlets.Dict().tag(sync=True)
     tips: traitlets.List[str] = traitlets.List().tag(sync=True)

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import ipywidgets
@@ -10,6 +11,7 @@ import numpy as np
 
 from glmwidgets.charts.figures import States
 from glmwidgets.charts.still import Still, still_html
+from glmwidgets.data.progress import listener
 from glmwidgets.errors import GLMWidgetsError
 from glmwidgets.manager import ModelManager, Selection
 from glmwidgets.widgets.modules import Caption
@@ -185,6 +187,7 @@ class Screen:
         """Run a user's action. If it fails, say why, and mark the prediction as not current."""
         with self.manager.lock:
             draws, self._acting = self._draws, True
+            listening = listener.set(partial(setattr, panel.caption, "status"))
             try:
                 action()
             except (Exception, KeyboardInterrupt) as error:
@@ -195,6 +198,7 @@ class Screen:
                     self.draw()
             finally:
                 self._acting = False
+                listener.reset(listening)
 
     def carry_on(self, panel: Panel, work: Callable[[], object]) -> None:
         """Do a step of work that no user waits for, and redraw; an error on show stays there."""

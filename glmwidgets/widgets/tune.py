@@ -20,7 +20,7 @@ from glmwidgets.fitting.families import FAMILY_LINKS
 from glmwidgets.manager import ModelManager, Selection
 from glmwidgets.tuning import Tuner, choices
 from glmwidgets.tuning.paths import STEPS
-from glmwidgets.tuning.tuner import FOLDS, SAMPLE, ranked, summarise_folds
+from glmwidgets.tuning.tuner import FOLDS, ranked, summarise_folds
 from glmwidgets.widgets.controls import shown_if, switch
 from glmwidgets.widgets.pages import Card
 from glmwidgets.widgets.screen import Panel, Screen, box
@@ -303,7 +303,8 @@ class ValidationCard(Card):
 
 
 def _sampled(bench: Bench) -> str:
-    return f" · {SAMPLE:,} sampled rows" * (len(bench.tuner.original.train) > SAMPLE)
+    size = bench.tuner.sample_size
+    return f" · {size:,} sampled rows" * (size < len(bench.tuner.original.train))
 
 
 def tune_page(manager: ModelManager, screen: Screen) -> list[Any]:

@@ -112,9 +112,7 @@ class WhatIfPanel(Panel):
     def states(self, selection: Selection) -> States:
         explanation, features = selection.explanation, self._features(selection)
         edits, offers = selection.active_edits, self._offered(selection)
-        own = explanation.split(selection.use_test).table.values(
-            [f.name for f in features], selection.sample_id
-        )
+        own = selection.own_row.values([feature.name for feature in features])
         cells = [
             _cell(feature, edits.get(feature.name, value), value, feature.name in edits, offers)
             for feature, value in zip(features, own, strict=True)

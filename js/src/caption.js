@@ -1,13 +1,14 @@
 // A panel's heading and error line, and the tooltips and download of its chart.
 import { element } from "./dom.js";
 
-/** @typedef {{title: string, subtitle: string, error: string, progress: number, legend: Record<string, string>, tips: string[], savable: boolean}} Caption */
+/** @typedef {{title: string, subtitle: string, error: string, status: string, progress: number, legend: Record<string, string>, tips: string[], savable: boolean}} Caption */
 
 /** @type {import("@anywidget/types").Render<Caption>} */
 function render({ model, el }) {
   const title = element("div", { className: "gw-title", role: "heading", ariaLevel: "3" });
   const subtitle = element("div", { className: "gw-subtitle" });
   const error = element("div", { className: "gw-error", role: "alert" });
+  const status = element("div", { className: "gw-status", role: "status" });
   el.classList.add("gw-caption");
   const progress = element("progress", { ariaLabel: "Progress" });
   let asked = false;
@@ -21,7 +22,7 @@ function render({ model, el }) {
       model.send({ type: "svg" });
     },
   });
-  el.append(title, progress, subtitle, save, error);
+  el.append(title, progress, subtitle, save, status, error);
 
   model.on("msg:custom", ({ name, svg }) => {
     // Every view of the chart hears the answer, and only the one that asked saves it.
@@ -42,9 +43,10 @@ function render({ model, el }) {
     );
     subtitle.classList.toggle("gw-legend", subtitle.childElementCount > 0);
     error.textContent = model.get("error");
+    status.textContent = model.get("status");
     save.hidden = !model.get("savable");
   }
-  for (const name of ["title", "subtitle", "legend", "error", "savable"]) {
+  for (const name of ["title", "subtitle", "legend", "error", "status", "savable"]) {
     model.on(`change:${name}`, update);
   }
   update();

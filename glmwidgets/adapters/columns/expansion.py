@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from glmwidgets.adapters.columns.algebra import Atoms, Column, Line, Output, Sources
-from glmwidgets.adapters.columns.probing import first_rows
 from glmwidgets.data.table import Array, Name, Table
+from glmwidgets.data.witnesses import first_rows
 from glmwidgets.errors import DataError, GLMWidgetsError
 from glmwidgets.fitting.bases import Basis, Curve, Encoded, Numbers
 from glmwidgets.fitting.design import Block, Design, Offset, joined

@@ -10,7 +10,8 @@ from operator import mul
 from typing import Any
 
 from glmwidgets.adapters.columns.algebra import ONE, Atoms, Column, Run, remembered
-from glmwidgets.adapters.columns.probing import require_row_by_row, witness_rows
+from glmwidgets.adapters.columns.probing import require_row_by_row
+from glmwidgets.data.witnesses import witness_rows
 from glmwidgets.errors import UnsupportedModelError
 from glmwidgets.fitting.formula import columns_read
 

@@ -1,7 +1,6 @@
 """Finding out by experiment which of the user's columns each output of a step depends on."""
 
 import warnings
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,37 +8,10 @@ from scipy import sparse
 
 from glmwidgets.adapters.columns.algebra import Run, Sources
 from glmwidgets.data.table import Array, Name, SparseTable, Table
+from glmwidgets.data.witnesses import first_rows, witness_rows
 from glmwidgets.errors import UnsupportedModelError
 
-_RANDOM_ROWS = 100
-_MAX_LEVELS = 1000
 _MAX_PROBED = 300  # source columns; a step that reads more is taken to mix them all
-
-
-def first_rows(codes: Array, count: int) -> Array:
-    """The first row with each code that occurs, of ``count`` possible."""
-    head = np.unique(codes[:4000], return_index=True)[1]
-    if len(codes) <= 4000 or len(head) >= count + (codes.min() < 0):
-        return head
-    first = np.full(count + 1, -1)
-    first[codes[::-1]] = np.arange(len(codes))[::-1]
-    return first[first >= 0]
-
-
-def witness_rows(table: Table, categorical: Iterable[Name], numeric: Iterable[Name] = ()) -> Array:
-    """Random rows, with every level of some columns, and the extremes and a gap of others."""
-    found: list[Any] = [
-        np.random.default_rng(0).choice(len(table), min(len(table), _RANDOM_ROWS), False)
-    ]
-    for name in categorical:
-        codes, levels = table.codes(name)
-        found.append(first_rows(codes, len(levels))[:_MAX_LEVELS])
-    for name in numeric:
-        values = table.numbers(name)
-        found.append([values.argmin(), values.argmax()])  # a gap wins both
-        if table.has_gaps(name) and not np.isnan(values).all():
-            found.append([np.nanargmin(values), np.nanargmax(values)])
-    return np.unique(np.concatenate(found))
 
 
 def as_array(output: Any) -> Array:
@@ -99,11 +71,9 @@ def probe(run: Run, table: Table, sources: list[Name], step: str) -> tuple[list[
     try:
         with warnings.catch_warnings(action="ignore"):
             moves = np.array([_moves(run, rows, name, base) for name in sources])
-            # An output that never moves is constant here, and any one source can carry it.
-            found = [
-                frozenset(sources[at] for at in np.flatnonzero(m)) or frozenset(sources[:1])
-                for m in moves.T
-            ]
+            # Any one source can carry an output that never moves, unless there are unseen rows.
+            idle = frozenset(sources if table.is_sample else sources[:1])
+            found = [frozenset(sources[at] for at in np.flatnonzero(m)) or idle for m in moves.T]
             if _holds(run, rows, sources, found, base):
                 return found, True
     except (ValueError, ArithmeticError, LookupError):

@@ -6,7 +6,6 @@ from typing import Any
 
 from glmwidgets.adapters.columns.algebra import Output, remembered
 from glmwidgets.adapters.columns.pipelines import Lineage
-from glmwidgets.adapters.columns.probing import witness_rows
 from glmwidgets.adapters.foreign import require_same
 from glmwidgets.adapters.linear import design_notes
 from glmwidgets.adapters.scikit import Unwrapped, transformed_family
@@ -14,6 +13,7 @@ from glmwidgets.adapters.trees import boosters, from_scikit
 from glmwidgets.adapters.trees.adapter import TreeAdapter, TreeInput
 from glmwidgets.adapters.trees.ensemble import Ensemble
 from glmwidgets.data.split import Split
+from glmwidgets.data.witnesses import witness_rows
 from glmwidgets.errors import UnsupportedModelError
 from glmwidgets.fitting.bases import Levels, Numbers
 from glmwidgets.models.trees import TreeModel, tree_columns

@@ -1,0 +1,136 @@
+"""Running a function on each partition of a Dask DataFrame. Only this module imports Dask."""
+
+import io
+import pickle
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import Any, TypeVar
+
+import cloudpickle
+import dask
+import dask.dataframe
+import distributed
+import joblib
+
+from glmwidgets.data.progress import progress
+from glmwidgets.errors import DataError, UnsupportedModelError
+
+T = TypeVar("T")
+_FAN_IN = 4  # results are merged on the workers, a few at a time and always in the same order
+
+
+class _Packer(cloudpickle.Pickler):
+    """Leaves out the rows that a model refers to: each worker has its own."""
+
+    def reducer_override(self, thing: Any) -> Any:
+        if getattr(type(thing), "holds_rows", False):
+            return type(None), ()
+        return super().reducer_override(thing)
+
+
+def _packed(function: Callable[..., Any]) -> Any:
+    """A function as the workers get it."""
+    if not _sends_away():
+        return function
+    try:
+        _Packer(buffer := io.BytesIO()).dump(function)
+    except (TypeError, NotImplementedError, pickle.PicklingError) as error:
+        raise UnsupportedModelError(
+            f"The model cannot be pickled, so it cannot be sent to the workers: {error} Without a "
+            "distributed Client, Dask's local threads can use it as it is."
+        ) from error
+    return buffer.getvalue()
+
+
+def _sends_away() -> bool:
+    return dask.base.get_scheduler() not in (None, dask.threaded.get, dask.local.get_sync)
+
+
+def _call(packed: Any, *arguments: Any) -> Any:
+    return (packed if callable(packed) else pickle.loads(packed))(*arguments)
+
+
+def _together(*columns: Any) -> list[Any]:
+    return list(columns)
+
+
+def _done(result: Any) -> None:
+    """A task that is cheap to keep, and tells that a partition's result is there."""
+
+
+def _client() -> Any:
+    with suppress(ValueError):
+        return distributed.get_client() if _sends_away() else None
+
+
+def search_backend() -> AbstractContextManager[Any]:
+    """Where joblib runs a search: on the cluster, if there is one."""
+    return nullcontext() if _client() is None else joblib.parallel_config("dask")
+
+
+class Partitions:
+    """A frame's partitions, each with the same rows of the target and weights, if there are any."""
+
+    holds_rows = True
+
+    def __init__(self, X: Any, y: Any, weights: Any) -> None:
+        if not isinstance(X, dask.dataframe.DataFrame):
+            raise DataError(f"X is a Dask {type(X).__name__}. Pass a Dask DataFrame.")
+        for what, column in {"y": y, "sample_weight": weights}.items():
+            lazy = isinstance(column, dask.dataframe.Series | dask.dataframe.DataFrame)
+            if column is not None and not (lazy and column.npartitions == X.npartitions):
+                raise DataError(
+                    f"X is a Dask DataFrame, so {what} must be a Dask Series with the same "
+                    "partitions. Take both from the same frame."
+                )
+        joined = dask.dataframe.map_partitions(
+            _together,
+            X,
+            y,
+            weights,
+            meta=(None, object),
+            align_dataframes=False,
+            enforce_metadata=False,
+        )
+        self._parts = joined.to_delayed()
+
+    def __len__(self) -> int:
+        return len(self._parts)
+
+    def one(self, at: int, compute: Callable[[int, Any], T]) -> T:
+        """``compute(at, [X, y, weights])``, which reads no other partition."""
+        return dask.delayed(_call)(_packed(compute), at, self._parts[at]).compute()
+
+    def reduce(self, compute: Callable[[int, Any], T], merge: Callable[[Sequence[T]], T]) -> T:
+        """``compute`` on every partition, merged. Nothing is kept, so the data may be any size."""
+        work, join = (
+            dask.delayed(_packed(function), traverse=False) for function in (compute, merge)
+        )
+        level = leaves = [dask.delayed(_call)(work, *part) for part in enumerate(self._parts)]
+        while len(level) > 1:
+            groups = (level[at : at + _FAN_IN] for at in range(0, len(level), _FAN_IN))
+            level = [dask.delayed(_call)(join, group) for group in groups]
+        with progress(len(leaves)) as advance:
+            if (client := _client()) is None:
+                keys = {leaf.key for leaf in leaves}
+                after_task = None, None, None, lambda key, *_: key in keys and advance(), None
+                return level[0].compute(callbacks=[after_task], optimize_graph=False)
+            futures = client.compute([level[0], *map(dask.delayed(_done), leaves)])
+            try:
+                for _ in distributed.as_completed(futures[1:], with_results=True):
+                    advance()
+                return futures[0].result()
+            finally:
+                client.cancel(futures)  # after an error or an interrupt, the rest need not run
+
+
+def row_by_row(method: Callable[[Any], Any], frame: Any) -> Any:
+    """A lazy Dask array or frame of what ``method`` gives for each partition."""
+    heads = (
+        frame.partitions[at].head(1, compute=False).compute() for at in range(frame.npartitions)
+    )
+    if (first := next((head for head in heads if len(head)), None)) is None:
+        return method(frame.compute())  # which says that there are no rows
+    empty = method(first)[:0]
+    packed = _packed(lambda rows: method(rows) if len(rows) else empty)
+    return frame.map_partitions(lambda rows: _call(packed, rows), meta=empty)

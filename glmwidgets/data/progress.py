@@ -1,0 +1,25 @@
+"""Showing how far a pass over partitions has come."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import count
+
+# A widget sets this, to show the progress itself. It is given "" at the end.
+listener: ContextVar[Callable[[str], object] | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def progress(total: int) -> Iterator[Callable[[], object]]:
+    """Gives a function to call after each partition."""
+    if (tell := listener.get()) is None:
+        from tqdm.auto import tqdm
+
+        with tqdm(total=total, desc="Reading", unit=" partitions", delay=0.5, leave=False) as bar:
+            yield bar.update
+        return
+    done = count(1)
+    try:
+        yield lambda: tell(f"Reading partition {next(done):,} of {total:,}")
+    finally:
+        tell("")

@@ -1,0 +1,386 @@
+"""Rows in partitions give what the same rows give in memory, which other tests hold to R."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from itertools import pairwise
+
+import dask
+import dask.dataframe as dd
+import distributed
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    OneHotEncoder,
+    PolynomialFeatures,
+    SplineTransformer,
+    StandardScaler,
+)
+from tables import mixed, response
+
+import glmwidgets as gw
+from glmwidgets.data import cluster, progress, survey
+from glmwidgets.errors import DataError, UnavailableError, UnsupportedModelError
+from glmwidgets.explanation import rows
+from glmwidgets.models import GBMRegressor, GLMClassifier, GLMRegressor
+
+FEATURES = ["age", "income", "city", "score", "member"]
+
+
+def table(family, n=900):
+    """The last rows alone have the first level, a gap, and the oldest person."""
+    X, eta, random = mixed(n)
+    X.loc[n - 40 :, "city"] = "Accra"
+    X.loc[n - 1, "age"] = 99
+    X.index = [f"row {at}" for at in range(n)]
+    return X.assign(
+        y=response(family, eta, random), w=random.integers(0, 4, n), time=random.uniform(1, 2, n)
+    )
+
+
+def partitioned(frame, shares=(0.3, 0.3, 0.35, 0.8)):
+    """Uneven partitions, of which the second is empty."""
+    cuts = [0, *(int(share * len(frame)) for share in shares), len(frame)]
+    pieces = [frame.iloc[start:end] for start, end in pairwise(cuts)]
+    return dd.from_delayed(list(map(dask.delayed, pieces)), meta=frame.iloc[:0])
+
+
+def both(model, frame, columns=FEATURES, **keywords):
+    """The explanation from partitions, and the one from memory."""
+    return [
+        gw.explain(model, each[columns], each.y, **keywords) for each in (partitioned(frame), frame)
+    ]
+
+
+def assert_same(first, second):
+    pd.testing.assert_frame_equal(pd.DataFrame(first), pd.DataFrame(second), rtol=1e-8, atol=1e-8)
+
+
+def assert_same_explanation(ours, theirs, scales=(True, False)):
+    for scale in scales:
+        assert_same(
+            *(
+                ex.coefficients(scale).drop(columns=["statistic", "p_value"])
+                for ex in (ours, theirs)
+            )
+        )
+    assert_same(ours.importance(), theirs.importance())
+    for at in (0, len(theirs.train) // 3, len(theirs.train) - 1):
+        for flags in [(True, False, True), (False, False, False)]:
+            first, second = (ex.local(at, *flags) for ex in (ours, theirs))
+            assert_same(first.table.drop(columns="value"), second.table.drop(columns="value"))
+            assert (first.label, first.actual) == (second.label, second.actual)
+            assert first.values(ours.features) == pytest.approx(second.values(ours.features))
+    first, second = ours.accuracy(), theirs.accuracy()
+    if "AUC" in first:
+        np.testing.assert_allclose(first.pop("AUC"), second.pop("AUC"), atol=1e-4)
+    assert_same(first, second)
+    assert_same(
+        *(
+            ex.summary().drop(["family", "link", "iterations"]).astype(float)
+            for ex in (ours, theirs)
+        )
+    )
+    assert ours.notes[:-1] == theirs.notes
+    assert "use a sample" in ours.notes[-1]
+
+
+@pytest.fixture(autouse=True)
+def tiny_sample(monkeypatch):
+    """So that any number that leaned on the sample would be far off. Tasks go as to a cluster."""
+    monkeypatch.setattr(survey, "MOST_SAMPLED", 60)
+    monkeypatch.setattr(cluster, "_sends_away", lambda: True)
+
+
+@pytest.fixture
+def passes():
+    """One entry for each pass over all the partitions."""
+    found = []
+    token = progress.listener.set(lambda text: text or found.append(text))
+    yield found
+    progress.listener.reset(token)
+
+
+@pytest.mark.parametrize(
+    ("family", "model"),
+    [
+        ("gaussian", GLMRegressor()),
+        ("gaussian", GLMRegressor(0.002, 0.001)),
+        ("gaussian", GLMRegressor(0, 3, scale="standard", fit_intercept=False)),
+        ("binomial", GLMClassifier()),
+        ("binomial", GLMClassifier(2, link="probit")),
+        ("multinomial", GLMClassifier()),
+        ("multinomial", GLMClassifier(0, 1)),
+        ("poisson", GLMRegressor(family="poisson", link="sqrt", scale=None)),
+        ("gamma", GLMRegressor(family="gamma", link="inverse")),
+        ("inverse_gaussian", GLMRegressor(family="inverse_gaussian")),
+        (
+            "tweedie",
+            GLMRegressor(family="tweedie", interactions=[("age", "city"), ("age", "score")]),
+        ),
+        ("negative_binomial", GLMRegressor(family="negative_binomial")),
+        (
+            "gaussian",
+            GLMRegressor(transforms={"age": "spline", "income": "log", "city": "ordinal"}),
+        ),
+        (
+            "gaussian",
+            GLMRegressor(
+                categorical=["age"], reference={"city": "Oslo"}, transforms={"score": "poly"}
+            ),
+        ),
+    ],
+    ids=str,
+)
+def test_every_kind_of_fit(family, model):
+    assert_same_explanation(*both(model, table(family)))
+
+
+def test_weights_exposure_gaps_and_test_rows():
+    frame = table("poisson")
+    frame.iloc[-30:-20, 1], frame.iloc[5:9, 2], frame.iloc[270:315, 6] = np.nan, None, 0
+    test, columns = frame[:300].assign(city="Bern"), [*FEATURES, "w", "time"]
+    ours, theirs = (
+        gw.explain(GLMRegressor(family="poisson"), a[columns], a.y, (b[columns], b.y), "w", "time")
+        for a, b in [(partitioned(frame), partitioned(test)), (frame, test)]
+    )
+    assert_same_explanation(ours, theirs)
+    assert_same(ours.importance(use_test=True), theirs.importance(use_test=True))
+    assert_same(ours.anova(), theirs.anova())
+    assert_same(
+        ours.effect("age", 7, edits={"income": None}),
+        theirs.effect("age", 7, edits={"income": None}),
+    )
+    for kind in ("highest", "lowest", "largest error"):
+        assert rows.notable(ours, kind) == rows.notable(theirs, kind)
+    assert rows.find(ours.train, "row 850") == 850
+    sampled = ours.residuals()
+    assert_same(sampled, theirs.residuals().iloc[sampled.sample_id].reset_index(drop=True))
+
+
+def test_aliased_nearly_aliased_and_separated_columns():
+    frame = table("binomial").assign(year=lambda d: 1950.0 + d.age, twin=lambda d: 2 * d.score)
+    frame = frame.assign(squared=frame.year**2, cubed=frame.year**3)
+    ours, theirs = both(GLMClassifier(), frame, ["year", "squared", "cubed", "score", "twin"])
+    for key in ("estimate", "std_error"):
+        np.testing.assert_allclose(ours.coefficients()[key], theirs.coefficients()[key], 1e-7)
+    ours, theirs = both(GLMClassifier(), frame.assign(y=frame.y * (frame.city != "Oslo")))
+    assert list(ours.coefficients().note) == list(theirs.coefficients().note)
+    assert ours.notes[0].startswith("Quasi-complete separation: at some values of 'city'")
+
+
+def test_categories_that_differ_between_partitions():
+    frame = partitioned(table("gaussian")).astype({"city": "category"})
+    ours, theirs = (gw.explain(GLMRegressor(), f[FEATURES], f.y) for f in (frame, frame.compute()))
+    assert_same_explanation(ours, theirs)
+
+
+@pytest.mark.parametrize(
+    ("family", "step", "final"),
+    [
+        ("gaussian", PolynomialFeatures(include_bias=False), LinearRegression()),
+        ("binomial", SplineTransformer(), LogisticRegression(max_iter=500)),
+        (
+            "poisson",
+            FunctionTransformer(lambda v: np.abs(v) ** 0.5),
+            PoissonRegressor(alpha=0, solver="newton-cholesky", tol=1e-12),
+        ),
+    ],
+)
+def test_the_users_pipelines(family, step, final):
+    frame = table(family)
+    numbers = make_pipeline(StandardScaler(), step)
+    columns = make_column_transformer(
+        (OneHotEncoder(drop="first"), ["city"]), (numbers, ["age", "score"])
+    )
+    pipeline = make_pipeline(columns, final).fit(frame[FEATURES], frame.y)
+    # The standard deviations of a pipeline's curves come from a sample, in memory too.
+    assert_same_explanation(*both(pipeline, frame), scales=[True])
+
+
+def test_a_statsmodels_result_on_more_rows_than_it_was_fitted_on(monkeypatch):
+    frame = table("gamma")
+    result = smf.ols("np.log(y) ~ age + city", frame[::3]).fit()
+    with pytest.raises(UnsupportedModelError, match="cannot be sent"):  # patsy forbids it
+        both(result, frame, ["age", "city", "y"])[0].importance()
+    monkeypatch.setattr(cluster, "_sends_away", lambda: False)
+    assert_same_explanation(*both(result, frame, ["age", "city", "y"]))
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")  # from importing shap
+def test_trees_are_scored_on_every_row_and_ranked_on_a_sample():
+    frame = table("gaussian")
+    ours, theirs = both(GBMRegressor(10).fit(frame[FEATURES], frame.y), frame)
+    assert_same(ours.accuracy(), theirs.accuracy())
+    assert_same(ours.local(800).table, theirs.local(800).table)
+    assert gw.explore(ours).importance.caption.subtitle == "Over a sample of 60 rows"
+
+
+def test_predictions_are_lazy_and_a_saved_model_carries_no_rows():
+    frame = table("binomial")
+    lazy = partitioned(frame)
+    ours, theirs = both(GLMClassifier(), frame)
+    model = pickle.loads(pickle.dumps(ours.adapter.estimator))
+    np.testing.assert_allclose(model.predict_proba(lazy).compute()[:, 1], theirs.predict(frame))
+    assert model.predict(lazy).compute().tolist() == model.predict(frame).tolist()
+    np.testing.assert_allclose(
+        ours.contributions(lazy).compute(), theirs.contributions(frame), atol=1e-9
+    )
+    assert len(pickle.dumps(model)) < 10_000
+
+
+READ = []
+
+
+def read_piece(at, frame):
+    READ.append(at)
+    return frame.iloc[300 * at : 300 * at + 300]
+
+
+def test_a_row_reads_its_own_partition_and_what_if_reads_none(passes, tmp_path):
+    lazy = dd.from_map(read_piece, range(3), frame=table("binomial"))
+    ui = gw.explore(GLMClassifier(), lazy[FEATURES], lazy.y)
+    assert len(passes) <= 12
+    READ.clear()
+    ui.manager.sample_id = 450
+    assert READ == [1]
+    ui.manager.update(sample_id=451, feature="city", edits={"age": 30, "city": "Accra"})
+    ui.whatif.target.value = "0.5"
+    ui.manager.original_scale = False
+    assert READ == [1]
+    ui.save(tmp_path / "report.html", samples=[451])
+    for page in ("Diagnose", "Compare", "Tune"):
+        ui.show(page)
+        assert [panel.caption.error for panel in ui.screen.panels if panel.caption.error] == []
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        (GLMRegressor(family="huber"), "Huber regression"),
+        (GLMRegressor(transforms={"age": "bins"}), "KBinsDiscretizer of 'age'"),
+        (GLMRegressor(transforms={"city": "target"}), "TargetEncoder of 'city'"),
+        (
+            GLMRegressor(transforms={"age": SplineTransformer(knots="quantile")}),
+            "SplineTransformer",
+        ),
+        (GBMRegressor(), "Fitting a GBMRegressor"),
+        (LinearRegression(), "Fitting a LinearRegression"),
+    ],
+)
+def test_what_needs_the_rows_in_one_place_is_refused_by_name(model, name):
+    with pytest.raises(UnavailableError, match=f"{name}.* needs all the rows in one place"):
+        both(model, table("gaussian"))
+
+
+def test_faults_in_any_partition_are_named():
+    frame = table("gaussian")
+    lazy, odd = partitioned(frame), frame.index == "row 500"
+    for X, y, message in [
+        (
+            partitioned(frame.assign(score=frame.score.mask(odd, np.inf))),
+            None,
+            "partition 3: .*'score' is inf.*row 500",
+        ),
+        (partitioned(frame.assign(y=frame.y.mask(odd))), None, "'y' is missing.*row 500"),
+        (lazy, frame.y, "y must be a Dask Series"),
+        (lazy, lazy.y.repartition(npartitions=2), "same partitions"),
+        (lazy, lazy.y[lazy.age > 30], "inconsistent numbers"),
+        (frame, lazy.y, "y is a Dask collection"),
+        (lazy[lazy.age > 200], None, "no rows"),
+    ]:
+        with pytest.raises(DataError, match=message):
+            GLMRegressor().fit(X[FEATURES], X.y if y is None else y)
+
+
+def test_files_that_change_are_noticed(tmp_path):
+    frame = table("gaussian")
+    frame.to_pickle(path := tmp_path / "rows.pickle")
+    lazy = dd.from_map(pd.read_pickle, [path])
+    ex = gw.explain(GLMRegressor(), lazy[FEATURES], lazy.y)
+    frame[1:].to_pickle(path)
+    with pytest.raises(DataError, match="other rows than when it was first read"):
+        ex.local(3)
+
+
+def test_pandas_users_never_import_dask():
+    code = """if True:
+        import sys, glmwidgets as gw
+        X = gw.load("Diabetes"); y = X.pop("progression")
+        gw.Tuner(gw.explore(gw.models.GLMRegressor(), X, y).manager.explanation).search({"l2_regularization": [1]})
+        assert not {"dask", "distributed", "tqdm"} & set(sys.modules)"""
+    subprocess.check_call([sys.executable, "-c", code])
+
+
+@pytest.fixture(scope="module")
+def workers():
+    settings = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as running:
+        yield running
+
+
+@pytest.fixture
+def client(workers, monkeypatch):
+    monkeypatch.undo()  # the workers would not see it
+    with distributed.Client(workers) as connected:
+        yield connected
+
+
+@pytest.fixture(scope="module")
+def parquet(tmp_path_factory):
+    frame, folder = (
+        table("binomial", 120_000).reset_index(drop=True),
+        tmp_path_factory.mktemp("rows"),
+    )
+    partitioned(frame, (0.1, 0.1, 0.2, 0.35, 0.5, 0.6, 0.8)).to_parquet(folder)
+    return frame, folder
+
+
+def test_on_a_cluster(client, parquet):
+    frame, lazy = parquet[0], dd.read_parquet(parquet[1])
+    with distributed.get_task_stream(client) as stream:
+        ours = gw.explain(GLMClassifier(), lazy[FEATURES], lazy.y, sample_weight=lazy.time)
+    assert len({task["worker"] for task in stream.data}) == 2
+    assert_same_explanation(
+        ours, gw.explain(GLMClassifier(), frame[FEATURES], frame.y, sample_weight=frame.time)
+    )
+
+
+def test_a_search_runs_on_the_cluster(client, parquet):
+    lazy, grid = dd.read_parquet(parquet[1]), {"l2_regularization": [0, 1e3, 1e5]}
+    tuner = gw.Tuner(gw.explain(GLMClassifier(), lazy[FEATURES], lazy.y))
+    with distributed.get_task_stream(client) as stream:
+        found = tuner.search(grid)
+    assert any("trial" in str(task["key"]) for task in stream.data)
+    assert found["settings"].iloc[-1] == {"l2_regularization": 1e5}
+    assert tuner.model.fit_.inference.statistics["n"] == 120_000
+
+
+def test_stopping_a_worker_during_a_fit_changes_nothing(client, parquet):
+    lazy, messages, victim = dd.read_parquet(parquet[1]), [], next(iter(client.nthreads()))
+    expected = GLMClassifier().fit(lazy[FEATURES], lazy.y)
+
+    def stop_one(text):
+        messages.append(text)
+        if messages.count("") == 1 and text.startswith("Reading partition 1 of"):
+            os.kill(client.run(os.getpid, workers=[victim])[victim], signal.SIGKILL)
+
+    token = progress.listener.set(stop_one)
+    try:
+        model = GLMClassifier().fit(lazy[FEATURES], lazy.y)
+    finally:
+        progress.listener.reset(token)
+    assert victim not in client.nthreads()
+    assert model.coef_.tolist() == expected.coef_.tolist()
