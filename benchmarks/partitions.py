@@ -1,7 +1,7 @@
 """Parquet files on two workers of 1 GB each, against dask-glm. Needs about 2 GB of temporary disk."""
 
 import resource
-import sys
+import signal
 import tempfile
 import time
 import warnings
@@ -62,7 +62,7 @@ def ours(files):
     return fitting, model
 
 
-def theirs(files, solver, model):
+def theirs(files, solver, model, limit):
     """dask-glm's time, and how far its probabilities are from ours. It is given the levels and scales."""
     from dask_glm import algorithms
 
@@ -94,13 +94,20 @@ def theirs(files, solver, model):
         )
         X, y = da.concatenate(parts).persist(), y.persist()
         free = {"lamduh": 0} if solver in ("admm", "proximal_grad") else {}
+        free["normalize"] = False
         return np.asarray(getattr(algorithms, solver)(X, y, **free))
 
     with workers(), warnings.catch_warnings(action="ignore"):
-        seconds, coef = timed(fit)
-    return seconds, np.abs(
-        1 / (1 + np.exp(-encode(head) @ coef)) - model.predict_proba(head)[:, 1]
-    ).max()
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.alarm(limit)
+        try:
+            seconds, coef = timed(fit)
+        except KeyboardInterrupt:
+            return np.inf, np.nan
+        finally:
+            signal.alarm(0)
+    chances = 1 / (1 + np.exp(-encode(head) @ coef))
+    return seconds, np.abs(chances - model.predict_proba(head)[:, 1]).max()
 
 
 if __name__ == "__main__":
@@ -112,17 +119,21 @@ if __name__ == "__main__":
         )
         results = {count: ours(files[:count]) for count in (8, 80)}
         header("Rows", "dask-glm solver", "Fit", "Ratio", "Largest gap in probability")
-        solvers = sys.argv[1:] or ["newton", "lbfgs", "admm", "gradient_descent", "proximal_grad"]
+        solvers = ["newton", "lbfgs", "admm", "gradient_descent", "proximal_grad"]
         for count, (own, model) in results.items():
-            times = {}
+            times, size = {}, f"{count * PARTITION_ROWS / 1e6:g}M"
             for solver in solvers:
-                times[solver], gap = theirs(files[:count], solver, model)
-                size = f"{count * PARTITION_ROWS / 1e6:g}M"
-                row(
-                    size,
-                    solver,
-                    duration(times[solver]),
-                    f"{times[solver] / own:.1f}x",
-                    f"{gap:.0e}",
-                )
+                # A solver is stopped once it cannot be the fastest, or has taken six times ours.
+                limit = int(min([6 * own, *times.values()])) + 1
+                times[solver], gap = theirs(files[:count], solver, model, limit)
+                if np.isfinite(gap):
+                    row(
+                        size,
+                        solver,
+                        duration(times[solver]),
+                        f"{times[solver] / own:.1f}x",
+                        f"{gap:.0e}",
+                    )
+                else:
+                    row(size, solver, f"stopped at {limit} s", f"over {limit / own:.1f}x", "")
             solvers = [min(times, key=times.get)]

@@ -12,7 +12,7 @@ from sklearn.linear_model import HuberRegressor, Lasso, Ridge
 
 import glmwidgets as gw
 from glmwidgets import lessons
-from glmwidgets.errors import DataError, SettingError
+from glmwidgets.errors import DataError, SettingError, UnavailableError
 from glmwidgets.lessons.lesson import stops_of
 
 ALL = [getattr(lessons, name) for name in lessons.__all__ if name.islower()]
@@ -120,11 +120,12 @@ def test_ridge_and_lasso():
 def test_outliers():
     numbers = lessons.outliers(x[:15], amounts[:15]).update(x=8, y=-3).numbers
     across, up = np.r_[x[:15], 8], np.r_[amounts[:15], -3]
-    assert numbers["least_squares"] == pytest.approx(np.polyfit(across, up, 1)[0])
+    assert numbers["least squares"][1] == pytest.approx(np.polyfit(across, up, 1)[0])
     huber = HuberRegressor(alpha=0, tol=1e-10, max_iter=1000).fit(across[:, None], up)
-    assert numbers["huber"] == pytest.approx(huber.coef_[0], rel=1e-4)
-    without, squares, huber = lessons.outliers().numbers.values()
-    assert abs(huber - without) < 0.1 * abs(squares - without)
+    assert numbers["Huber"][1] == pytest.approx(huber.coef_[0], rel=1e-4)
+    assert numbers["least squares"][0] == pytest.approx(np.polyfit(x[:15], amounts[:15], 1)[0])
+    squares, huber = lessons.outliers().numbers.values()
+    assert np.ptp(huber) < 0.1 * np.ptp(squares)
 
 
 def test_boosting():
@@ -184,7 +185,9 @@ def test_the_teachers_data_is_checked():
     gappy = lessons.outliers(x.where(x.index > 1), list(amounts))
     assert gappy.caption.subtitle == "Dropped 2 rows with a missing value."
     for make, data, message in [
-        (lessons.logistic, (x, counts), "must be 0 and 1"),
+        (lessons.logistic, (x, counts), "must have two values"),
+        (lessons.centring, (x.to_frame(), x > 5), "separates"),
+        (lessons.logistic, (x, list("abcd") * 20), "y == 'd'"),
         (lessons.logistic, (x, x > 5), "separates"),
         (lessons.forest, (x.map("${:.2f}".format), amounts), "'dose' must hold numbers"),
         (lessons.boosting, (x, amounts[1:]), "80 rows but y has 79"),
@@ -193,3 +196,17 @@ def test_the_teachers_data_is_checked():
     ]:
         with pytest.raises(DataError, match=message):
             make(*data)
+
+
+def test_awkward_data_is_drawn_truthfully():
+    pairs = lessons.logistic(np.repeat(np.arange(300), 2), np.tile([1, 2], 300))
+    assert np.mean(pairs.charts[2].frame.layers["points"].y) == pytest.approx(0.5, abs=0.1)
+    steep = lessons.logistic(np.r_[x, 500], np.r_[flags, 1]).update(start=400)
+    assert np.ptp(np.diff(steep.charts[0].frame.layers["curve"].y)) < 1e-9
+    plain, seconds = (lessons.boosting(v, amounts).update(trees=9) for v in (x, x + 1.7e9))
+    assert seconds.numbers["train_error"] == pytest.approx(plain.numbers["train_error"])
+    with pytest.raises(DataError, match="never above 0"):
+        lessons.glm_parts(x, -amounts).update(link="log")
+    engel = sm.datasets.engel.load_pandas().data
+    with pytest.raises(UnavailableError, match="crosses zero"):
+        lessons.glm_parts(engel.income, engel.foodexp).update(link="inverse")

@@ -145,7 +145,7 @@ def test_every_kind_of_model_has_a_report(model, family, tmp_path):
     X, eta, random = mixed(120)
     gw.explore(model, X, response(family, eta, random)).save(path := tmp_path / "report.html")
     charts = re.findall(r"<svg xmlns.*?<title>(.*?)<", path.read_text())
-    assert len(charts) == 8
+    assert len(charts) == (6 if isinstance(model, TreeRegressor) else 8)  # it uses three columns
     assert {"Importance", "Effect of score", "Contributions"} < set(charts)
 
 

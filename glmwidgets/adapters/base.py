@@ -78,6 +78,7 @@ class Adapter(ABC):
     backward: Callable[[Array], Array] | None = None  # undoes a transformed target
     details = "coefficients"  # or which of `path`, `members` and `stages` it has instead
     scale: str | None = None  # "minmax" or "standard", if the model scales its columns itself
+    is_foreign = True  # whether another library fitted it, without our checks of the columns
     is_linear = False  # only then are there coefficients, slopes and uncentred contributions
 
     @abstractmethod

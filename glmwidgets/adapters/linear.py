@@ -27,7 +27,7 @@ def design_notes(design: Design, train: Split, test: Split | None) -> list[str]:
 class LinearAdapter(Adapter):
     """The adapter of a `Fit`."""
 
-    kind, is_linear = "linear model", True
+    kind, is_linear, is_foreign = "linear model", True, False
 
     def __init__(self, fit: Fit, columns: list[Name] | None = None, named: bool = True) -> None:
         self.fit, self.design, self._inference = fit, fit.design, fit.inference

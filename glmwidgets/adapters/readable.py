@@ -82,8 +82,13 @@ def readable_coefficients(
     for column in (model.columns[at - 1] for at in own):
         features = expansion.ordered(column.sources)
         as_given = len(features) == 1 and len(column.parts) == 2 and _is_raw(model, column)
-        note = "" if as_given else "per unit of this transformed column; see the effect curve"
-        curve = widths[column.sources] > 1 and train.table.is_numeric(features[0])
+        numeric = [name for name in features if train.table.is_numeric(name)]
+        note = (
+            ""
+            if as_given or not numeric
+            else "per unit of this transformed column; see the effect curve"
+        )
+        curve = widths[column.sources] > 1 and (len(numeric) > 1 or widths[frozenset(numeric)] > 1)
         records.append(
             (
                 joined(list(column.term or features)),

@@ -17,9 +17,9 @@ from glmwidgets.fitting.bases import Basis
 from glmwidgets.fitting.design import Block, Design, joined
 from glmwidgets.fitting.fit import Fit, Target, as_problem, fit_glm
 from glmwidgets.fitting.inference import Inference, Uncertainty, no_errors
+from glmwidgets.fitting.limits import MAX_COEFFICIENTS
 from glmwidgets.fitting.parts import problem_over
 from glmwidgets.fitting.problems import Problem
-from glmwidgets.fitting.routes import MAX_COEFFICIENTS
 from glmwidgets.fitting.solver import Solution
 
 if TYPE_CHECKING:

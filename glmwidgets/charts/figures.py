@@ -175,6 +175,7 @@ class PlotFigure:
                     "apply_clip": False,
                     "opacities": [layer.opacity],
                     "stroke": PAPER,
+                    "stroke_width": 1.5 * (layer.edge == PAPER),
                 }
             elif layer.kind == "area":
                 look = {

@@ -80,6 +80,11 @@ class Layer:
     dashed: bool = False
     floor: bool = False  # y is a share of the plot's height, not a value on the axis
 
+    @property
+    def edge(self) -> str:
+        """The colour around a dot. Faint dots have none, or a crowd would paint itself out."""
+        return PAPER if self.opacity > 0.8 else "none"
+
     def points(self) -> tuple[Array, Array]:
         """``x`` and ``y`` without the points, or the whole lines, that are not finite."""
         x, y = np.asarray(self.x, float), np.asarray(self.y, float)

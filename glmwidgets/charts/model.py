@@ -114,7 +114,9 @@ def coefficient_frame(selection: Selection, numeric_only: bool = False) -> BarFr
     if output.is_multiclass:
         quantity = f"log-odds of {output.label} against {(explanation.classes or [])[0]}"
     levels_only = focused and explanation.feature(picked).levels is not None
-    parts = [] if levels_only else [f"Per {'unit' if selection.original_scale else unit}"]
+    parts = (
+        [] if levels_only else ["Numbers per unit" if selection.original_scale else f"Per {unit}"]
+    )
     parts += [f"× {ratio_name}"] if any("×" in bar.side for bar in bars) else []
     parts += ["curves left out"] if curves_left_out else []
     parts += ["95% intervals"] if any(bar.interval for bar in bars) else []

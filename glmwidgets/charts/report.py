@@ -133,7 +133,9 @@ def _typical_values(explanation: Explanation) -> dict[Name, Any]:
 def _effects(selection: Selection) -> list[list[Still]]:
     explanation = selection.explanation
     groups: list[list[Still]] = []
-    names = dict.fromkeys(name for term in selection.ranking.terms for name in term)
+    names = dict.fromkeys(
+        name for term, share in zip(*selection.ranking[:2], strict=True) if share for name in term
+    )
     typical = replace(selection, sample_id=0, use_test=False, edits=_typical_values(explanation))
     for name in list(names)[: selection.top_k]:
         row = replace(typical, feature=name)

@@ -101,7 +101,8 @@ def effect_sentence(selection: Selection, shape: Shape) -> str:
         )
     elif feature.levels is not None or not explanation.adapter.is_linear:
         low, high = number(np.nanmin(curve.prediction)), number(np.nanmax(curve.prediction))
-        text = f"For this row, the {quantity} runs from {low} to {high} as {name} changes."
+        change = f"stays at {low}" if low == high else f"runs from {low} to {high}"
+        text = f"For this row, the {quantity} {change} as {name} changes."
         text += "" if explanation.adapter.is_linear else " Other rows may have other curves."
     else:
         text = f"The effect of {name} is curved, so no single number describes it."

@@ -13,17 +13,21 @@ from glmwidgets.charts.layout import HEIGHT, SLANT, Ruler, bar_layout, plot_layo
 from glmwidgets.charts.text import pixels
 
 WIDTH = 480
-_PAD, _LINE = 8, 16
+_PAD, _LINE, _NARROWEST = 8, 16, 290
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def svg(frame: BarFrame | PlotFrame, width: int = WIDTH, height: int = HEIGHT) -> str:
-    """A chart under its heading, dark on white. ``height`` leaves the heading out."""
-    inner = width - 2 * _PAD
-    heading, top = _heading(frame, inner)
+    """A chart under its heading, dark on white. ``height`` leaves the heading out.
+
+    The chart grows where its labels would leave the bars too little room.
+    """
     if isinstance(frame, BarFrame):
         frame = replace(frame, other_labels=(), other_sides=())  # no other row will follow
-        height = bar_layout(frame, height).height
+        margin, height, *_ = bar_layout(frame, height)
+        width = max(width, margin["left"] + margin["right"] + _NARROWEST)
+    inner = width - 2 * _PAD
+    heading, top = _heading(frame, inner)
     parts = (
         _bars(frame, inner, height) if isinstance(frame, BarFrame) else _plot(frame, inner, height)
     )
@@ -184,4 +188,4 @@ def _layer(layer: Layer, x: Any, y: Any) -> str:
         return _path(x, y, stroke=layer.color, stroke_width=float(layer.size), **dashes, **look)
     radius = float(np.sqrt(layer.size / np.pi))
     dots = (_tag("circle", cx=a, cy=b, r=radius) for a, b in zip(x, y, strict=True))
-    return _tag("g", *dots, fill=layer.color, stroke=PAPER, **look)
+    return _tag("g", *dots, fill=layer.color, stroke=layer.edge, **look)

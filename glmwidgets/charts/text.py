@@ -57,6 +57,8 @@ def cell(value: Any, digits: int = 4) -> str:
         return MISSING
     if not isinstance(value, float):
         return str(value)
+    if 1000 <= value < 3000:  # which may be a year
+        return f"{value:.{max(digits, 4)}g}"
     return re.sub(r"(\.\d*?)0+(?=e|$)", r"\1", number(value, digits)).replace(".e", "e").rstrip(".")
 
 

@@ -2,84 +2,137 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from glmwidgets.data.table import Name, Table
-from glmwidgets.errors import DataError, listing
+from glmwidgets.data.table import Name, SparseTable, Table
+from glmwidgets.errors import DataError, GLMWidgetsError, listing
 
-_NUMBER = re.compile(r"\s*[-+−(]?\s*[$€£¥]?\s*-?\.?\d[\d.,'’\s]*([eE][-+]?\d+)?\s*[%$€£)]?\s*")
-_DATE = re.compile(r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?)([ T].*)?")
+_NUMBER = re.compile(
+    r"\s*[-+−(]?\s*([A-Z]{0,2}[$€£¥₹])?\s*-?\.?\d[\d.,'’\s]*([eE][-+]?\d+)?\s*[%$€£)-]?\s*"
+)
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|(19|20)\d\d[-/][01]\d|\d\d?:\d\d(:\d\d)?"
+    rf"|(\d\d?[-. ]+)?{_MONTH}[-. ]+\d[\d, ]+)([ T].*)?",
+    re.IGNORECASE,
+)
 _NOT_CATEGORIES = {"date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period"}
-_FEW_LEVELS = 5
+_FEW_LEVELS, _HEAD = 5, 1000
 
 
-def check_categorical(table: Table, name: Name) -> list[str]:
-    """Check a column that was not declared categorical but holds no numbers. Returns notes."""
-    if isinstance(table.dtypes[name], pd.CategoricalDtype):
-        return _near_duplicates(name, table.codes(name).levels)
-    declare = "If it really is a set of categories, give it the category dtype."
-    if types.infer_dtype(table.series(name).iloc[:1000]) in _NOT_CATEGORIES:
-        raise _dates(name, declare)
+def column_fault(table: Table, name: Name, role: str = "Column") -> str | None:
+    """Why a column that holds no numbers should not be taken for categories, if it should not."""
+    if isinstance(table.dtypes[name], pd.CategoricalDtype) or table.is_numeric(name):
+        return None
+    what, declare = (
+        f"{role} {name!r}",
+        "If it really is a set of categories, give it the category dtype.",
+    )
+    dates = (
+        f"{what} holds dates or times. Replace it with what matters about them, such as "
+        f"pd.to_datetime(column).dt.month or the days since a start. {declare}"
+    )
+    if types.infer_dtype(table.series(name).iloc[:_HEAD]) in _NOT_CATEGORIES:
+        return dates
     try:
         codes, levels = table.codes(name)
     except TypeError as error:
         raise TypeError(
-            f"Column {name!r}: each argument must be a string or a number, but found {error}."
+            f"{what}: each argument must be a string or a number, but found {error}."
         ) from None
-    sample = [str(level) for level in levels[:200] if not isinstance(level, bool)]
-    if len(sample) >= _FEW_LEVELS and _mostly(_DATE, sample):
-        raise _dates(name, declare)
-    notes = _near_duplicates(name, levels)
-    if sample and _mostly(_NUMBER, sample):
-        odd = [text for text in sample if not _NUMBER.fullmatch(text)]
-        found = f"Column {name!r} holds numbers as text, such as {listing(odd[:2] + sample[:2])}."
-        if len(levels) >= _FEW_LEVELS:
-            raise DataError(
-                f"{found} Convert it with pd.to_numeric, or read the file with pd.read_csv's "
-                f"decimal=, thousands= or na_values=. {declare}"
-            )
-        notes.append(f"{found} It is treated as categories.")
-    if len(codes) >= 20 and len(levels) > 0.9 * len(codes):
-        raise DataError(
-            f"Column {name!r} has {len(levels):,} different values in {len(codes):,} rows, like an "
-            f"ID or free text. Drop it, or make it the index. {declare}"
+    if len(levels) >= _FEW_LEVELS and mostly(_DATE, table, name):
+        return dates
+    if len(levels) >= _FEW_LEVELS and (found := numbers_as_text(table, name, role)):
+        return (
+            f"{found} Convert it with pd.to_numeric, or read the file with pd.read_csv's "
+            f"decimal=, thousands= or na_values=. {declare}"
         )
-    return notes
+    if len(levels) > 18 and len(levels) > 0.9 * (filled := int((codes >= 0).sum())):
+        return (
+            f"{what} has {len(levels):,} different values in {filled:,} rows, like an ID or free "
+            f"text. Drop it, or make it the index. {declare}"
+        )
+    return None
 
 
-def check_target_absent(table: Table, features: list[Name], y: pd.Series) -> None:
-    """Raise if the target is still among the features."""
-    if table.named and y.name is not None and y.name in features:
-        if np.array_equal(table.series(y.name).to_numpy(), y.to_numpy()):
-            raise DataError(
-                f"The target {y.name!r} is among the features, so the model would only copy it. "
-                f"Pass X.drop(columns=[{y.name!r}])."
-            )
+def check_categorical(table: Table, name: Name, role: str = "Column") -> None:
+    """Raise if a column that was not declared categorical has a `column_fault`."""
+    if fault := column_fault(table, name, role):
+        raise DataError(fault)
 
 
-def _mostly(pattern: re.Pattern[str], texts: list[str]) -> bool:
-    return sum(bool(pattern.fullmatch(text)) for text in texts) >= 0.75 * len(texts)
+def numbers_as_text(table: Table, name: Name, role: str = "Column") -> str | None:
+    """A sentence that quotes a column of text, if most of its rows are numbers."""
+    if not mostly(_NUMBER, table, name):
+        return None
+    texts = [str(level) for level in table.codes(name).levels[:10_000]]
+    odd = [text for text in texts if not _NUMBER.fullmatch(text)][:2]
+    examples = dict.fromkeys(odd + texts[:2])
+    return f"{role} {name!r} holds numbers as text, such as {listing(examples)}."
 
 
-def _dates(name: Name, declare: str) -> DataError:
-    return DataError(
-        f"Column {name!r} holds dates or times. Replace it with what matters about them, such as "
-        f"pd.to_datetime(column).dt.month or the days since a start. {declare}"
-    )
+def mostly(pattern: re.Pattern[str], table: Table, name: Name) -> bool:
+    """Whether most of a column's values match, going by a few hundred rows."""
+    codes, levels = table.codes(name)
+    codes = codes[:: len(codes) // 300 + 1]
+    used, counts = np.unique(codes[codes >= 0], return_counts=True)
+    matches = [bool(pattern.fullmatch(str(levels[code]))) for code in used]
+    return bool(len(used) and counts @ matches >= 0.6 * counts.sum())
 
 
-def _near_duplicates(name: Name, levels: list[Any]) -> list[str]:
+def near_duplicates(what: str, levels: Iterable[Any]) -> str | None:
+    """A sentence on the levels that differ only in case or spaces, if any do."""
     spellings = defaultdict(list)
     for level in levels:
         spellings[" ".join(str(level).casefold().split())].append(level)
     twins = [level for group in spellings.values() if len(group) > 1 for level in group]
     if not twins:
-        return []
-    return [
-        f"Column {name!r} has levels that differ only in case or spaces ({listing(twins, 6)}). "
-        "They are kept apart; merge them with .str.strip().str.lower()."
+        return None
+    return (
+        f"{what} has levels that differ only in case or spaces ({listing(twins, 6)}). Merge them "
+        "with .str.strip().str.lower()."
+    )
+
+
+def check_target_absent(table: Table, features: Sequence[Name], y: pd.Series) -> None:
+    """Raise if the target is still among the features, under any name."""
+    if not table.named or isinstance(table, SparseTable):
+        return
+    first = table.take([0]).frame(features).to_numpy(object)[0] if len(y) >= 20 else []
+    suspects = [
+        name
+        for name, value in zip(features, first, strict=False)
+        if value is not pd.NA and np.array_equal(value, y.iat[0])
     ]
+    for name in suspects + [y.name] * (y.name in features):
+        column = table.series(name)
+        if (
+            all(column.iloc[:n].tolist() == y.iloc[:n].tolist() for n in (20, 20_000))
+            and y.nunique() > 1
+        ):
+            raise DataError(
+                f"The target is among the features, as {name!r}, so the model would only copy it. "
+                f"Pass X.drop(columns=[{name!r}])."
+            )
+
+
+@contextmanager
+def blaming_columns(table: Table) -> Iterator[None]:
+    """If another library fails on a table, name the column that is likely at fault."""
+    try:
+        yield
+    except GLMWidgetsError:
+        raise
+    except (TypeError, ValueError) as error:
+        for name in [] if isinstance(table, SparseTable) else table.names:
+            if table.is_numeric(name):
+                table.numbers(name)  # which refuses infinities
+            elif fault := column_fault(table, name) or numbers_as_text(table, name):
+                raise DataError(f"{fault} The model said: {error}") from error
+        raise

@@ -80,6 +80,10 @@ class Split:
         """The same rows with another target, or fewer columns."""
         return change(self)
 
+    def with_columns(self, names: Sequence[Name]) -> "Split":
+        """The same rows with only these columns, in this order."""
+        return self.changed(lambda part: replace(part, table=Table(part.table.frame(names))))
+
     def rows(self, ids: Sequence[int], edits: Edits | None = None) -> Table:
         """Rows by position."""
         return self.table.take(ids, edits)
@@ -198,7 +202,7 @@ def as_split(X: Any, y: Any = None, weights: Any = None) -> Split:
 def lined_up(X: Any, y: Any = None, weights: Any = None) -> Split:
     """`as_split` for rows in memory, which may all be weightless."""
     table = as_table(X)
-    target = None if y is None else _as_column(y, table, "y")
+    target = None if y is None else as_column(y, table, "y")
     split = Split(table, target)
     if target is not None and target.hasnans and not isinstance(table, SparseTable):
         blank = target.isna().to_numpy() & table.data.isna().all(axis=1).to_numpy()
@@ -208,7 +212,7 @@ def lined_up(X: Any, y: Any = None, weights: Any = None) -> Split:
     if is_column_name(weights):
         table.require([weights], "weights column")
         weights = table.series(weights)
-    values = as_numbers(_as_column(weights, table, "sample_weight"), "sample_weight")
+    values = as_numbers(as_column(weights, table, "sample_weight"), "sample_weight")
     values = values if split.origin is None else values[split.origin]
     wrong = ~(np.isfinite(values) & (values >= 0))
     if wrong.any():
@@ -229,7 +233,7 @@ def as_names(names: Any) -> list[Name]:
     return [] if names is None else [names] if is_column_name(names) else list(names)
 
 
-def _as_column(values: Any, table: Table, what: str) -> pd.Series:
+def as_column(values: Any, table: Table, what: str) -> pd.Series:
     """One value per row of ``table``, on its index."""
     if is_column_name(values):
         raise DataError(f"{what} must hold a value for each row, such as frame[{values!r}].")
@@ -297,6 +301,7 @@ def class_codes(y: pd.Series, classes: list[Any], table: Table) -> Array:
     if (result < 0).any():
         raise DataError(
             f"The target {target_name(y)!r} has {listing(y[result < 0].unique(), 5)} in "
-            f"{table.describe(result < 0)}, but the model's classes are {listing(classes)}."
+            f"{table.describe(result < 0)}, but the model's classes are {listing(classes)}. "
+            "Correct those rows, or drop them."
         )
     return result

@@ -19,6 +19,7 @@ Array: TypeAlias = NDArray[Any]
 Name: TypeAlias = Hashable
 Edits: TypeAlias = Mapping[Name, Any]
 
+HEADER_HINT = "If the file has a title above its header, pass skiprows= to pd.read_csv."
 _NUMBERS_IN_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal"}
 
 
@@ -65,7 +66,14 @@ class Table:
         """Raise unless every one of ``names`` is a column."""
         for name in names:
             if name not in self.dtypes:
-                raise DataError(f"The data lacks a column. {unknown(role, name, self.dtypes)}")
+                hint = f" {HEADER_HINT}" * (len(self.dtypes) == 1)
+                if str(name) in map(str, self.dtypes):
+                    hint = (
+                        " The names differ in type; give both text names with rename(columns=str)."
+                    )
+                raise DataError(
+                    f"The data lacks a column. {unknown(role, name, self.dtypes)}{hint}"
+                )
 
     def series(self, name: Name) -> pd.Series:
         """A column as the user has it."""
@@ -329,11 +337,30 @@ def as_table(data: Any) -> Table:
         return Table(frame.infer_objects(), named=False)
     if len(data) == 0:
         raise NoRowsError("The data has no rows. Check the filter or the file that it came from.")
+    _check_reading(data)
     if not data.columns.is_unique:
         repeated = data.columns[data.columns.duplicated()].unique()
         raise DataError(f"Duplicate column names: {listing(repeated)}. Rename or drop the copies.")
     # Copy-on-write makes this shallow copy immune to the user's later changes.
     return Table(data.copy(deep=False))
+
+
+def _check_reading(frame: pd.DataFrame) -> None:
+    """Refuse what pd.read_csv makes of a file with another separator, or with a title."""
+    name = str(frame.columns[-1]) if frame.shape[1] else ""
+    for separator in ";\t|," if frame.shape[1] == 1 else "":
+        if separator in name and separator in f"{frame.index[0]}{frame.iat[0, 0]}":
+            raise DataError(
+                f"The table has one column, {name[:60]!r}, so its file was read with the wrong "
+                f"separator. Pass sep={separator!r} to pd.read_csv, and decimal=',' if it needs that."
+            )
+    if (
+        name.startswith("Unnamed: ")
+        and frame.shape[1] > 1
+        and frame.iloc[:9, -1].map(type).eq(str).any()
+    ):
+        if frame.columns[1:].astype(str).str.startswith("Unnamed: ").mean() > 0.5:
+            raise DataError(f"Most columns have no name, as with {name!r}. {HEADER_HINT}")
 
 
 def _numbered(count: int) -> list[Name]:

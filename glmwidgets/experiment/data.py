@@ -9,9 +9,10 @@ import pandas as pd
 from IPython.display import display
 from sklearn.model_selection import train_test_split
 
+from glmwidgets.data.checks import check_categorical
 from glmwidgets.data.datasets import load
-from glmwidgets.data.split import as_names, as_split, is_column_name
-from glmwidgets.data.table import Name, Table, as_numbers, as_table
+from glmwidgets.data.split import as_column, as_names, as_split, is_column_name
+from glmwidgets.data.table import HEADER_HINT, Name, Table, as_numbers, as_table
 from glmwidgets.errors import DataError, SettingError, choose, counted, listing
 from glmwidgets.explanation import Explanation
 from glmwidgets.manager import ModelManager
@@ -48,6 +49,7 @@ class DataSteps:
         if not silent:
             display(table.data)
 
+    @np.errstate(invalid="ignore")  # an infinity is shown as it is, and refused if it is used
     def data_summary(
         self,
         feature_exclude: Sequence[Name] | None = None,
@@ -84,8 +86,10 @@ class DataSteps:
         if name in self._types:
             return self._types[name] == "categorical"
         column = self._table.series(name)
-        few = column.iloc[:1000].nunique() < _FEW_VALUES and column.nunique() < _FEW_VALUES
-        return few or not self._table.is_numeric(name)
+        if not self._table.is_numeric(name):
+            return True
+        few = len(set(column.array[:20].dropna())) < _FEW_VALUES and column.nunique() < _FEW_VALUES
+        return few and not column.isin([np.inf, -np.inf]).any()
 
     def data_prepare(
         self,
@@ -106,19 +110,35 @@ class DataSteps:
         table = self._table
         kept = [name for name in table.names if name not in self._excluded]
         target = kept[-1] if target is None else target
+        if len(table.names) == 1:
+            raise DataError(f"There is no column but {table.names[0]!r}. {HEADER_HINT}")
         choose("target", target, kept)
-        task = task_type or ("classification" if self._is_categorical(target) else "regression")
-        choose("task_type", task := str(task).lower(), ["regression", "classification"])
-        weights = as_split(table, None, sample_weight).weights
         reserved = [target, sample_weight] if is_column_name(sample_weight) else [target]
         X, y = table.data[[name for name in kept if name not in reserved]], table.series(target)
         if X.shape[1] == 0:
-            raise DataError(
-                f"There is no column but {target!r}. If it came from a file, check pd.read_csv's sep=."
+            raise DataError(f"There is no column left but {target!r}. Exclude fewer.")
+        if target not in self._types:
+            check_categorical(table, target, "The target")
+        if y.iloc[:1000].nunique() < 2 and y.nunique() < 2:
+            found = (
+                f"only one class or value, {listing(y.dropna()[:1])}" if y.count() else "no values"
             )
+            raise DataError(f"The target {target!r} has {found}. Choose another with target=.")
+        task = task_type or ("classification" if self._is_categorical(target) else "regression")
+        choose("task_type", task := str(task).lower(), ["regression", "classification"])
+        if is_column_name(sample_weight):
+            table.require([sample_weight], "weights column")
+            sample_weight = table.series(sample_weight)
+        weights = (
+            None if sample_weight is None else as_column(sample_weight, table, "sample_weight")
+        )
 
         known = np.flatnonzero(y.notna())
         train, test = _split_rows(len(y), known, test_ratio, random_state, train_idx, test_idx)
+        if weights is not None:
+            as_split(
+                X.take(known), None, weights.take(known)
+            )  # so that a bad weight is reported now
         self._forget_split()
         self._split, self._task = (X, y, weights, train, test), task
         if lost := len(y) - len(known):
@@ -151,7 +171,7 @@ class DataSteps:
                 X[name] = X[name].astype("category")
 
         def part(rows: Any) -> tuple[Any, Any, Any]:
-            return X.take(rows), y.take(rows), None if weights is None else weights[rows]
+            return X.take(rows), y.take(rows), None if weights is None else weights.take(rows)
 
         return dict(zip(["X", "y", "sample_weight"], part(train), strict=True)) | {
             "test": part(test) if len(test) else None

@@ -10,11 +10,13 @@ from IPython.display import display
 from sklearn.base import is_classifier, is_regressor
 
 from glmwidgets.charts.model import numeric_rows
+from glmwidgets.data.split import as_split
 from glmwidgets.data.table import Name
-from glmwidgets.errors import SettingError, choose
+from glmwidgets.errors import SettingError, choose, listing
 from glmwidgets.experiment.data import DataSteps, order
 from glmwidgets.explanation import Explanation, explain
 from glmwidgets.explanation.build import fitted_copy
+from glmwidgets.fitting.design import Offset
 from glmwidgets.manager import ModelManager, comparison
 from glmwidgets.models.base import TableEstimator
 from glmwidgets.tuning import Tuner
@@ -72,11 +74,14 @@ class Experiment(DataSteps):
         """Fit a copy of an estimator on the training rows. A name used before is replaced."""
         rows = self._rows(isinstance(model, TableEstimator))
         if is_regressor(model) if self._task == "classification" else is_classifier(model):
+            y = rows["y"]
             raise SettingError(
-                f"{type(model).__name__} does not do {self._task}. Use another estimator, or "
-                "another task_type in data_prepare."
+                f"{type(model).__name__} does not do {self._task}, the task for the target "
+                f"{y.name!r} (values {listing(y.unique(), 4)}). Use another estimator, or another "
+                "target or task_type in data_prepare."
             )
-        self.register(fitted_copy(model, rows["X"], rows["y"], rows["sample_weight"]), name)
+        train = as_split(rows["X"], rows["y"], rows["sample_weight"])
+        self.register(fitted_copy(model, train, [], Offset()), name)
 
     def register(self, model: Any, name: str | None = None) -> None:
         """Add a model that is already fitted."""

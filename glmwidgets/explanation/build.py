@@ -1,6 +1,7 @@
 """The two ways to an Explanation: from a model, and from a formula."""
 
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -12,8 +13,17 @@ from sklearn.utils.validation import check_is_fitted
 from glmwidgets.adapters import adapt
 from glmwidgets.adapters.base import Adapter
 from glmwidgets.adapters.linear import LinearAdapter
-from glmwidgets.data.split import Split, as_split, classes_of, is_column_name, target_name
-from glmwidgets.data.table import Name, as_table, is_dask
+from glmwidgets.data.checks import blaming_columns
+from glmwidgets.data.split import (
+    Split,
+    as_column,
+    as_split,
+    classes_of,
+    is_column_name,
+    require_complete,
+    target_name,
+)
+from glmwidgets.data.table import Name, SparseTable, as_table
 from glmwidgets.errors import DataError, SettingError, listing, needs_memory
 from glmwidgets.explanation.accuracy import observed
 from glmwidgets.explanation.explanation import Explanation
@@ -21,6 +31,7 @@ from glmwidgets.explanation.output import Output
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import as_family
 from glmwidgets.fitting.fit import Target, as_problem, fit_glm
+from glmwidgets.fitting.limits import check_pipeline
 from glmwidgets.models.base import TableEstimator
 from glmwidgets.models.glm import GLM
 
@@ -53,12 +64,10 @@ def explain(
     train = None if X is None else as_split(X, y, sample_weight)
     reserved = [sample_weight] * is_column_name(sample_weight)
     if train is not None and _is_unfitted(model):
-        if isinstance(model, GLM) and y is not None:  # it can share the checked rows
-            given = {key: name for key, name in vars(offsets).items() if name is not None}
-            model = clone(model).set_params(**given).fit_rows(train, reserved)
-        else:
-            model = fitted_copy(model, X, y, sample_weight)
-    adapter, train = adapt(model, train, offsets, reserved)
+        model = fitted_copy(model, train, reserved, offsets)
+    with nullcontext() if train is None else blaming_columns(train.table):
+        names = [] if train is None else train.table.names
+        adapter, train = adapt(model, train, offsets, reserved)
     if offsets.columns and adapter.offset != offsets:
         raise SettingError(
             f"The model was not fitted with {listing(offsets.columns)} as its exposure or offset. "
@@ -70,9 +79,11 @@ def explain(
             (*test, None, None)[:3] if isinstance(test, tuple | list) else (test, None, None)
         )
         by_name = weights is None and is_column_name(sample_weight)
-        held_out = _conformed(
-            as_split(rows, target, sample_weight if by_name else weights), adapter
-        )
+        held_out = as_split(rows, target, sample_weight if by_name else weights)
+        own = held_out.table.names
+        if not adapter.named and own != names and set(own) == set(names):  # it goes by position
+            held_out = held_out.with_columns(names)
+        held_out = _conformed(held_out, adapter)
     return _explanation(adapter, _conformed(train, adapter), held_out)
 
 
@@ -94,25 +105,28 @@ def _is_unfitted(model: Any) -> bool:
     return False
 
 
-def fitted_copy(model: Any, X: Any, y: Any, weights: Any) -> Any:
-    """A clone of an estimator, fitted."""
-    if y is None:
+def fitted_copy(model: Any, rows: Split, reserved: list[Name], offset: Offset) -> Any:
+    """A clone of an estimator, fitted. The ``reserved`` columns are not features."""
+    if rows.y is None:
         raise SettingError(f"This {type(model).__name__} is not fitted. Fit it, or pass y.")
-    model = clone(model)
+    model, table = clone(model), rows.table
+    if isinstance(model, GLM):
+        model.set_params(**{key: name for key, name in vars(offset).items() if name is not None})
     if isinstance(model, TableEstimator):
-        return model.fit(X, y, weights)
-    if is_dask(X):
-        raise needs_memory(
-            f"Fitting a {type(model).__name__}", "Pass a model that is already fitted."
-        )
-    if weights is None:
-        return model.fit(X, y)
-    if is_column_name(weights):
-        X, weights = X.drop(columns=weights), X[weights]
+        return model.fit_rows(rows, reserved)
+    if not rows.in_memory:
+        raise needs_memory(f"Fitting a {type(model).__name__}", "Pass one that is already fitted.")
+    require_complete(rows.y, table)
+    X = table.frame([name for name in table.names if name not in reserved])
+    if not isinstance(table, SparseTable):
+        check_pipeline(model, *X.shape)
+        X = X if table.named else X.to_numpy()
     step, last = "", model
     while hasattr(last, "steps"):
         step, last = f"{step}{last.steps[-1][0]}__", last.steps[-1][1]
-    return model.fit(X, y, **{f"{step}sample_weight": np.asarray(weights)})
+    weights = {} if rows.weights is None else {f"{step}sample_weight": rows.weights}
+    with blaming_columns(table):
+        return model.fit(X, rows.y, **weights)
 
 
 def _conformed(split: Split, adapter: Adapter) -> Split:
@@ -169,7 +183,7 @@ def glm(
         mask = ~np.logical_or.reduce([np.zeros(len(rows), bool), *gaps.values()])
         split = Split(rows).keep(mask, f"a missing value in {listing(gaps)}")
         if weights is not None and not is_column_name(weights):
-            weights = as_split(rows, None, weights).weights[mask]  # type: ignore[index]
+            weights = as_column(weights, rows, "weights")[mask]
         whole = as_split(split.table, parsed.response(split.table), weights)
         return replace(whole, origin=split.origin, notes=split.notes)
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from glmwidgets.adapters.base import Coefficients, Decomposition
+from glmwidgets.data.oddities import column_notes
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Edits, Name, Table, as_table, by_partition
 from glmwidgets.errors import SettingError, choose, counted, plain, unknown
@@ -95,6 +96,7 @@ class Explanation:
             *(f"Test rows: {n}" for n in (self.test or self.train).notes if self.test),
         ]
         notes += self.adapter.notes(self.train, self.test)
+        notes += column_notes(self.train, self.test, self.features, self.adapter.is_foreign)
         if self.adapter.is_linear and not self.ranking().shares.any():
             notes.append("The model predicts the same for every row, so every importance is zero.")
         notes += [

@@ -6,7 +6,7 @@ Further axes (classes, or the columns of a covariance factor) are carried along.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import combinations, pairwise, product
 from math import prod
@@ -125,7 +125,6 @@ class Design:
     blocks: list[Block]
     intercept: bool = True
     offset: Offset = Offset()
-    notes: list[str] = field(default_factory=list)
     # A step that saw the target makes standard errors invalid; this says which.
     saw_target: str | None = None
 

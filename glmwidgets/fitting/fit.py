@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from glmwidgets.data.checks import near_duplicates
 from glmwidgets.data.split import Split, class_codes, classes_of, require_complete, target_name
 from glmwidgets.data.table import Array, Table
 from glmwidgets.errors import DataError, SettingError, listing
@@ -51,9 +52,18 @@ class Target:
         """Find the classes, if there are to be any."""
         assert split.y is not None
         require_complete(split.y, split.table)
+        name = target_name(split.y)
         if not classify:
+            positive = family.power == 0 and family.link_name in ("log", "sqrt", "inverse_squared")
+            if positive and family.response(split.y, split.table).max() <= 0:
+                raise DataError(
+                    f"The {family.link_name} link gives only positive means, and the target "
+                    f"{name!r} is never above 0. Use the identity link, or change its sign."
+                )
             return cls(family)
-        classes, name = classes_of(split.y), target_name(split.y)
+        classes = classes_of(split.y)
+        if twins := near_duplicates(f"The target {name!r}", classes):
+            raise DataError(twins)
         if len(classes) < 2:
             raise DataError(
                 f"The target {name!r} has only one class, {listing(classes)}. A classifier needs "
@@ -135,7 +145,7 @@ def fit_glm(
         reason = "The fit did not converge"
     estimated_theta = whole.family.theta != problem.family.theta
     inference = Inference(design, whole, problem, solution, reason, estimated_theta)
-    notes = [*design.notes, *_notes(design, problem, solution, aliased)]
+    notes = _notes(design, problem, solution, aliased)
     if at_edge:
         notes.append(
             f"Some fitted means are at the edge of what the {problem.family.name} family allows, "

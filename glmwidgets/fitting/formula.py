@@ -4,13 +4,15 @@ import ast
 import re
 from collections.abc import Mapping
 from functools import partial
+from math import comb, prod
 from typing import Any
 
 import formulaic
 import numpy as np
 import pandas as pd
 from formulaic.errors import FormulaicError
-from formulaic.parser.types import Factor, Term
+from formulaic.parser import DefaultFormulaParser
+from formulaic.parser.types import ASTNode, Factor, Term
 from formulaic.transforms import TRANSFORMS
 
 from glmwidgets.data.checks import check_categorical
@@ -19,7 +21,7 @@ from glmwidgets.data.table import Name, Table
 from glmwidgets.errors import DataError, SettingError, unknown
 from glmwidgets.fitting.bases import Basis, Coded, Curve, Encoded, Levels, Numbers
 from glmwidgets.fitting.design import Block, Design, Offset
-from glmwidgets.fitting.recipe import check_size
+from glmwidgets.fitting.limits import MAX_COEFFICIENTS, check_size, check_terms
 
 
 def columns_read(expression: str, table: Table) -> tuple[list[Any], list[str]]:
@@ -32,15 +34,34 @@ def columns_read(expression: str, table: Table) -> tuple[list[Any], list[str]]:
     return list(dict.fromkeys([a or b for a, b in quoted] + bare)), [node.id for node in names]
 
 
+def _most_terms(node: Any, columns: int) -> int:
+    """How many terms a parsed formula can expand to. Expanding it to count them could take hours."""
+    if not isinstance(node, ASTNode):
+        return int(node is not None)
+    symbol, sizes = node.operator.symbol, [_most_terms(each, columns) for each in node.args]
+    if symbol in ("**", "^") and (power := str(node.args[1])).isdigit():
+        return sum(comb(sizes[0], k) for k in range(1, min(int(power), sizes[0]) + 1))
+    if symbol in ("*", ":"):
+        return prod(sizes) + sum(sizes) * (symbol == "*")
+    return columns if symbol == "." else sizes[-1] if symbol == "~" else sum(sizes)
+
+
+def _widened(table: Table, columns: list[Name]) -> pd.DataFrame:
+    """Columns with their numbers as float64: a square would overflow a small integer."""
+    numbers = {str(name): table.numbers(name) for name in columns if table.is_numeric(name)}
+    return table.frame(columns).assign(**numbers)
+
+
 class Formula:
     """A parsed formula, checked against a table's columns."""
 
     def __init__(self, text: str, table: Table, context: Mapping[str, Any], reserved: list[Name]):
-        available = [name for name in table.names if isinstance(name, str) and name not in reserved]
+        available = [str(name) for name in table.names if name not in reserved]
+        known = {"__formulaic_variables_available__": available}
         try:
-            parsed: Any = formulaic.Formula.from_spec(
-                text, context={"__formulaic_variables_available__": available}
-            )
+            tree = DefaultFormulaParser().get_ast(text, context=known)
+            check_terms(_most_terms(tree, len(available) - 1), MAX_COEFFICIENTS)
+            parsed: Any = formulaic.Formula.from_spec(text, context=known)
         except (FormulaicError, SyntaxError) as error:
             reason = str(error).splitlines()[0]  # the rest is the formula, in terminal colours
             raise SettingError(f"Cannot read the formula {text!r}: {reason}") from None
@@ -101,14 +122,13 @@ class Formula:
         name = self.reads[self.target][0]
         if self.target.expr in (name, f"C({name})"):
             return table.series(name)
-        values = self._evaluate(self.target, table.frame(self.reads[self.target]), full=True)
+        values = self._evaluate(self.target, _widened(table, self.reads[self.target]), full=True)
         return pd.Series(np.asarray(values)[:, -1], table.index, name=self.target.expr)
 
     def design(self, split: Split, offset: Offset) -> Design:
         """The right-hand side, with levels and the like learned from ``split``."""
-        notes: list[str] = []
         factors = dict.fromkeys(factor for term in self.terms for factor in term)
-        reduced = {factor: self._basis(factor, split, False, notes) for factor in factors}
+        reduced = {factor: self._basis(factor, split, False) for factor in factors}
         blocks, needs_intercept = [], not self.intercept
         for at, term in enumerate(self.terms):
             bases, full = [], set()
@@ -119,14 +139,12 @@ class Formula:
                 alone = rest and not any(rest <= set(earlier) for earlier in self.terms[:at])
                 if not basis.measured and (alone or needs_intercept):
                     needs_intercept = False
-                    basis = (
-                        basis if isinstance(basis, Levels) else self._basis(factor, split, True, [])
-                    )
+                    basis = basis if isinstance(basis, Levels) else self._basis(factor, split, True)
                     full.add(basis)
                 bases.append(basis)
             blocks.append(Block(tuple(bases), frozenset(full)))
-        check_size(blocks, len(split))
-        return Design(blocks, self.intercept, offset, notes)
+        check_size(blocks, len(split), penalised=False)
+        return Design(blocks, self.intercept, offset)
 
     def _evaluate(self, factor: Factor, frame: pd.DataFrame, full: bool) -> Any:
         terms = [] if full else [Term([Factor("1", eval_method="literal")])]
@@ -140,18 +158,19 @@ class Formula:
         except FormulaicError as error:
             raise SettingError(f"Cannot evaluate {factor.expr} in the formula: {error}") from None
 
-    def _basis(self, factor: Factor, split: Split, full: bool, notes: list[str]) -> Basis:
+    def _basis(self, factor: Factor, split: Split, full: bool) -> Basis:
         table, columns = split.table, self.reads[factor]
         name, text = columns[0], factor.expr.replace("`", "")
         if text == name and table.is_numeric(name):
             return Numbers.of([name])
+        for each in [] if text.startswith("C(") else columns:
+            check_categorical(table, each)
         if text in (name, f"C({name})"):
-            notes += check_categorical(table, name) if text == name else []
             return Levels.learn(split, name)
         if text.startswith(f"C({name},"):
             return self._contrasts(factor, Levels.learn(split, name), full)
 
-        matrix = self._evaluate(factor, table.frame(columns), full)
+        matrix = self._evaluate(factor, _widened(table, columns), full)
         spec, first = matrix.model_spec, int(not full)
         function = partial(_apply, spec, self.context, columns, first)
         measured = spec.encoder_state[factor.expr][0] is Factor.Kind.NUMERICAL
@@ -186,5 +205,7 @@ def _apply(
     spec: Any, context: dict[str, Any], columns: list[Name], first: int, table: Table
 ) -> Encoded:
     return Encoded(
-        np.asarray(spec.get_model_matrix(table.frame(columns), context=context), float)[:, first:]
+        np.asarray(spec.get_model_matrix(_widened(table, columns), context=context), float)[
+            :, first:
+        ]
     )

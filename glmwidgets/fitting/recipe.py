@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations, groupby
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -15,10 +14,8 @@ from glmwidgets.data.table import Array, Name, SparseTable, Table
 from glmwidgets.errors import SettingError, choose, listing
 from glmwidgets.fitting.bases import Basis, Curve, Encoded, Levels, Numbers
 from glmwidgets.fitting.design import Block, Design, Offset
+from glmwidgets.fitting.limits import MAX_TERMS, check_size, check_terms
 from glmwidgets.fitting.transforms import as_transformer, transformed
-
-MAX_DESIGN_COLUMNS = 2_000_000
-MAX_BUILT_CELLS = 1_000_000_000  # 8 GB, for transformed and multiplied numeric columns
 
 
 @dataclass(frozen=True)
@@ -32,6 +29,7 @@ class Recipe:
     interactions: Sequence[Sequence[Name]]
     intercept: bool
     offset: Offset
+    penalised: bool = True
 
     def learn(
         self, split: Split, features: list[Name], target: Callable[[Split], Array]
@@ -45,7 +43,6 @@ class Recipe:
             design = Design([Block((lines,))], self.intercept, self.offset)
             return design, design
 
-        notes: list[str] = []
         multiplied = {name for group in self.interactions for name in group}
         special = {*self.categorical, *self.transforms, *self.reference, *multiplied}
         blocks, main, held_out = [], {}, {}
@@ -56,7 +53,7 @@ class Recipe:
                 blocks.append(Block((Numbers.filled(split, list(run)),)))
                 continue
             for name in run:
-                main[name], stand_in = self._basis(split, name, target, notes)
+                main[name], stand_in = self._basis(split, name, target)
                 if stand_in is not None:
                     held_out[main[name]] = stand_in
                 blocks += [Block((main[name],)), *_missing_flag(table, main[name])]
@@ -64,9 +61,9 @@ class Recipe:
             first = next((b for b in blocks if isinstance(b.factors[0], Levels)), Block(()))
             first.full = frozenset(first.factors)
         blocks += [Block(tuple(main[n] for n in group)) for group in self._products(features)]
-        check_size(blocks, len(table))
+        check_size(blocks, len(table), self.penalised)
 
-        design = Design(blocks, self.intercept, self.offset, notes)
+        design = Design(blocks, self.intercept, self.offset)
         for basis in design.bases:
             self._learn_scale(basis, split, shift=self.intercept)
         if not held_out:
@@ -102,6 +99,7 @@ class Recipe:
     def _products(self, features: list[Name]) -> list[tuple[Name, ...]]:
         """Each interaction with those below it, without which the fit would depend on units."""
         found: dict[frozenset[Name], tuple[Name, ...]] = {}
+        check_terms(sum(2 ** len(group) - len(group) - 1 for group in self.interactions), MAX_TERMS)
         for group in self.interactions:
             for size in range(2, len(group) + 1):
                 for names in combinations(group, size):
@@ -112,7 +110,7 @@ class Recipe:
         return sorted(found.values(), key=len)
 
     def _basis(
-        self, split: Split, name: Name, target: Callable[[Split], Array], notes: list[str]
+        self, split: Split, name: Name, target: Callable[[Split], Array]
     ) -> tuple[Basis, Basis | None]:
         declared, reference = name in self.categorical, self.reference.get(name)
         categorical = declared or not split.table.is_numeric(name)
@@ -120,7 +118,8 @@ class Recipe:
             transformer = as_transformer(self.transforms[name])
             return transformed(split, name, transformer, target(split), reference, categorical)
         if categorical:
-            notes += [] if declared else check_categorical(split.table, name)
+            if not declared:
+                check_categorical(split.table, name)
             return Levels.learn(split, name, reference), None
         if reference is not None:
             raise SettingError(
@@ -152,19 +151,3 @@ def _missing_flag(table: Table, basis: Basis) -> list[Block]:
 
 def _is_missing(name: Name, table: Table) -> Encoded:
     return Encoded(np.array([[0.0], [1.0]]), np.isnan(table.numbers(name)).astype(np.uint8))
-
-
-def check_size(blocks: list[Block], rows: int) -> None:
-    """Refuse a design that would not fit in memory, before it is built."""
-    columns = sum(prod(block.shape) for block in blocks)
-    built = sum(
-        prod(f.width for f in block.factors if f.measured)
-        for block in blocks
-        if not block.is_lines and any(f.measured for f in block.factors)
-    )
-    if columns > MAX_DESIGN_COLUMNS or built * rows > MAX_BUILT_CELLS:
-        raise SettingError(
-            f"The design would have {columns:,} columns, {built:,} of them computed for each of "
-            f"{rows:,} rows. The limits are {MAX_DESIGN_COLUMNS:,} columns and "
-            f"{MAX_BUILT_CELLS:,} computed values. Use fewer interactions, or a lower degree."
-        )

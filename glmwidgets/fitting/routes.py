@@ -11,13 +11,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import HuberRegressor, LogisticRegression
 
 from glmwidgets.data.table import Array
-from glmwidgets.errors import SettingError, needs_memory
+from glmwidgets.errors import needs_memory
+from glmwidgets.fitting.limits import check_coefficients
 from glmwidgets.fitting.problems import MultinomialProblem, Problem
 from glmwidgets.fitting.rank import independent_columns, is_well_conditioned
 from glmwidgets.fitting.solver import TOLERANCE, Solution, solve, starting_point
 from glmwidgets.fitting.steps import Penalty, wide_step
 
-MAX_COEFFICIENTS = 8000  # without a penalty; the information matrix is then 512 MB
 _WIDE = 3000
 MAX_THETA = 1e7
 
@@ -51,11 +51,7 @@ def fit_problem(
         start = problem.null_coef() if near is None else near.coef
         step = wide_step(problem, penalty)
         return problem, solve(problem, penalty, start, step, tolerance=1e-13)
-    if size > MAX_COEFFICIENTS:
-        raise SettingError(
-            f"The model has {size:,} coefficients, and at most {MAX_COEFFICIENTS:,} can be fitted "
-            "without a penalty. Set l1_regularization or l2_regularization, or drop columns."
-        )
+    check_coefficients(size)
     if near is None or near.information is None:
         start, information = starting_point(problem, penalty)
     else:

@@ -14,7 +14,7 @@ from glmwidgets.errors import DataError
 from glmwidgets.explanation import Explanation, explain
 from glmwidgets.fitting.design import joined
 from glmwidgets.lessons.lesson import Lesson, Scene, slider
-from glmwidgets.lessons.points import lesson_rows
+from glmwidgets.lessons.points import lesson_rows, refuse_separation
 from glmwidgets.manager import Selection
 from glmwidgets.models import GLMClassifier, GLMRegressor
 
@@ -44,6 +44,7 @@ def centring(X: Any = None, y: Any = None) -> Lesson:
         moved[name] = rows.table.numbers(name) + shift
         return explain(model(scale=None), moved, rows.y)
 
+    refuse_separation(fitted(0))
     shifts = [float(f"{k * fitted(0).feature(name).step:g}") for k in range(-15, 16)]
     controls = {
         "row": ipywidgets.IntSlider(max=len(rows) - 1, description="Row"),

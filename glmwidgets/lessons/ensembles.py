@@ -9,11 +9,12 @@ import numpy as np
 
 from glmwidgets.charts.frames import BLUE, GREY, INK, ORANGE, Axis, Layer, PlotFrame, span
 from glmwidgets.charts.text import number
-from glmwidgets.data.table import Array
+from glmwidgets.data.table import Array, as_table
 from glmwidgets.errors import counted
 from glmwidgets.lessons.lesson import Lesson, Scene, slider
 from glmwidgets.lessons.points import Points, column, given
 from glmwidgets.models import DRFRegressor, TreeRegressor
+from glmwidgets.models.trees import tree_columns
 
 TREES, _FORESTS = 50, 10
 
@@ -145,14 +146,16 @@ def forest(x: Any = None, y: Any = None) -> Lesson:
     @lru_cache(4)
     def grown(depth: int) -> tuple[_Predictions, list[Array], Array]:
         """Each tree's predictions and sample, and the variance between forests of each size."""
-        model = train.fit(DRFRegressor(TREES * _FORESTS, depth, max_leaf_nodes=None)).estimator_
-        places = _everywhere(train, test)[:, None]
-        each = _Predictions.of([tree.predict(places) for tree in model.estimators_], train)
+        model = train.fit(DRFRegressor(TREES * _FORESTS, depth, max_leaf_nodes=None))
+        places = tree_columns(model.design_, as_table(column(_everywhere(train, test))))
+        each = _Predictions.of(
+            [tree.predict(places) for tree in model.estimator_.estimators_], train
+        )
         forests = (
             each.curves[: len(each.curves) // k * k].reshape(-1, k, len(train.grid)) for k in counts
         )
         variances = np.array([group.mean(axis=1).var(axis=0, ddof=1).mean() for group in forests])
-        return each, model.estimators_samples_[:TREES], variances
+        return each, model.estimator_.estimators_samples_[:TREES], variances
 
     def scene(trees: int, depth: int) -> Scene:
         each, samples, variances = grown(depth)

@@ -12,6 +12,7 @@ from glmwidgets.charts.figures import States
 from glmwidgets.charts.frames import BLUE, INK, ORANGE, Axis, Layer, PlotFrame, span
 from glmwidgets.charts.text import number
 from glmwidgets.data.table import Array
+from glmwidgets.errors import counted
 from glmwidgets.lessons.lesson import Lesson, Scene
 from glmwidgets.lessons.points import Points, column, given
 from glmwidgets.models import GLMRegressor
@@ -43,18 +44,19 @@ def overfitting(x: Any = None, y: Any = None) -> Lesson:
         return {controls["size"]: {"description": label, "disabled": shape == "Logarithm"}}
 
     @cache
-    def fits(shape: str) -> tuple[Array, Array, Array]:
-        """At every size: the curve, and the training and test errors."""
+    def fits(shape: str) -> tuple[Array, Array, Array, list[Any]]:
+        """At every size: the curve, the training and test errors, and the model."""
         models = [train.fit(_model(shape, int(size))) for size in sizes]
         curves, seen, unseen = (
             np.array([model.predict(column(values)) for model in models])
             for values in (train.grid, train.x, test.x)
         )
-        return curves, train.error(seen), test.error(unseen)
+        return curves, train.error(seen), test.error(unseen), models
 
     def scene(shape: str, size: int) -> Scene:
-        (curves, seen, unseen), at = fits(shape), size - 1
-        name = {"Polynomial": f"Degree {size}", "Bins": f"{size + 1} bins"}.get(shape, shape)
+        (curves, seen, unseen, models), at = fits(shape), size - 1
+        bins = counted(len(models[at].coef_) + 1, "bin")  # ties can merge some
+        name = {"Polynomial": f"Degree {size}", "Bins": bins}.get(shape, shape)
         layers = {
             "test": test.dots(ORANGE, 24, 0.45),
             "train": train.dots(BLUE, 50),
@@ -91,9 +93,9 @@ def overfitting(x: Any = None, y: Any = None) -> Lesson:
             verdict = "That is about as good as this shape gets."
         else:
             verdict = (
-                "It underfits: more would help both."
+                "It underfits: a more flexible fit does better."
                 if at < best
-                else "It overfits: it has learned the noise."
+                else "It overfits: a simpler fit does better."
             )
         sentence = (
             f"{name}: the fit misses training rows by {number(seen[at])} and test rows by "

@@ -83,6 +83,7 @@ class Lesson(Displayed):
     ) -> None:
         """``scene`` takes the controls' values. ``adjust`` first fits the controls to each other."""
         super().__init__()
+        self.charts: list[Chart] = []
         self.title, self.controls, self._scene, self._adjust = title, controls, scene, adjust
         self._lock, self._busy = threading.RLock(), False
         apply(adjust())
@@ -174,7 +175,7 @@ def slider(label: str, values: Iterable[float], value: float, **more: Any) -> An
     A FloatSlider would round in the browser, and lose a very small step altogether.
     """
     stops = [float(each) for each in values]
-    options = [(cell(stop), stop) for stop in stops]
+    options = [(cell(stop, 4 if abs(stop) < 100 else 7), stop) for stop in stops]
     start = _nearest(stops, value)
     return ipywidgets.SelectionSlider(options=options, value=start, description=label, **more)
 

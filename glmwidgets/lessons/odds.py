@@ -10,7 +10,7 @@ from glmwidgets.charts.text import cell, number, probability, ratio
 from glmwidgets.errors import DataError, listing
 from glmwidgets.explanation import explain
 from glmwidgets.lessons.lesson import Lesson, Scene, round_stops, slider
-from glmwidgets.lessons.points import Points, column, given
+from glmwidgets.lessons.points import Points, column, given, refuse_separation
 from glmwidgets.models import GLMClassifier, GLMRegressor
 
 
@@ -25,16 +25,12 @@ def logistic(x: Any = None, y: Any = None) -> Lesson:
     points = given(x, y) or _simulated()
     if not np.isin(points.y, [0, 1]).all():
         raise DataError(
-            f"The target {points.y_name!r} must be 0 and 1, or two labels; it has "
-            f"{listing(np.unique(points.y), 4)}. Pass a condition, such as y > 0."
+            f"The target {points.y_name!r} must have two values; it has "
+            f"{listing(np.unique(points.y), 4)}. Pass a condition, such as y > y.median()."
         )
     explanation = explain(points.fit(GLMClassifier()), column(points.x), points.y)
     table, width, centre = explanation.coefficients(), np.ptp(points.x), points.x.mean()
-    if (table["note"] == "separated").any():
-        raise DataError(
-            f"{points.x_name!r} separates the two outcomes, so there is no coefficient to read. "
-            "Choose a feature on which they overlap."
-        )
+    refuse_separation(explanation)
     (intercept, fitted), line = table["estimate"], points.fit(GLMRegressor())
     step = 1.0 if width / 30 <= 1 <= width / 3 else explanation.feature("x").step
     reach, low = max(2 * abs(fitted), 6 / width), points.x.min()
@@ -64,8 +60,9 @@ def _scene(points: Points, level: float, beta: float, ends: Any, reach: float, l
     low, high = points.grid[[0, -1]]
     grid = np.linspace(low - 0.25 * (high - low), high + 0.25 * (high - low), 201)
     x_axis, step = Axis(points.x_name, grid[0], grid[-1]), ends[1] - ends[0]
-    logs, stepped = np.clip(level + beta * grid, -30, 30), np.clip(level + beta * ends, -30, 30)
-    odds, chances = np.exp(stepped), expit(stepped)
+    logs, stepped = level + beta * grid, level + beta * ends
+    odds, chances = np.exp(np.minimum(stepped, 700)), expit(stepped)
+    highest = span([0, 8, 1.5 * odds.max()], 0)[1]
 
     def layers(scale: Any) -> dict[str, Layer]:
         before, after = scale(stepped)
@@ -79,7 +76,7 @@ def _scene(points: Points, level: float, beta: float, ends: Any, reach: float, l
     half = [-level / beta] if beta and grid[0] < -level / beta < grid[-1] else []
     beneath = {
         "bounds": Layer("line", [grid[[0, -1]]] * 2, [[0, 0], [1, 1]], GREY, 1),
-        "points": points.dots(size=26, opacity=0.5),
+        "points": points.dots(size=22, opacity=0.45, jitter=0.06),
         "straight": Layer("line", grid, line.predict(column(grid)), GREY, 1.5, dashed=True),
         "tangent": Layer("line", ends[0] + run, chances[0] + slope * run, INK, 1.2),
         "half": Layer("dots", half, [0.5] * len(half), INK, 30),
@@ -97,8 +94,8 @@ def _scene(points: Points, level: float, beta: float, ends: Any, reach: float, l
             f"Odds: ×{ratio(np.exp(beta * step))}",
             "Every step multiplies by the same",
             x_axis,
-            Axis(f"Odds of {points.y_name}", *span([0, 8, 1.5 * odds.max()], 0)),
-            layers(np.exp),
+            Axis(f"Odds of {points.y_name}", 0, highest),
+            layers(lambda values: np.exp(np.minimum(values, np.log(2 * highest)))),
         ),
         PlotFrame(
             f"Probability: {number(chances[1] - chances[0], 2, sign=True)}",
@@ -111,7 +108,7 @@ def _scene(points: Points, level: float, beta: float, ends: Any, reach: float, l
     ]
     exponent = "β" if np.isclose(step, 1) else f"{cell(step)} β"
     sentence = (
-        f"From {points.x_name} = {cell(ends[0])} to {cell(ends[1])}, the odds go from "
+        f"From {points.x_name} = {cell(ends[0], 7)} to {cell(ends[1], 7)}, the odds go from "
         f"{number(odds[0])} to {number(odds[1])}: times exp({exponent}) = "
         f"{ratio(np.exp(beta * step))}. The probability goes from {probability(chances[0])} to "
         f"{probability(chances[1])}. Its slope here is {number(slope)}; at one half it is "

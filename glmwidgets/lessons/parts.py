@@ -12,10 +12,11 @@ from glmwidgets.charts.figures import States
 from glmwidgets.charts.frames import BLUE, GREY, INK, ORANGE, Axis, Layer, PlotFrame, outline, span
 from glmwidgets.charts.text import capital, cell, number
 from glmwidgets.data.table import Array
+from glmwidgets.errors import UnavailableError
 from glmwidgets.explanation import Explanation, explain
 from glmwidgets.fitting.families import FAMILY_LINKS
 from glmwidgets.lessons.lesson import Lesson, Scene, round_stops, slider
-from glmwidgets.lessons.points import Points, column, given
+from glmwidgets.lessons.points import Points, column, given, refuse_separation
 from glmwidgets.models import GLMRegressor
 
 CANONICAL = {
@@ -58,7 +59,20 @@ def glm_parts(x: Any = None, y: Any = None) -> Lesson:
     def fitted(family: str, link: str) -> tuple[Points, Explanation, Any]:
         points = own or _simulated(family)
         model = points.fit(GLMRegressor(family=family, link=link))
-        return points, explain(model, column(points.x), points.y), points.fit(GLMRegressor())
+        refuse_separation(explanation := explain(model, column(points.x), points.y))
+        ends = model.intercept_ + model.coef_[0] * points.grid[[0, -1]]
+        if link in ("inverse", "inverse_squared", "sqrt") and ends.min() <= 0 < ends.max():
+            raise UnavailableError(
+                f"On this data the line crosses zero, where the {link} link has no mean."
+            )
+        if not np.isfinite(explanation.summary()["dispersion"]) and family not in (
+            "binomial",
+            "poisson",
+        ):
+            raise UnavailableError(
+                f"The {link} link cannot follow this data under the {family} family."
+            )
+        return points, explanation, points.fit(GLMRegressor())
 
     def scene(family: str, link: str, at: float, least_squares: bool) -> Scene:
         points, explanation, line = fitted(family, link)
@@ -121,7 +135,7 @@ def _scene(points: Points, explanation: Explanation, at: float, line: Any) -> Sc
     straight = np.array([]) if line is None else line.predict(column(grid[[0, -1]]))
     y_axis = Axis(
         points.y_name,
-        *span(np.r_[points.y, straight, points.y.min() - 0.06 * np.ptp(points.y)], 0.08),
+        *span(np.r_[points.y, mean, straight, points.y.min() - 0.06 * np.ptp(points.y)], 0.08),
     )
 
     def sideways(stop: float, law: Any, color: str) -> Layer:
@@ -131,7 +145,9 @@ def _scene(points: Points, explanation: Explanation, at: float, line: Any) -> Sc
 
     link_name = replace(explanation.output, target=points.y_name).link_name
     ends = intercept + slope * grid[[0, -1]]
-    formula = f"{number(intercept)} {'−+'[int(slope >= 0)]} {number(abs(slope))} × {points.x_name}"
+    formula = (
+        f"{number(intercept, 5)} {'−+'[int(slope >= 0)]} {number(abs(slope), 5)} × {points.x_name}"
+    )
     linear = PlotFrame(
         "1. The linear predictor",
         formula,
@@ -144,7 +160,7 @@ def _scene(points: Points, explanation: Explanation, at: float, line: Any) -> Sc
     )
     layers = {f"law {k}": sideways(stops[k], laws[k], BLUE if k < 3 else ORANGE) for k in range(4)}
     layers |= {
-        "points": points.dots(size=26),
+        "points": points.dots(size=26, jitter=0.03 * (family.name == "binomial")),
         "least squares": Layer(
             "line", grid[[0, -1]][: len(straight)], straight, INK, 1.5, dashed=True
         ),
@@ -157,7 +173,7 @@ def _scene(points: Points, explanation: Explanation, at: float, line: Any) -> Sc
     top, deviation = span(np.r_[0, heights])[1], float(laws[-1].std())
     spread = PlotFrame(
         "3. The family spreads it",
-        f"At {points.x_name} = {cell(at)}; the line is the mean",
+        f"At {points.x_name} = {cell(at, 7)}; the line is the mean",
         y_axis,
         Axis("Probability" if hasattr(laws[-1], "pmf") else "Density", 0, top),
         {
@@ -166,11 +182,17 @@ def _scene(points: Points, explanation: Explanation, at: float, line: Any) -> Sc
         },
     )
     sentence = (
-        f"At {points.x_name} = {cell(at)} the line gives {number(eta)}. Undoing the "
+        f"At {points.x_name} = {cell(at, 7)} the line gives {number(eta)}. Undoing the "
         f"{family.link_name.replace('_', ' ')} link makes that a mean of {number(mean)}, and the "
         f"{family.name.replace('_', ' ')} family gives a standard deviation of {number(deviation)}."
     )
-    if line is not None and family.name != "gaussian" and straight.min() < 0:
-        sentence += f" Least squares goes down to {number(straight.min())}, which cannot happen."
+    lowest, highest = (
+        -np.inf if family.name == "gaussian" else 0,
+        1 if family.name == "binomial" else np.inf,
+    )
+    if beyond := [number(value) for value in straight if not lowest <= value <= highest]:
+        sentence += f" Least squares reaches {' and '.join(beyond)}, which cannot happen."
+    if explanation.adapter.uncertainty is None:
+        sentence += " This link has pressed the mean against the edge of what the family allows."
     numbers = {"intercept": intercept, "slope": slope, "mean": mean, "deviation": deviation}
-    return Scene([linear, bent, spread], " ".join([sentence, *explanation.notes]), numbers)
+    return Scene([linear, bent, spread], sentence, numbers)

@@ -8,9 +8,17 @@ import numpy as np
 import pandas as pd
 
 from glmwidgets.charts.frames import GREY, Axis, Layer, span
-from glmwidgets.data.split import Split, as_split, class_codes, classes_of, target_name
-from glmwidgets.data.table import Array, as_numbers, as_table
+from glmwidgets.data.split import (
+    Split,
+    as_split,
+    class_codes,
+    classes_of,
+    require_complete,
+    target_name,
+)
+from glmwidgets.data.table import Array, as_numbers
 from glmwidgets.errors import DataError, SettingError, listing
+from glmwidgets.explanation import Explanation
 
 MAX_ROWS, _FEWEST_ROWS, _DOTS = 5000, 8, 300
 
@@ -26,7 +34,36 @@ def lesson_rows(X: Any, y: Any) -> tuple[Split, str]:
     if len(rows) < _FEWEST_ROWS:
         raise DataError(f"A lesson needs at least {_FEWEST_ROWS} complete rows; got {len(rows)}.")
     sampled = [f"A seeded sample of {MAX_ROWS:,} of {len(rows):,} rows."] * (len(rows) > MAX_ROWS)
-    return rows.sample(MAX_ROWS), " ".join(rows.notes + sampled)
+    sample = rows.sample(MAX_ROWS)
+    return replace(sample, y=_as_target(sample)), " ".join(rows.notes + sampled)
+
+
+def _as_target(rows: Split) -> pd.Series:
+    """The target as named numbers. Of two values, the last becomes 1."""
+    assert rows.y is not None
+    name, classes = str(target_name(rows.y)), classes_of(rows.y)
+    if len(classes) < 2:
+        raise DataError(f"The target {name!r} is always {listing(classes)}. Choose another.")
+    if len(classes) == 2:
+        name += f" = {classes[1]}" * (classes != [0, 1])
+        return pd.Series(class_codes(rows.y, classes, rows.table) * 1.0, rows.y.index, name=name)
+    if all(isinstance(label, str) for label in classes) and len(classes) <= 20:
+        raise DataError(
+            f"The target {name!r} has {len(classes)} labels, and a lesson takes numbers or two "
+            f"labels. Pass a condition, such as y == {classes[-1]!r}."
+        )
+    values = pd.Series(as_numbers(rows.y, f"The target {name!r}"), rows.y.index, name=name)
+    require_complete(values, rows.table)
+    return values
+
+
+def refuse_separation(explanation: Explanation) -> None:
+    """Raise if the fit has no finite coefficients, since a lesson would draw arbitrary ones."""
+    if (explanation.coefficients()["note"] == "separated").any():
+        raise DataError(
+            "The data separates the outcomes perfectly, so there is no coefficient to read. "
+            "Choose fewer or other features, on which the outcomes overlap."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,27 +78,21 @@ class Points:
 
     @classmethod
     def of(cls, x: Any, y: Any) -> "Points":
-        """The teacher's columns. A target with two labels becomes 1 for the last."""
+        """The teacher's columns."""
         column = x if x is None or np.ndim(x) > 1 else pd.Series(x, name=getattr(x, "name", "x"))
         if isinstance(column, pd.Series):
             labelled = isinstance(y, pd.Series) and not isinstance(x, pd.Series)
             column = column.to_frame("x" if column.name is None else column.name)
             y = y.reset_index(drop=True) if labelled else y
         rows, note = lesson_rows(column, y)
-        assert rows.y is not None
         if len(names := rows.table.names) > 1:
             raise DataError(f"This lesson draws one feature; got {listing(names)}. Pass one.")
-        values, name = rows.table.numbers(names[0]), str(target_name(rows.y))
+        values = rows.table.numbers(names[0])
         if len(np.unique(values)) < 3:
             raise DataError(f"Column {names[0]!r} needs three or more values to draw a curve.")
-        classes = classes_of(rows.y)
-        if len(classes) < 2:
-            raise DataError(f"The target {name!r} is always {listing(classes)}. Choose another.")
-        if len(classes) == 2 and not as_table(rows.y.to_frame("y")).is_numeric("y"):
-            codes = class_codes(rows.y, classes, rows.table) * 1.0
-            return cls(values, codes, str(names[0]), f"{name} = {classes[1]}", note)
-        target = as_table(as_numbers(rows.y, f"The target {name!r}")[:, None]).renamed([name])
-        return cls(values, target.numbers(name), str(names[0]), name, note)
+        assert rows.y is not None
+        note += f" {_DOTS} of the points are drawn." * (len(rows) > _DOTS)
+        return cls(values, rows.y.to_numpy(), str(names[0]), str(rows.y.name), note.strip())
 
     def take(self, rows: Any) -> "Points":
         """Some of the points."""
@@ -96,10 +127,16 @@ class Points:
         """An axis that holds the target."""
         return Axis(self.y_name, *span(self.y, 0.1))
 
-    def dots(self, color: str = GREY, size: float = 36, opacity: float = 0.85) -> Layer:
-        """The points, or an even share of very many."""
-        shown = np.argsort(self.x, kind="stable")[:: -(-len(self.x) // _DOTS) or 1]
-        return Layer("dots", self.x[shown], self.y[shown], color, size, opacity)
+    def dots(
+        self, color: str = GREY, size: float = 36, opacity: float = 0.85, jitter: float = 0
+    ) -> Layer:
+        """The points, or a seeded sample of very many with the most extreme. ``jitter`` parts ties."""
+        random, shown = np.random.default_rng(0), np.arange(len(self.x))
+        if len(shown) > _DOTS:
+            ends = [pick(values) for pick in (np.argmin, np.argmax) for values in (self.x, self.y)]
+            shown = np.union1d(random.choice(shown, _DOTS - 4, replace=False), ends)
+        y = self.y[shown] + random.uniform(-jitter, jitter, len(shown))
+        return Layer("dots", self.x[shown], y, color, size, opacity)
 
 
 def column(x: Any) -> pd.DataFrame:

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from glmwidgets.charts.frames import BLUE, GREY, INK, ORANGE, Axis, Layer, PlotFrame, span
+from glmwidgets.charts.frames import BLUE, INK, ORANGE, Axis, Layer, PlotFrame, span
 from glmwidgets.charts.text import number
 from glmwidgets.lessons.lesson import Lesson, Scene, round_stops, slider, stops_of
 from glmwidgets.lessons.points import Points, column, given
 from glmwidgets.models import GLMRegressor
+
+_COLORS = {"least squares": ORANGE, "Huber": BLUE}
 
 
 def outliers(x: Any = None, y: Any = None) -> Lesson:
@@ -23,7 +25,7 @@ def outliers(x: Any = None, y: Any = None) -> Lesson:
     points = given(x, y) or _simulated()
     x_axis, y_axis = points.x_axis, Axis(points.y_name, *span(points.y, 0))
     y_axis = replace(y_axis, low=y_axis.low - np.ptp(points.y), high=y_axis.high + np.ptp(points.y))
-    clean, ends = points.fit(GLMRegressor()), [x_axis.low, x_axis.high]
+    ends, clean = [x_axis.low, x_axis.high], _fits(points)
     controls = {
         "x": slider("Point across", round_stops(*ends), points.grid[190]),
         "y": slider(
@@ -34,28 +36,31 @@ def outliers(x: Any = None, y: Any = None) -> Lesson:
     }
 
     def scene(x: float, y: float) -> Scene:
-        every = replace(points, x=np.r_[points.x, x], y=np.r_[points.y, y])
-        squares, huber = every.fit(GLMRegressor()), every.fit(GLMRegressor(family="huber"))
-        layers = {
-            "without": Layer("line", ends, clean.predict(column(ends)), GREY, 1.5, dashed=True),
-            "points": points.dots(size=60),
-            "squares": Layer("line", ends, squares.predict(column(ends)), ORANGE, 2.5),
-            "huber": Layer("line", ends, huber.predict(column(ends)), BLUE, 2.5),
-            "handle": Layer("dots", [x], [y], INK, 260),
-        }
-        legend = {"least squares": ORANGE, "Huber": BLUE, "without the point": GREY}
-        frame = PlotFrame("Drag the large point", "", x_axis, y_axis, layers, legend=legend)
-        models = {"without": clean, "least_squares": squares, "huber": huber}
-        slopes = {name: float(model.coef_[0]) for name, model in models.items()}
+        every = _fits(replace(points, x=np.r_[points.x, x], y=np.r_[points.y, y]))
+        layers, slopes = {"points": points.dots(size=60)}, {}
+        for (name, color), before, after in zip(_COLORS.items(), clean, every, strict=True):
+            layers[f"{name} before"] = Layer(
+                "line", ends, before.predict(column(ends)), color, 1, dashed=True
+            )
+            layers[name] = Layer("line", ends, after.predict(column(ends)), color, 2.5)
+            slopes[name] = float(before.coef_[0]), float(after.coef_[0])
+        layers["handle"] = Layer("dots", [x], [y], INK, 260)
+        frame = PlotFrame(
+            "Drag the large point", "Dashed: without it", x_axis, y_axis, layers, legend=_COLORS
+        )
         sentence = (
-            "Without the point, the slope is {}. With it, least squares gives {} and Huber gives "
-            "{}. Squares let a point pull harder the further it is; Huber caps the pull."
-        ).format(*map(number, slopes.values()))
+            "The point takes the slope of least squares from {} to {}, and Huber's from {} to {}. "
+            "Squares let a point pull harder the further it is; Huber caps the pull."
+        ).format(*(number(slope) for pair in slopes.values() for slope in pair))
         return Scene([frame], sentence, slopes)
 
     lesson = Lesson("Outliers", controls, scene, points.note)
     _let_drag(lesson)
     return lesson
+
+
+def _fits(points: Points) -> list[Any]:
+    return [points.fit(GLMRegressor(family=family)) for family in ("gaussian", "huber")]
 
 
 def _let_drag(lesson: Lesson) -> None:

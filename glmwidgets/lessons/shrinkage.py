@@ -11,7 +11,6 @@ from glmwidgets.charts.frames import GREY, PALETTE, Axis, Bar, BarFrame, span
 from glmwidgets.charts.text import number
 from glmwidgets.charts.tune import NAMED, path_frame
 from glmwidgets.data.split import Split, as_split
-from glmwidgets.data.table import as_numbers
 from glmwidgets.errors import DataError
 from glmwidgets.lessons.lesson import Lesson, Scene, slider
 from glmwidgets.lessons.points import lesson_rows
@@ -75,29 +74,21 @@ def _simulated(correlation: float) -> Split:
 def _paths(rows: Split) -> list[pd.DataFrame]:
     """Ridge's and lasso's coefficients by strength, with the largest columns first."""
     assert rows.y is not None
-    y = as_numbers(rows.y, f"The target {rows.y.name!r}")
-    y = pd.Series(y / (y.std() or 1), rows.y.index)
-    refitter = Refitter(GLMRegressor(scale="standard"), replace(rows, y=y))
+    refitter = Refitter(
+        GLMRegressor(scale="standard"), replace(rows, y=rows.y / rows.y.std(ddof=0))
+    )
     ridge, lasso = (refitter.path(STRENGTHS, share) for share in (0, 1))
-    order = np.argsort(-ridge.abs().mean().to_numpy(), kind="stable")
+    order = np.argsort(-(ridge.abs() + lasso.abs()).mean().to_numpy(), kind="stable")
     order = np.sort(order) if len(order) <= NAMED else order
     return [ridge.iloc[:, order], lasso.iloc[:, order]]
 
 
 def _bars(now: dict[str, pd.Series], axis: Axis) -> BarFrame:
+    ridge, lasso = now["ridge"].to_numpy(), now["lasso"].to_numpy()
     bars = []
-    for at, label in enumerate(now["ridge"].index[: _BARS // 2]):
-        for name, values in now.items():
-            value, color = values.iloc[at], PALETTE[at] if at < NAMED else GREY
-            text = f"{label}, {name}"
-            bars.append(
-                Bar(
-                    text,
-                    value,
-                    number(value, 2),
-                    f"{text}: {number(value, 6)}",
-                    color,
-                    faded=name == "ridge",
-                )
-            )
-    return BarFrame("At this strength", "Ridge is pale, and lasso solid", bars, axis)
+    for at in np.sort(np.lexsort([-abs(ridge), -abs(lasso)])[:_BARS]):
+        label, color = now["ridge"].index[at], PALETTE[at] if at < NAMED else GREY
+        tip = f"{label}: lasso {number(lasso[at], 6)}, ridge {number(ridge[at], 6)}"
+        bars.append(Bar(label, lasso[at], number(lasso[at], 2), tip, color, marker=ridge[at]))
+    title = "At this strength" + f" ({len(bars)} of {len(ridge)})" * (len(bars) < len(ridge))
+    return BarFrame(title, "Bars are lasso, and ◆ is ridge", bars, axis)

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from glmwidgets.data.checks import check_target_absent
-from glmwidgets.data.split import Split, as_split, classes_of, is_column_name, target_name
-from glmwidgets.data.table import Name, Table, as_table
+from glmwidgets.data.split import Split, as_split, classes_of, is_column_name, lined_up, target_name
+from glmwidgets.data.table import Array, Name, Table, as_table, by_partition
 from glmwidgets.errors import DataError, listing
 
 
@@ -64,6 +64,30 @@ class TableEstimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+class Regressor(RegressorMixin):
+    """One of our regressors."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R2, on rows that are checked as for `fit`."""
+        rows = lined_up(X, y, sample_weight)
+        return super().score(rows.table, rows.y, rows.weights)
+
+
+class Classifier(ClassifierMixin):
+    """One of our classifiers."""
+
+    @by_partition
+    def predict(self, X: Any) -> Array:
+        """The most probable class."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share predicted rightly, on rows that are checked as for `fit`."""
+        rows = lined_up(X, y, sample_weight)
+        return super().score(rows.table, rows.y, rows.weights)
 
 
 def class_array(classes: list[Any]) -> Any:

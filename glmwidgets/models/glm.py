@@ -5,7 +5,6 @@ from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from glmwidgets.data.split import Split, as_names
@@ -19,7 +18,13 @@ from glmwidgets.fitting.recipe import Recipe
 from glmwidgets.fitting.routes import Strength
 from glmwidgets.fitting.solver import Solution
 from glmwidgets.fitting.transforms import as_transformer
-from glmwidgets.models.base import TableEstimator, class_array, require_labels
+from glmwidgets.models.base import (
+    Classifier,
+    Regressor,
+    TableEstimator,
+    class_array,
+    require_labels,
+)
 
 
 class PenaltyUnits(NamedTuple):
@@ -92,7 +97,7 @@ class GLM(TableEstimator):
         """The first half of `fit`, which many penalties can share."""
         offset = Offset(self.exposure, self.offset)
         split, features = self._training_rows(split, [*reserved, *offset.columns])
-        target = Target.learn(split, self._family(split), isinstance(self, ClassifierMixin))
+        target = Target.learn(split, self._family(split), isinstance(self, Classifier))
         recipe = Recipe(
             self.scale,
             as_names(self.categorical),
@@ -101,6 +106,7 @@ class GLM(TableEstimator):
             self.interactions or [],
             self.fit_intercept,
             offset,
+            bool(self.l1_regularization or self.l2_regularization),
         )
         design, training = recipe.learn(split, features, target)
         problem = as_problem(training, target, split)
@@ -158,7 +164,7 @@ class GLM(TableEstimator):
         return tags
 
 
-class GLMRegressor(RegressorMixin, GLM):
+class GLMRegressor(Regressor, GLM):
     """A generalised linear model of a numeric target.
 
     Parameters
@@ -261,7 +267,7 @@ class GLMRegressor(RegressorMixin, GLM):
         return float(self._in_own_units()[0, 0])
 
 
-class GLMClassifier(ClassifierMixin, GLM):
+class GLMClassifier(Classifier, GLM):
     """Logistic regression, binary or multinomial. A binary model is of the target's last level.
 
     Parameters
@@ -318,12 +324,6 @@ class GLMClassifier(ClassifierMixin, GLM):
         """The linear predictor; with more than two classes, one each, summing to zero."""
         scores = self._scores(X)
         return scores - scores.mean(axis=1, keepdims=True) if scores.shape[1] > 1 else scores[:, 0]
-
-    @by_partition
-    def predict(self, X: Any) -> Array:
-        """The most probable class."""
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
 
     @property
     def coef_(self) -> Array:

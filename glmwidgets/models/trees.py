@@ -7,18 +7,23 @@ from typing import Any, Self
 
 import joblib
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
 
 from glmwidgets.data.checks import check_categorical
 from glmwidgets.data.split import Split, as_names
 from glmwidgets.data.table import Array, Name, SparseTable, Table, by_partition
 from glmwidgets.errors import DataError, SettingError, choose, needs_memory
-from glmwidgets.fitting.bases import Levels
+from glmwidgets.fitting.bases import Levels, Numbers
 from glmwidgets.fitting.design import Design, Offset
 from glmwidgets.fitting.families import as_family
 from glmwidgets.fitting.fit import Target
 from glmwidgets.fitting.recipe import Recipe
-from glmwidgets.models.base import TableEstimator, class_array, require_labels
+from glmwidgets.models.base import (
+    Classifier,
+    Regressor,
+    TableEstimator,
+    class_array,
+    require_labels,
+)
 
 _MOST_FLAGS = 16  # a column with more levels is target-encoded
 
@@ -35,6 +40,13 @@ def tree_columns(design: Design, table: Table) -> Array:
         values = basis.encode(table).dense()
         parts.append(values == 1 if isinstance(basis, Levels) else values)
     return np.hstack(parts, dtype=float)
+
+
+def _keep_digits(basis: Numbers, split: Split) -> None:
+    """Rescale columns, such as timestamps, whose values scikit-learn's float32 would merge."""
+    low, high = basis.extremes(split)
+    narrow = (high > low) & (high - low < 1e-3 * np.maximum(np.abs(low), 10))
+    basis.shift, basis.scale = np.where(narrow, low, 0), np.where(narrow, (high - low) / 1000, 1)
 
 
 class TreeModel(TableEstimator):
@@ -55,7 +67,7 @@ class TreeModel(TableEstimator):
             raise DataError(
                 "Sparse input is not supported here. Use X.toarray(), or scikit-learn's trees."
             )
-        if classify := isinstance(self, ClassifierMixin):
+        if classify := isinstance(self, Classifier):
             require_labels(split)
         family = {"poisson": "poisson", "gamma": "gamma"}.get(getattr(self, "loss", ""), "gaussian")
         target = Target.learn(split, as_family(family), classify)
@@ -66,6 +78,9 @@ class TreeModel(TableEstimator):
             many += [name] * (len(table.codes(name).levels) > _MOST_FLAGS)
         recipe = Recipe(None, declared, {}, dict.fromkeys(many, "target"), [], True, Offset())
         design, training = recipe.learn(split, features, target)
+        for basis in design.bases:
+            if isinstance(basis, Numbers):
+                _keep_digits(basis, split)
         with on_all_cores(10_000):
             estimator.fit(tree_columns(training, table), target(split), split.weights)
         self.design_, self.estimator_ = design, estimator
@@ -83,29 +98,23 @@ class TreeModel(TableEstimator):
             )
 
 
-class _Regressor(RegressorMixin, TreeModel):
+class _Regressor(Regressor, TreeModel):
     @by_partition
     def predict(self, X: Any) -> Array:
         """The predicted target."""
         return self._call("predict", X)
 
 
-class _Classifier(ClassifierMixin, TreeModel):
+class _Classifier(Classifier, TreeModel):
     @by_partition
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability, in the order of ``classes_``."""
         return self._call("predict_proba", X)
 
-    @by_partition
-    def predict(self, X: Any) -> Array:
-        """The most probable class."""
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
-
 
 def _scikit(module: str, name: str, model: TreeModel, **settings: Any) -> Any:
     """scikit-learn's regressor or classifier of this name, imported only now."""
-    suffix = "Classifier" if isinstance(model, ClassifierMixin) else "Regressor"
+    suffix = "Classifier" if isinstance(model, Classifier) else "Regressor"
     return getattr(import_module(f"sklearn.{module}"), name + suffix)(**settings)
 
 
@@ -155,7 +164,7 @@ class _GBM(TreeModel):
 
     def _estimator(self) -> Any:
         losses = ["squared_error", "absolute_error", "huber", "poisson", "gamma"]
-        losses = ["log_loss", "exponential"] if isinstance(self, ClassifierMixin) else losses
+        losses = ["log_loss", "exponential"] if isinstance(self, Classifier) else losses
         choose("loss", loss := self.loss or losses[0], losses)
         shared = ("max_depth", "learning_rate", "min_samples_leaf", "random_state")
         settings = {
@@ -224,7 +233,7 @@ class _DRF(TreeModel):
         share = float(settings.pop("subsample"))
         settings["max_samples"] = None if share == 1 else share
         settings["max_features"] = self.max_features or (
-            "sqrt" if isinstance(self, ClassifierMixin) else 0.5
+            "sqrt" if isinstance(self, Classifier) else 0.5
         )
         return _scikit("ensemble", "RandomForest", self, **settings)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -14,7 +13,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from glmwidgets.data.split import Split
-from glmwidgets.data.table import Name, SparseTable, Table
+from glmwidgets.data.table import Name, SparseTable
 from glmwidgets.errors import SettingError, UnavailableError, choose
 from glmwidgets.explanation import Explanation
 from glmwidgets.explanation.build import explanation_of
@@ -59,8 +58,7 @@ class Tuner:
         if isinstance(train.table, SparseTable):
             return train
         names = [*original.features_, *self.original.adapter.offset.columns]
-        kept = [name for name in names if name not in excluded]
-        return train.changed(lambda part: replace(part, table=Table(part.table.frame(kept))))
+        return train.with_columns([name for name in names if name not in excluded])
 
     @cached_property
     def _samples(self) -> tuple[Split, Split | None]:

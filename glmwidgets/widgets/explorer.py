@@ -170,7 +170,11 @@ def explore(
         model.update(**traits)
         return Explorer(model)
     final = model.steps[-1][1] if hasattr(model, "steps") else model
-    default = "Model" if isinstance(model, Explanation) else type(final).__name__
+    default = (
+        "Model"
+        if isinstance(model, Explanation)
+        else type(final).__name__.removesuffix("ResultsWrapper")
+    )
     explanations = {
         name: each
         if isinstance(each, Explanation)

@@ -59,8 +59,8 @@ def test_dragging_the_outlier(open_notebook):
 
     def least_squares_has_followed():
         numbers = nb.value("lesson.numbers")
-        assert numbers["least_squares"] > numbers["without"] + 0.1 > start["least_squares"]
-        assert numbers["huber"] == pytest.approx(start["huber"], abs=0.08)
+        assert numbers["least squares"][1] > start["least squares"][0] + 0.1
+        assert numbers["Huber"] == pytest.approx(start["Huber"], abs=0.08)
 
     eventually(least_squares_has_followed)  # before the release
     page.mouse.up()

@@ -41,7 +41,7 @@ def ours(model: TreeModel, train: Split) -> TreeAdapter:
     levels = {basis.label: basis.levels for basis in coded if isinstance(basis, Levels)}
 
     def notes(train: Split, test: Split | None) -> list[str]:
-        found = design.notes + design_notes(design, train, test)
+        found = design_notes(design, train, test)
         return [
             note.replace("contribute the average", "match none of the others") for note in found
         ]
@@ -50,6 +50,7 @@ def ours(model: TreeModel, train: Split) -> TreeAdapter:
         remembered(partial(tree_columns, design)), sources, design.labels[1:], levels, notes
     )
     adapter = TreeAdapter(ensemble, given, train, model.columns_, model.named_)
+    adapter.is_foreign = False
     adapter.estimator = copy(model)  # the user may fit theirs again
     return adapter
 

@@ -1,0 +1,120 @@
+"""Notes on what is odd about the columns of any model, though it can be explained as it is."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from glmwidgets.data.checks import column_fault, mostly, near_duplicates, numbers_as_text
+from glmwidgets.data.split import Split, classes_of
+from glmwidgets.data.table import Array, Name, SparseTable
+from glmwidgets.errors import counted, listing
+
+_ID_NAME = re.compile(r"(?i:Unnamed: \d+|(.*[\W_])?(id|index|rownames?))|.*[a-z](ID|Id)")
+_WITH_UNIT = re.compile(r"\s*-?\d[\d.,]*\s*[^\W\d]{1,8}\.?\s*")
+_SAMPLE = 500
+
+
+def column_notes(
+    train: Split, test: Split | None, names: Sequence[Name], foreign: bool
+) -> list[str]:
+    """Plain sentences. A ``foreign`` model has had none of the checks that ours make as they fit."""
+    table = train.table
+    if isinstance(table, SparseTable):
+        return []
+    numeric = [name for name in names if table.is_numeric(name)]
+    rows = np.arange(0, len(table), len(table) // _SAMPLE + 1)
+    values = np.array([table.numbers(name)[rows] for name in numeric]).reshape(-1, len(rows))
+    notes: list[str | None] = list(_about_numbers(train, numeric, values))
+    for name in (name for name in names if not table.is_numeric(name)):
+        notes += _about_levels(train, test, name, foreign)
+    if train.y is not None and len(rows) >= 20:
+        notes += _about_the_target(train, rows, dict(zip(numeric, values, strict=True)), names)
+    return [note for note in notes if note]
+
+
+def _about_numbers(train: Split, names: list[Name], values: Array) -> Iterator[str]:
+    table = train.table
+    level = (np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)).tolist()
+    flat = [
+        n
+        for n, varies in zip(names, level, strict=True)
+        if not varies and table.series(n).nunique() < 2
+    ]
+    if flat:
+        yield f"Constant or empty in these rows: {listing(flat, 8)}."
+    for name, some in zip(names, values, strict=True):
+        named = _ID_NAME.fullmatch(str(name))
+        if named or (types.is_integer_dtype(table.dtypes[name]) and len(train) >= 100):
+            # Row numbers are all different, and leave few gaps even after a split.
+            dense = np.ptp(some) < 1.5 * len(train)
+            if (
+                (named or dense)
+                and len(some) >= 10
+                and len(set(some)) == len(some)
+                and table.series(name).is_unique
+            ):
+                yield (
+                    f"Column {name!r} is different in every row, like an ID or a row number, and "
+                    "is used as a quantity. If it is one of those, drop it."
+                )
+
+
+def _about_levels(
+    train: Split, test: Split | None, name: Name, foreign: bool
+) -> Iterator[str | None]:
+    table, what = train.table, f"Column {name!r}"
+    if foreign and (fault := column_fault(table, name)):
+        yield fault
+        return
+    present = _present(train, name)
+    yield near_duplicates(what, [level for level in present if level is not None])
+    if not isinstance(table.dtypes[name], pd.CategoricalDtype):
+        if found := numbers_as_text(table, name):
+            yield f"{found} It is treated as categories."
+        elif len(present) >= 5 and mostly(_WITH_UNIT, table, name):
+            yield f"{what} looks like numbers with a unit ({listing(present, 2)}), and is treated as categories."
+    if foreign and len(present) == 1:
+        yield f"{what} has only one value, so it can have no effect."
+    if (
+        foreign
+        and test
+        and (new := {k: n for k, n in _present(test, name).items() if k not in present})
+    ):
+        yield (
+            f"Test rows: {what} has levels that the training rows lack ({listing(new, 5)}) in "
+            f"{counted(sum(new.values()), 'row')}."
+        )
+
+
+def _present(split: Split, name: Name) -> dict[object, int]:
+    return {level: int(rows) for level, rows in zip(*split.tally(name)[:2], strict=True) if rows}
+
+
+def _about_the_target(
+    train: Split, rows: Array, numbers: dict[Name, Array], names: Sequence[Name]
+) -> Iterator[str | None]:
+    """Columns that may be the target in disguise: they tie where it ties, and rise or fall with it."""
+    assert train.y is not None
+    y = train.y.iloc[rows]
+    if not types.is_numeric_dtype(y):
+        yield near_duplicates(f"The target {y.name!r}", classes_of(train.y))
+    ranks = pd.Index(classes_of(y)).get_indexer(y)
+    order = np.argsort(ranks, kind="stable")
+    steps = np.sign(np.diff(ranks[order]))
+    for name in names if steps.any() else []:
+        if name in numbers:
+            own = np.sign(np.diff(numbers[name][order]))
+            same = (own == steps).all() or (own == -steps).all()
+        else:
+            codes = train.table.codes(name).codes[rows][order]
+            same = ((np.diff(codes) != 0) == steps).all() and len(
+                set(codes)
+            ) == steps.sum() + 1 < len(rows) / 2
+        if same:
+            yield (
+                f"Column {name!r} follows the target exactly. If it is the target in another "
+                "form, drop it."
+            )
