@@ -1,13 +1,27 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := -m pytest -n 2 --dist loadfile
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-newest test-oldest lint bench
 
 demo: .venv/demo
 	$(BIN)/glmwidgets demo
 
 test: .venv/dev
-	$(BIN)/python -m pytest -n 2 --dist loadfile
+	$(BIN)/python $(PYTEST)
+
+# With the newest release of every dependency. Set NEWEST_PYTHON if python3.13 is not on the PATH.
+test-newest:
+	$(or $(NEWEST_PYTHON),python3.13) -m venv .venv/newest
+	.venv/newest/bin/python -m pip install -q --upgrade --upgrade-strategy eager -e ".[dev]"
+	.venv/newest/bin/python $(PYTEST) --ignore tests/browser
+
+# With every dependency at its declared lower bound.
+test-oldest: | $(BIN)/python
+	$(PYTHON) -m venv .venv/oldest
+	grep -oE '[a-z][][a-z,-]*>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > .venv/oldest/bounds.txt
+	.venv/oldest/bin/python -m pip install -q -r .venv/oldest/bounds.txt -e ".[dev]"
+	.venv/oldest/bin/python $(PYTEST)
 
 lint: .venv/dev js/node_modules
 	$(BIN)/ruff check .
@@ -16,8 +30,10 @@ lint: .venv/dev js/node_modules
 	$(BIN)/lint-imports
 	cd js && npm test
 
-bench: .venv/dev
-	for name in fitting explaining tuning browser; do $(BIN)/python benchmarks/$$name.py || exit; done
+bench: | $(BIN)/python
+	$(BIN)/python -m pip install -q -e ".[bench]"
+	for name in fitting explaining tuning waits browser partitions; do \
+		$(BIN)/python benchmarks/$$name.py || exit; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -10,7 +10,7 @@ from tables import dummies, mixed, response
 import glmwidgets as gw
 from glmwidgets.errors import DataError, UnavailableError
 from glmwidgets.models import GBMRegressor, GLMClassifier, GLMRegressor
-from glmwidgets.widgets.tune import TunePanel
+from glmwidgets.widgets.tune.controls import TunePanel
 
 FOLDS = KFold(5, shuffle=True, random_state=0)
 pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")  # from importing shap

@@ -86,9 +86,7 @@ def _adapt_wrapped(
                 f"A {type(final).__name__} does its own preprocessing, and takes no wrapper but a "
                 "search. Give it the raw columns, or use a scikit-learn model as the last step."
             )
-        table = train.table.conformed(final.columns_, final.named_, type(final).__name__)
-        table.require(final.features_)
-        train = replace(train, table=table)
+        train = replace(train, table=final.table_for(train.table))
         if isinstance(final, TreeModel):
             return reading.ours(final, train), train
         assert isinstance(final, GLM)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from glmwidgets.data.split import Split
-from glmwidgets.data.table import Array, Name, Table
+from glmwidgets.data.table import Array, Edits, Name, Table
 from glmwidgets.errors import UnavailableError
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import Family
@@ -88,6 +88,10 @@ class Adapter(ABC):
     @abstractmethod
     def decompose(self, train: Split, output: Array, centered: bool) -> Decomposition:
         """The terms of ``scores @ output``."""
+
+    def rescored(self, table: Table, scores: Array, rows: Array, edits: Edits) -> Array:
+        """The scores of ``table.take(rows, edits)``, for edits to one column, given the table's."""
+        return self.scores(table.take(rows, edits))
 
     def conform(self, table: Table) -> Table:
         """A table under the model's column names, or an error if it lacks one."""

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from glmwidgets.adapters.base import Adapter, Coefficients, Decomposition, Variances
+from glmwidgets.adapters.base import Coefficients, Decomposition, Variances
 from glmwidgets.adapters.columns.algebra import Atoms, Column, sources_of
 from glmwidgets.adapters.columns.expansion import Expansion, Lookup
+from glmwidgets.adapters.linear import DesignAdapter
 from glmwidgets.adapters.readable import readable_coefficients
 from glmwidgets.adapters.refit import Refit
 from glmwidgets.adapters.sums import LinearSum
@@ -47,10 +48,8 @@ class ForeignModel:
     target: Callable[[Split], pd.Series | None] | None = None  # what was modelled, for other rows
 
 
-class ForeignAdapter(Adapter):
+class ForeignAdapter(DesignAdapter):
     """Evaluates the model through our own design, after checking that this reproduces it."""
-
-    kind, is_linear = "linear model", True
 
     def __init__(self, model: ForeignModel, train: Split, columns: list[Name], named: bool = True):
         self.model, self.train, self.columns, self.named = model, train, columns, named
@@ -62,7 +61,7 @@ class ForeignAdapter(Adapter):
                 f"{len(model.columns)} columns. Pass the data that it takes, with the whole pipeline."
             )
         self.expansion = Expansion(model.atoms, model.columns, train.table.names, model.offset)
-        self.design, self._coef = self.expansion.design, self.expansion.coef(model.coef)
+        self.design, self.design_coef = self.expansion.design, self.expansion.coef(model.coef)
         self.features = list(self.expansion.ordered(sources_of(model.columns)))
         self._lookups = {b.columns[0]: b for b in self.design.bases if isinstance(b, Lookup)}
         sample = train.table.take(witness_rows(train.table, self._lookups))
@@ -77,13 +76,9 @@ class ForeignAdapter(Adapter):
             return split
         return split.changed(lambda part: replace(part, y=target(part)))
 
-    def scores(self, table: Table) -> Array:
-        scores, offset = self.design.evaluate(table, self._coef), self.offset(table)
-        return scores if offset is None else scores + offset[:, None]
-
     def decompose(self, train: Split, output: Array, centered: bool) -> Decomposition:
         if centered:
-            return LinearSum(self.design, self._coef @ output, train, centered)
+            return super().decompose(train, output, centered)
         return _AsComputed(self.expansion, self.coef @ output, train)
 
     def levels(self, feature: Name) -> list[Any] | None:

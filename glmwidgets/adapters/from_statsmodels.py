@@ -10,8 +10,9 @@ import pandas as pd
 from glmwidgets.adapters.columns.algebra import ONE, Atoms
 from glmwidgets.adapters.columns.formulas import formula_columns
 from glmwidgets.adapters.foreign import ForeignAdapter, ForeignModel
+from glmwidgets.data.inputs import as_table
 from glmwidgets.data.split import Split, as_split, classes_of
-from glmwidgets.data.table import Array, as_table
+from glmwidgets.data.table import Array
 from glmwidgets.errors import DataError, SettingError, UnsupportedModelError, counted
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import Family, as_family

@@ -9,7 +9,7 @@ import pandas as pd
 from glmwidgets.adapters.base import Adapter, Coefficients, Decomposition
 from glmwidgets.adapters.sums import LinearSum
 from glmwidgets.data.split import Split
-from glmwidgets.data.table import Array, Name, Table
+from glmwidgets.data.table import Array, Edits, Name, Table
 from glmwidgets.errors import UnavailableError
 from glmwidgets.fitting.bases import Basis, Levels, Numbers
 from glmwidgets.fitting.design import Design
@@ -24,22 +24,40 @@ def design_notes(design: Design, train: Split, test: Split | None) -> list[str]:
     return notes + [f"Test rows: {note}" for note in held_out if note not in notes]
 
 
-class LinearAdapter(Adapter):
+class DesignAdapter(Adapter):
+    """A model whose scores are a design times coefficients, plus any offset."""
+
+    kind, is_linear = "linear model", True
+    design: Design
+    design_coef: Array
+
+    def scores(self, table: Table) -> Array:
+        return self.design.scores(table, self.design_coef)
+
+    def rescored(self, table: Table, scores: Array, rows: Array, edits: Edits) -> Array:
+        (name,) = edits
+        if name in self.offset.columns:
+            return super().rescored(table, scores, rows, edits)
+        before = self.design.part(name, table, self.design_coef)
+        return (scores - before)[rows] + self.design.part(
+            name, table.take(rows, edits), self.design_coef
+        )
+
+    def decompose(self, train: Split, output: Array, centered: bool) -> Decomposition:
+        return LinearSum(self.design, self.design_coef @ output, train, centered)
+
+
+class LinearAdapter(DesignAdapter):
     """The adapter of a `Fit`."""
 
-    kind, is_linear, is_foreign = "linear model", True, False
+    is_foreign = False
 
     def __init__(self, fit: Fit, columns: list[Name] | None = None, named: bool = True) -> None:
         self.fit, self.design, self._inference = fit, fit.design, fit.inference
+        self.design_coef = fit.coef
         self.family, self.classes, self.scale = fit.family, fit.classes, fit.scale
         self.features, self.offset = fit.design.columns, fit.design.offset
         self.columns, self.named = columns or self.features + self.offset.columns, named
-
-    def scores(self, table: Table) -> Array:
-        return self.fit.scores(table)
-
-    def decompose(self, train: Split, output: Array, centered: bool) -> Decomposition:
-        return LinearSum(self.design, self.fit.coef @ output, train, centered)
 
     @cached_property
     def _sources(self) -> dict[Name, Basis]:

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import sparse
 
 from glmwidgets.adapters.base import Decomposition, Variances
 from glmwidgets.data.split import Split
@@ -52,13 +51,15 @@ class LinearSum(Decomposition):
         return sum(rest, first)
 
     def values(self, table: Table) -> Array:
-        return np.concatenate([self._values(piece) for _, piece in table.pieces()])
-
-    def _values(self, table: Table) -> Array:
-        lines = [(basis.encode(table).values, slopes) for basis, slopes in self._lines]
-        parts = [(v.toarray() if sparse.issparse(v) else v) * slopes for v, slopes in lines]
-        parts += [self._term(pieces, table) for pieces in self._others.values()]
-        return np.column_stack([np.empty((len(table), 0)), *parts]) - self._centres
+        result = np.empty((len(table), len(self.terms)), order="F")
+        for rows, piece in table.pieces():
+            end = 0
+            for basis, slopes in self._lines:
+                start, end = end, end + basis.width
+                np.multiply(basis.encode(piece).dense(), slopes, out=result[rows, start:end])
+            for at, pieces in enumerate(self._others.values(), end):
+                result[rows, at] = self._term(pieces, piece)
+        return np.subtract(result, self._centres, out=result)
 
     def _moments(self, split: Split) -> tuple[Array, Array]:
         moments = []

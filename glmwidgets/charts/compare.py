@@ -9,7 +9,7 @@ from glmwidgets.charts.frames import PALETTE, Axis, BarFrame, Layer, PlotFrame, 
 from glmwidgets.charts.row import contribution_frame, predicted
 from glmwidgets.charts.text import capital
 from glmwidgets.manager import Selection
-from glmwidgets.manager.comparison import effects, importances, leaderboard, under_each_model
+from glmwidgets.manager.comparison import effects, importances, leaderboard, under_model
 
 
 def leaderboard_frame(selection: Selection) -> TableFrame:
@@ -82,7 +82,7 @@ def curves_frame(selection: Selection) -> PlotFrame:
 
 def model_row_frame(selection: Selection, name: str) -> BarFrame | TableFrame:
     """One model's contributions for the row, on an axis of its own."""
-    other = under_each_model(selection).get(name)
+    other = under_model(selection, name)
     if other is None:
         return TableFrame(name, "It lacks this row, or predicts something else")
     return replace(

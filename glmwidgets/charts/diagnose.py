@@ -20,6 +20,7 @@ from glmwidgets.errors import counted
 from glmwidgets.manager import Selection
 
 _DOTS, _WORST, _LEVELS = 600, 20, 24
+_SLOW = "This is slow for so large a model. Call {}() on the explanation."
 
 
 def _rows(selection: Selection) -> str:
@@ -184,7 +185,7 @@ def tests_frame(selection: Selection) -> TableFrame:
     explanation = selection.explanation
     work = len(explanation.train) * len(explanation.features) ** 2
     if work > 1e8 or not explanation.train.in_memory:
-        return TableFrame("Tests of terms", "This refits once per term; call anova() from Python")
+        return TableFrame("Tests of terms", "", message=_SLOW.format("anova"))
     kind = "F" if explanation.adapter.family.estimates_dispersion else "chi-square"
     table = (
         explanation.anova()
@@ -197,6 +198,8 @@ def tests_frame(selection: Selection) -> TableFrame:
 
 def vif_frame(selection: Selection) -> TableFrame:
     """Variance inflation, largest first."""
+    if len(selection.explanation.adapter.coef) > 2000:
+        return TableFrame("Variance inflation", "", message=_SLOW.format("vif"))
     table = selection.explanation.vif()
     table = (
         table[["term", "df"]].assign(VIF=table["adjusted"] ** 2).sort_values("VIF", ascending=False)
@@ -209,9 +212,14 @@ def correlation_frame(selection: Selection) -> TableFrame:
     return TableFrame("Most correlated pairs", "", selection.explanation.correlations()[:10])
 
 
-def influence_frame(selection: Selection) -> BarFrame:
+def influence_frame(selection: Selection) -> BarFrame | TableFrame:
     """The training rows that move the fit most. Each bar opens its row."""
     explanation, bars = selection.explanation, []
+    if (
+        explanation.train.in_memory
+        and len(explanation.train) * len(explanation.adapter.coef) ** 2 > 2e10
+    ):
+        return TableFrame("Most influential rows", "", message=_SLOW.format("influence"))
     for at, leverage, distance in explanation.influence().dropna()[:10].itertuples(index=False):
         label = f"index {explanation.train.table.index[at]}"
         tip = (

@@ -37,10 +37,10 @@ def column_notes(
 
 def _about_numbers(train: Split, names: list[Name], values: Array) -> Iterator[str]:
     table = train.table
-    level = (np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)).tolist()
+    varying = (np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)).tolist()
     flat = [
         n
-        for n, varies in zip(names, level, strict=True)
+        for n, varies in zip(names, varying, strict=True)
         if not varies and table.series(n).nunique() < 2
     ]
     if flat:

@@ -9,18 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from glmwidgets.data.inputs import as_table, is_dask
 from glmwidgets.data.summaries import Merge, Moments, Spread, Tally, added
-from glmwidgets.data.table import (
-    Array,
-    Edits,
-    Name,
-    SparseTable,
-    Table,
-    as_codes,
-    as_numbers,
-    as_table,
-    is_dask,
-)
+from glmwidgets.data.table import Array, Edits, Name, SparseTable, Table, as_codes, as_numbers
 from glmwidgets.errors import DataError, NoRowsError, counted, listing, plain
 
 

@@ -11,8 +11,9 @@ from sklearn.model_selection import train_test_split
 
 from glmwidgets.data.checks import check_categorical
 from glmwidgets.data.datasets import load
+from glmwidgets.data.inputs import as_table
 from glmwidgets.data.split import as_column, as_names, as_split, is_column_name
-from glmwidgets.data.table import HEADER_HINT, Name, Table, as_numbers, as_table
+from glmwidgets.data.table import HEADER_HINT, Name, Table, as_numbers
 from glmwidgets.errors import DataError, SettingError, choose, counted, listing
 from glmwidgets.explanation import Explanation
 from glmwidgets.manager import ModelManager

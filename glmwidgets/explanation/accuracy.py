@@ -9,12 +9,12 @@ from scipy import special
 from sklearn.metrics import roc_auc_score
 
 from glmwidgets.data.split import Split, class_codes, require_complete
-from glmwidgets.data.table import Array, Name, Table, as_numbers
+from glmwidgets.data.table import Array, Name, as_numbers
 from glmwidgets.errors import UnavailableError
 from glmwidgets.explanation.output import Output
 from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.fit import Target, as_problem
-from glmwidgets.fitting.inference import null_deviance
+from glmwidgets.fitting.submodels import null_deviance
 
 AUC_BINS = 40_000  # for rows in partitions, which cannot be sorted together
 _PERMUTED_ROWS = 5000
@@ -135,13 +135,13 @@ def permutation_importance(output: Output, split: Split) -> pd.Series:
     repeats = int(np.clip(_PERMUTED_ROWS // len(y), 1, 20))
     rows = np.tile(np.arange(len(y)), repeats)
 
-    def loss(rows: Table) -> float:
-        each = losses(output, np.resize(y, len(rows)), output.adapter.scores(rows))
+    def loss(scores: Array) -> float:
+        each = losses(output, np.resize(y, len(scores)), scores)
         return sample.mean(each.reshape(-1, len(y)).mean(axis=0))
 
-    def shuffled(name: Name) -> Table:
+    def shuffled(name: Name) -> Array:
         order = np.concatenate([random.permutation(len(y)) for _ in range(repeats)])
-        return table.take(rows, {name: table.series(name).take(order)})
+        return output.adapter.rescored(table, scores, rows, {name: table.series(name).take(order)})
 
-    before = loss(table)
+    before = loss(scores := output.adapter.scores(table))
     return pd.Series({name: loss(shuffled(name)) - before for name in output.adapter.features})

@@ -14,6 +14,7 @@ from glmwidgets.adapters import adapt
 from glmwidgets.adapters.base import Adapter
 from glmwidgets.adapters.linear import LinearAdapter
 from glmwidgets.data.checks import blaming_columns
+from glmwidgets.data.inputs import as_table
 from glmwidgets.data.split import (
     Split,
     as_column,
@@ -23,7 +24,7 @@ from glmwidgets.data.split import (
     require_complete,
     target_name,
 )
-from glmwidgets.data.table import Name, SparseTable, as_table
+from glmwidgets.data.table import Name, SparseTable
 from glmwidgets.errors import DataError, SettingError, listing, needs_memory
 from glmwidgets.explanation.accuracy import observed
 from glmwidgets.explanation.explanation import Explanation

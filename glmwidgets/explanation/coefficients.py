@@ -100,25 +100,20 @@ def vif_table(output: Output, view: Coefficients) -> pd.DataFrame:
     groups = _term_rows(table)
     used = np.concatenate([np.zeros(0, int), *groups.values()])
     root = _contrasts(output, view)(uncertainty.root)[used]
-    if np.isnan(table["std_error"].to_numpy()[used]).any() or _is_deficient(root):
+    # With the correlation matrix R = U'U, a term's GVIF is det(R[t, t]) * det(inv(R)[t, t]).
+    sizes = linalg.norm(root, axis=1)
+    upper = linalg.qr((root / np.where(sizes, sizes, 1)[:, None]).T, mode="r")[0][: len(used)]
+    deficient = len(upper) < len(used) or (np.abs(np.diag(upper)) < 1e-13).any()
+    if deficient or np.isnan(table["std_error"].to_numpy()[used]).any():
         raise UnavailableError(
             "VIF is infinite here, since some coefficients are determined by others, as after PCA "
             "or with redundant columns."
         )
-    # With the correlation matrix R = U'U, a term's GVIF is det(R[t, t]) * det(inv(R)[t, t]).
-    upper = linalg.qr((root / linalg.norm(root, axis=1)[:, None]).T, mode="r")[0][: len(used)]
     inverse = linalg.solve_triangular(upper, np.eye(len(used))).T
     ends, rows = np.cumsum([len(group) for group in groups.values()]), []
     for (term, group), end in zip(groups.items(), ends, strict=True):
         sides = (side[:, end - len(group) : end] for side in (upper, inverse))
-        logs = sum(2 * np.log(linalg.svdvals(side)).sum() for side in sides)
+        logs = sum(2 * np.log(np.linalg.svdvals(side)).sum() for side in sides)
         rows.append((term, np.exp(logs) if len(group) else np.nan, len(group)))
     result = pd.DataFrame(rows, columns=["term", "vif", "df"])
     return result.assign(adjusted=result["vif"] ** (0.5 / result["df"]))
-
-
-def _is_deficient(root: Array) -> bool:
-    sizes = linalg.norm(root, axis=1)
-    return len(root) > 0 and (
-        not sizes.all() or np.linalg.matrix_rank(root / sizes[:, None]) < len(root)
-    )

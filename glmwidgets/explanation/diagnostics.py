@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.metrics import roc_curve
 
 from glmwidgets.data.split import Split
@@ -119,9 +120,11 @@ def influence(output: Output, train: Split, scores: Array) -> pd.DataFrame:
 def correlations(train: Split, names: list[Name]) -> pd.DataFrame:
     """Pairs of numeric columns, most correlated first, on a seeded sample."""
     sample = train.sample(_SAMPLE).table
-    matrix = (
-        pd.DataFrame({at: sample.numbers(name) for at, name in enumerate(names)}).corr().to_numpy()
-    )
+    values = sample.matrix(names)
+    values = values.toarray() if sparse.issparse(values) else values
+    with np.errstate(all="ignore"):  # pandas takes gaps pair by pair, which is far slower
+        whole = len(names) > 1 and len(values) > 1 and not np.isnan(values).any()
+        matrix = np.corrcoef(values.T) if whole else pd.DataFrame(values).corr().to_numpy()
     first, second = np.triu_indices(len(names), 1)
     table = pd.DataFrame(
         {

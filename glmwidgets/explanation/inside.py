@@ -1,6 +1,6 @@
 """Tables of what goes on inside a tree model."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,14 +8,12 @@ import pandas as pd
 from glmwidgets.adapters.base import Step
 from glmwidgets.data.table import Table
 from glmwidgets.explanation.accuracy import losses, observed
-
-if TYPE_CHECKING:
-    from glmwidgets.explanation.explanation import Explanation
+from glmwidgets.explanation.workings import Workings
 
 SAMPLE = 5000
 
 
-def learning_curve(explanation: "Explanation") -> pd.DataFrame:
+def learning_curve(explanation: Workings) -> pd.DataFrame:
     """A booster's mean loss after each number of trees, on a seeded sample of each split."""
     output, columns = explanation.output, {}
     for use_test in explanation.labelled_splits:
@@ -28,7 +26,7 @@ def learning_curve(explanation: "Explanation") -> pd.DataFrame:
     return pd.DataFrame(columns).rename_axis("trees").reset_index()
 
 
-def decision_path(explanation: "Explanation", row: Table) -> pd.DataFrame:
+def decision_path(explanation: Workings, row: Table) -> pd.DataFrame:
     """A single tree's splits for one row, in the user's units, after a first line for the root."""
     steps = explanation.adapter.path(row)
     table = pd.DataFrame(
@@ -40,7 +38,7 @@ def decision_path(explanation: "Explanation", row: Table) -> pd.DataFrame:
     return table.assign(prediction=predictions, share=[step.share for step in steps])
 
 
-def _condition(explanation: "Explanation", row: Table, step: Step) -> tuple[Any, str, Any]:
+def _condition(explanation: Workings, row: Table, step: Step) -> tuple[Any, str, Any]:
     """Which of a column's values go this row's way, found by trying them."""
     if step.margin is None:
         return None, "", None

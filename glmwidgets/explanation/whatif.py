@@ -82,23 +82,15 @@ def counterfactuals(
     output: Output, row: Table, features: list[Feature], target: float
 ) -> pd.DataFrame:
     """For each feature, the nearest value in its observed range at which the target is reached."""
-    now = float(output.mean(output.adapter.scores(row))[0])
+    scores = output.adapter.scores(row)
+    now = float(output.mean(scores)[0])
     searches = [_Search(feature, row.value(feature.name), now, target) for feature in features]
     for start in range(0, len(searches), _FEATURES_AT_ONCE):
         while group := [s for s in searches[start : start + _FEATURES_AT_ONCE] if s.trying]:
-            # One call to the model serves a round of every search in the group.
-            ends = np.cumsum([len(search.trying) for search in group])
-            edits = {}
-            for search, end in zip(group, ends, strict=True):
-                before, after = end - len(search.trying), ends[-1] - end
-                edits[search.feature.name] = (
-                    [search.current] * before + search.trying + [search.current] * after
-                )
-            predictions = output.mean(
-                output.adapter.scores(row.take(np.zeros(ends[-1], int), edits))
-            )
-            for search, part in zip(group, np.split(predictions, ends[:-1]), strict=True):
-                search.update(part)
+            for search, tried in zip(
+                group, _scores_of_tries(output, row, scores, group), strict=True
+            ):
+                search.update(output.mean(tried))
     searches.sort(key=lambda search: search.distance)
     return pd.DataFrame(
         {
@@ -108,6 +100,27 @@ def counterfactuals(
             "prediction": [search.prediction for search in searches],
         }
     )
+
+
+def _scores_of_tries(
+    output: Output, row: Table, scores: Array, group: list["_Search"]
+) -> list[Array]:
+    """A round of each search. A linear model works out one column; any other gets one call."""
+    if output.adapter.is_linear:
+        return [
+            output.adapter.rescored(
+                row, scores, np.zeros(len(s.trying), int), {s.feature.name: s.trying}
+            )
+            for s in group
+        ]
+    ends, edits = np.cumsum([len(search.trying) for search in group]), {}
+    for search, end in zip(group, ends, strict=True):
+        before, after = (
+            [search.current] * (end - len(search.trying)),
+            [search.current] * (ends[-1] - end),
+        )
+        edits[search.feature.name] = before + search.trying + after
+    return np.split(output.adapter.scores(row.take(np.zeros(ends[-1], int), edits)), ends[:-1])
 
 
 class _Search:

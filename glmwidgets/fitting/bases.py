@@ -75,7 +75,8 @@ class Basis:
             return Encoded(
                 values.multiply(1 / self.scale).tocsr() if self.measured else values, codes
             )
-        return Encoded((values - self.shift) / self.scale, codes)
+        shifted = np.subtract(values, self.shift, dtype=float)
+        return Encoded(np.divide(shifted, self.scale, out=shifted), codes)
 
     def moments(self, split: Split) -> tuple[Array, Array]:
         """The weighted mean and variance of each column before scaling."""

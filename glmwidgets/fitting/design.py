@@ -206,6 +206,33 @@ class Design:
                 total[rows] += contract(factors, tensor, piece)
         return total
 
+    def scores(self, table: Table, coef: Array) -> Array:
+        """The linear predictors, offset included."""
+        scores, offset = self.evaluate(table, coef), self.offset(table)
+        return scores if offset is None else scores + offset[:, None]
+
+    def part(self, name: Name, table: Table, coef: Array) -> Array:
+        """What `evaluate` gets from one of the user's columns, at the cost of that column alone."""
+        total = np.zeros((len(table), *coef.shape[1:]))
+        for at in self._blocks_of.get(name, []):
+            block, cells, basis = self.blocks[at], coef[self.slices[at]], self.blocks[at].factors[0]
+            if isinstance(basis, Numbers) and block.is_lines:
+                place = basis.position[name]
+                slope = cells[place] / np.broadcast_to(basis.scale, basis.width)[place]
+                total += np.multiply.outer(basis.column(table, name), slope)  # less a constant
+            else:
+                tensor = cells.reshape(*block.shape, *coef.shape[1:], order="F")
+                total += contract(block.factors, tensor, table)
+        return total
+
+    @cached_property
+    def _blocks_of(self) -> dict[Name, list[int]]:
+        found: dict[Name, list[int]] = {}
+        for at, block in enumerate(self.blocks):
+            for name in {name for factor in block.factors for name in factor.columns}:
+                found.setdefault(name, []).append(at)
+        return found
+
     def expand(self, coef: Array, constants: Mapping[Basis, Array]) -> dict[Factors, Array]:
         """Write some bases as ``u = (u - c) + c``, and multiply out every product.
 

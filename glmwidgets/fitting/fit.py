@@ -8,7 +8,7 @@ import numpy as np
 
 from glmwidgets.data.checks import near_duplicates
 from glmwidgets.data.split import Split, class_codes, classes_of, require_complete, target_name
-from glmwidgets.data.table import Array, Table
+from glmwidgets.data.table import Array
 from glmwidgets.errors import DataError, SettingError, listing
 from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.families import Family
@@ -32,11 +32,6 @@ class Fit:
     aliased: Array  # design columns left out, with coefficient 0
     notes: list[str] = field(default_factory=list)
     scale: str | None = None  # how the design's columns are scaled, if comparably
-
-    def scores(self, table: Table) -> Array:
-        """The linear predictors, offset included."""
-        scores, offset = self.design.evaluate(table, self.coef), self.design.offset(table)
-        return scores if offset is None else scores + offset[:, None]
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, stats
 
-from glmwidgets.data.table import Array, Name
+from glmwidgets.data.table import Array
 from glmwidgets.errors import UnavailableError
 from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.problems import MultinomialProblem, Problem
-from glmwidgets.fitting.routes import Strength, fit_problem
 from glmwidgets.fitting.solver import Solution
 from glmwidgets.fitting.steps import cholesky
+from glmwidgets.fitting.submodels import deviance_table, null_deviance
 
 PENALISED = "The fit is penalised, which shrinks the coefficients towards zero"
 
@@ -190,27 +190,10 @@ class Inference:
 
     def anova(self, sequential: bool) -> pd.DataFrame:
         """A likelihood-ratio test per term: F if the dispersion is estimated, else chi-square."""
-        groups, parts = self.design.term_columns(), self.design.term_factors()
-        fits: dict[frozenset[Name], tuple[float, int]] = {
-            frozenset(groups): (self.statistics["deviance"], len(self.solution.coef))
-        }
-
-        def fit(terms: frozenset[Name]) -> tuple[float, int]:
-            if terms not in fits:
-                fits[terms] = _submodel(
-                    self._problems[0], np.concatenate([[], *(groups[t] for t in terms)])
-                )
-            return fits[terms]
-
-        rows = []
-        for at, term in enumerate(groups):
-            # Type II tests a term after all the others, except those that contain it.
-            others = (other for other in groups if not parts[term] <= parts[other])
-            before = frozenset(list(groups)[:at] if sequential else others)
-            (without, low), (with_it, high) = fit(before), fit(before | {term})
-            rows.append((term, high - low, max(without - with_it, 0) if high > low else 0.0))
-        table = pd.DataFrame(rows, columns=["term", "df", "deviance"])
-        table = table.astype({"df": int, "deviance": float})
+        whole, problem = self._problems
+        # The full fit can start the others only if they are subsets of its own columns.
+        plain = problem.matrix is whole.matrix and self.solution.drift is None
+        table = deviance_table(self.design, whole, self.solution if plain else None, sequential)
         df = table["df"].where(table["df"] > 0)
         if self.family.estimates_dispersion:
             table["statistic"] = table["deviance"] / df / self.spread["dispersion"]
@@ -219,22 +202,3 @@ class Inference:
             table["statistic"] = table["deviance"].where(df > 0)
             table["p_value"] = stats.chi2.sf(table["statistic"], df)
         return table
-
-
-def _submodel(whole: Problem, columns: Array) -> tuple[float, int]:
-    """The deviance and rank of the model with only the intercept and these design columns."""
-    kept = np.flatnonzero(np.isin(whole.matrix.positions, [0, *columns]))
-    smaller = replace(whole, matrix=whole.matrix.select(kept))
-    if isinstance(smaller, MultinomialProblem):
-        smaller = replace(smaller, symmetric=False)
-    coef = smaller.null_coef()
-    if len(kept) and (len(columns) or whole.offset is not None):  # else that is already the fit
-        smaller, solution = fit_problem(smaller, Strength())
-        coef = solution.coef
-    with np.errstate(all="ignore"):
-        return smaller.evaluate(coef)[0], len(coef)
-
-
-def null_deviance(problem: Problem) -> float:
-    """The deviance with only the intercept, keeping weights and offset."""
-    return _submodel(problem, np.zeros(0, int))[0]

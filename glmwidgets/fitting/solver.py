@@ -8,7 +8,7 @@ from glmwidgets.data.table import Array
 from glmwidgets.errors import DataError
 from glmwidgets.fitting.families import as_family
 from glmwidgets.fitting.problems import Problem
-from glmwidgets.fitting.steps import Penalty, Step, newton_step
+from glmwidgets.fitting.steps import Penalty, Step, corrected, newton_step
 
 MAX_ITERATIONS = 200
 TOLERANCE = 1e-19  # of the deviance still to be gained, relative to the deviance
@@ -43,8 +43,11 @@ def solve(
     step = guide if callable(guide) else newton_step(guide, penalty)
     deviance, score = problem.evaluate(coef)
     first, last_gain, crawling = deviance + penalty(coef), np.inf, 0
+    # For a wide model, a dozen more steps cost less than one more information matrix.
+    patience = min(len(problem.matrix.dense) // 60, 25) * (not penalty and not problem.parts)
+    moves: list[tuple[Array, Array]] = []
     for iteration in range(1, MAX_ITERATIONS + 1):
-        target = step(coef, score)
+        target = corrected(step, moves)(coef, score)
         gain = penalty.gain(coef, target, score, at=coef)  # Newton's decrement, squared
         objective, rate = deviance / 2 + penalty(coef), gain / last_gain
         rounding = (rate > 0.9 and gain < 1e-13 * first) or np.allclose(target, coef, 1e-15, 0)
@@ -73,10 +76,18 @@ def solve(
                 break
         else:
             return Solution(coef, deviance, iteration, converged=gain < 1e-12 * first)
+        if patience and (trial - coef) @ (score - new_score) > 0:
+            moves.append((trial - coef, score - new_score))
         coef, deviance, score, last_gain = trial, new_deviance, new_score, gain
         # A pass over partitions brings the information anyway.
         slow = halvings or rate > 0.03 or gain > 0.02 * objective or problem.parts
-        if slow and information is not None and not problem.family.is_linear:
+        if (
+            slow
+            and information is not None
+            and not problem.family.is_linear
+            and not 0 < len(moves) < patience
+        ):
+            moves.clear()
             information = problem.information(coef)
             step = newton_step(information, penalty)
     return Solution(coef, deviance, MAX_ITERATIONS, converged=False)

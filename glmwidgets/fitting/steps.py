@@ -67,6 +67,23 @@ def newton_step(information: Array, penalty: Penalty) -> Step:
     return lambda coef, score: coef + _solve(lower, score - penalty.l2 * coef)
 
 
+def corrected(step: Step, moves: list[tuple[Array, Array]]) -> Step:
+    """A smooth step with what some moves, each with the fall in the score, showed of the curvature.
+
+    This is L-BFGS's recursion (Nocedal, 1980), with ``step`` as its first guess.
+    """
+    if not moves:
+        return step
+    (move, fall), earlier = moves[-1], corrected(step, moves[:-1])
+
+    def better(coef: Array, score: Array) -> Array:
+        along = move @ score / (move @ fall)
+        rest = earlier(coef, score - along * fall) - coef
+        return coef + rest + (along - fall @ rest / (move @ fall)) * move
+
+    return better
+
+
 def _lasso(hessian: Array, score: Array, l1: Array, coef: Array) -> Array:
     """Coordinate descent finds the signs; with those known, the step is a linear solve."""
     guess = coef
@@ -123,15 +140,21 @@ def wide_step(problem: Problem, penalty: Penalty) -> Step:
         slope, curvature = problem.family.working(problem.y, eta, mu)
         weights = problem.weights * curvature
         working = eta - (0 if problem.offset is None else problem.offset) + slope / curvature
+        # A zero stays out until its slope beats the penalty, which the next step checks again.
+        used = np.flatnonzero((coef[first:] != 0) | (np.abs(score[first:]) >= l1))
+        used = used if len(used) else np.zeros(1, int)
         if l1:
             model = ElasticNet(
                 (l1 + l2) / weights.sum(), l1_ratio=l1 / (l1 + l2), warm_start=True, tol=1e-10
             )
-            model.coef_ = coef[first:].copy()
+            model.precompute = not sparse.issparse(columns) and len(used) < len(weights)
+            model.coef_ = coef[first:][used]
         else:
             model = Ridge(l2, tol=1e-12, solver="lsqr" if sparse.issparse(columns) else "auto")
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model.set_params(fit_intercept=bool(first)).fit(columns, working, weights)
-        return np.r_[[model.intercept_][:first], model.coef_]
+            model.set_params(fit_intercept=bool(first)).fit(columns[:, used], working, weights)
+        result = np.zeros(len(coef))
+        result[:first], result[first + used] = model.intercept_, model.coef_
+        return result
 
     return step

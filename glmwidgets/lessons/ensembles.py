@@ -9,7 +9,8 @@ import numpy as np
 
 from glmwidgets.charts.frames import BLUE, GREY, INK, ORANGE, Axis, Layer, PlotFrame, span
 from glmwidgets.charts.text import number
-from glmwidgets.data.table import Array, as_table
+from glmwidgets.data.inputs import as_table
+from glmwidgets.data.table import Array
 from glmwidgets.errors import counted
 from glmwidgets.lessons.lesson import Lesson, Scene, slider
 from glmwidgets.lessons.points import Points, column, given

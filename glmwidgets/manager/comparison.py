@@ -37,17 +37,14 @@ def leaderboard(models: Mapping[str, Explanation]) -> pd.DataFrame:
     return table.sort_values(shared[0], kind="stable") if shared and same_target else table
 
 
-def under_each_model(selection: Selection) -> dict[str, Selection]:
-    """The selection under every model that has its split and row and predicts the same thing."""
-    found, event = {}, selection.explanation.output.event
-    for name in selection.models:
-        other = selection if name == selection.model else changed(selection, {"model": name})
-        if other.use_test != selection.use_test or other.edits != selection.edits:
-            continue
-        label, own = (s.row.index[0] for s in (other, selection))
-        if other.explanation.output.event == event and (label == own or label is own):
-            found[name] = other
-    return found
+def under_model(selection: Selection, name: str) -> Selection | None:
+    """The selection under another model, if that has its split and row and predicts the same thing."""
+    other = selection if name == selection.model else changed(selection, {"model": name})
+    if other.use_test != selection.use_test or other.edits != selection.edits:
+        return None
+    label, own = (each.row.index[0] for each in (other, selection))
+    same_event = other.explanation.output.event == selection.explanation.output.event
+    return other if same_event and (label == own or label is own) else None
 
 
 def importances(selection: Selection, wait: bool = True) -> pd.DataFrame:
@@ -66,8 +63,8 @@ def importances(selection: Selection, wait: bool = True) -> pd.DataFrame:
 def effects(selection: Selection) -> pd.DataFrame:
     """``model, value, prediction, own``: the row under each model, as the shown feature changes."""
     name, tables = selection.shown_feature, []
-    for model, other in under_each_model(selection).items():
-        if other.explanation.can_edit(name):
+    for model in selection.models:
+        if (other := under_model(selection, model)) and other.explanation.can_edit(name):
             curve = replace(other, feature=name).curve[0]
             values, own = (
                 pd.Series(curve.values, dtype=object),

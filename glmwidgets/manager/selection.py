@@ -9,7 +9,7 @@ import numpy as np
 
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.explanation import Explanation, Local, whatif
-from glmwidgets.explanation.explanation import Ranking
+from glmwidgets.explanation.workings import Ranking
 
 
 class FrozenEdits(dict[Name, Any]):

@@ -11,8 +11,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from glmwidgets.data.checks import check_target_absent
+from glmwidgets.data.inputs import as_table, by_partition
 from glmwidgets.data.split import Split, as_split, classes_of, is_column_name, lined_up, target_name
-from glmwidgets.data.table import Array, Name, Table, as_table, by_partition
+from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import DataError, listing
 
 

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.utils import Tags
 
+from glmwidgets.data.inputs import by_partition
 from glmwidgets.data.split import Split, as_names
-from glmwidgets.data.table import Array, Name, Table, by_partition
+from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import SettingError
 from glmwidgets.fitting.design import Design, Offset
 from glmwidgets.fitting.families import Family, as_family
@@ -133,7 +134,7 @@ class GLM(TableEstimator):
 
     def _scores(self, X: Any) -> Array:
         table = self.table_for(X)
-        return self.fit_.scores(table)
+        return self.fit_.design.scores(table, self.fit_.coef)
 
     def _in_own_units(self) -> Array:
         design = self.fit_.design

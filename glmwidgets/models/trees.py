@@ -9,8 +9,9 @@ import joblib
 import numpy as np
 
 from glmwidgets.data.checks import check_categorical
+from glmwidgets.data.inputs import by_partition
 from glmwidgets.data.split import Split, as_names
-from glmwidgets.data.table import Array, Name, SparseTable, Table, by_partition
+from glmwidgets.data.table import Array, Name, SparseTable, Table
 from glmwidgets.errors import DataError, SettingError, choose, needs_memory
 from glmwidgets.fitting.bases import Levels, Numbers
 from glmwidgets.fitting.design import Design, Offset

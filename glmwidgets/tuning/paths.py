@@ -1,6 +1,6 @@
 """One GLM at many penalties. The rows are prepared once, and each fit starts from the last."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -41,19 +41,20 @@ class Refitter:
         model.l1_regularization, model.l2_regularization = self.keywords(strength)
         model.finish(self._prepared, self._guess(strength))
         solution = model.fit_.inference.solution
+        model.fit_.inference.solution = replace(solution, information=None)  # a path holds 50 fits
         usable = strength.total and solution.converged
         self._recent = [*self._recent[-1:], (strength, solution)] if usable else []
         return model
 
+    def steps(
+        self, strengths: Sequence[float] | Array, l1_share: float
+    ) -> Iterator[tuple[float, Any]]:
+        """Each of some rising strengths with its fit, from the strongest, which is the quickest."""
+        return ((total, self.fit(Strength(total, l1_share))) for total in strengths[::-1])
+
     def path(self, strengths: Sequence[float] | Array, l1_share: float) -> pd.DataFrame:
-        """The scaled coefficients at rising strengths. A multinomial's are the last class's."""
-        fits = [self.fit(Strength(total, l1_share)).fit_ for total in strengths[::-1]][::-1]
-        design = fits[0].design
-        coef = np.array(
-            [fit.coef[:, -1] - (fit.coef[:, 0] if fit.coef.shape[1] > 1 else 0) for fit in fits]
-        )
-        table = pd.DataFrame(coef, pd.Index(strengths, name="strength"), design.labels)
-        return table.iloc[:, np.flatnonzero(design.free[1:]) + 1]
+        """The scaled coefficients at rising strengths."""
+        return path_table(dict(self.steps(strengths, l1_share)))
 
     def _guess(self, strength: Strength) -> Solution | None:
         """The last fit, carried on along the path, which is nearly straight between kinks."""
@@ -92,3 +93,12 @@ class Refitter:
             100 * ridge / (1 - l1_share) if l1_share < 1 else np.inf,
         )
         return 1.05 * top * np.logspace(-4 if l1_share else -5, 0, STEPS)
+
+
+def path_table(models: Mapping[float, Any]) -> pd.DataFrame:
+    """Strengths by scaled coefficients. A multinomial's are the last class's."""
+    fits = {strength: models[strength].fit_ for strength in sorted(models)}
+    design = next(iter(fits.values())).design
+    coef = [f.coef[:, -1] - (f.coef[:, 0] if f.coef.shape[1] > 1 else 0) for f in fits.values()]
+    table = pd.DataFrame(np.array(coef), pd.Index(list(fits), name="strength"), design.labels)
+    return table.iloc[:, np.flatnonzero(design.free[1:]) + 1]

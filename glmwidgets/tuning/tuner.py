@@ -20,7 +20,7 @@ from glmwidgets.explanation.build import explanation_of
 from glmwidgets.fitting.routes import Strength
 from glmwidgets.models.glm import GLM
 from glmwidgets.tuning.code import source
-from glmwidgets.tuning.paths import Refitter
+from glmwidgets.tuning.paths import Refitter, path_table
 from glmwidgets.tuning.validation import Folds, folds, loss, trial
 
 FOLDS = 5
@@ -117,26 +117,28 @@ class Tuner:
 
     def path(self, l1_share: float = 1) -> pd.DataFrame:
         """The scaled coefficients at each of 50 strengths. A multinomial's are the last class's."""
+        return path_table(dict(self.path_steps(l1_share)))
+
+    def path_steps(self, l1_share: float) -> Iterator[tuple[float, Any]]:
+        """`path` a fit at a time: each strength with its model."""
         rows, strengths = self._rows(self.excluded), self.refitter.strengths(l1_share)
-        sample = rows.sample(SAMPLE)
-        refitter = self.refitter if sample is rows else Refitter(self.model, sample)
-        return refitter.path(strengths, l1_share)
+        return Refitter(self.model, rows.sample(SAMPLE)).steps(strengths, l1_share)
 
     def _folds(self) -> Folds:
         return folds(self._rows(self.excluded).sample(SAMPLE), FOLDS, is_classifier(self.model))
 
-    def fold_losses(self, l1_share: float = 1) -> Iterator[pd.Series]:
-        """Each fold's held-out loss along the path, with preprocessing fitted inside the fold."""
-        strengths, model = self.refitter.strengths(l1_share), self.model
-        for training, held_out in self._folds().pairs:
-            refitter = Refitter(model, training)
-            fits = (refitter.fit(Strength(total, l1_share)) for total in strengths[::-1])
-            losses = [loss(fit, held_out, model.fit_.family) for fit in fits]
-            yield pd.Series(losses[::-1], pd.Index(strengths, name="strength"))
-
     def cross_validation(self, l1_share: float = 1) -> pd.DataFrame:
         """The mean held-out ``loss`` at each strength, with its ``std_error`` over the folds."""
-        return summarise_folds(list(self.fold_losses(l1_share)))
+        return summarise_losses(list(self.validation_steps(l1_share)))
+
+    def validation_steps(self, l1_share: float) -> Iterator[tuple[float, float]]:
+        """`cross_validation` a fit at a time, fold after fold: each strength with its held-out loss."""
+        strengths, model = self.refitter.strengths(l1_share), self.model
+        return (
+            (strength, loss(fit, held_out, model.fit_.family))
+            for training, held_out in self._folds().pairs
+            for strength, fit in Refitter(model, training).steps(strengths, l1_share)
+        )
 
     # Searches
 
@@ -207,10 +209,10 @@ class Tuner:
         )
 
 
-def summarise_folds(losses: list[pd.Series]) -> pd.DataFrame:
-    """The mean over folds, and its standard error."""
-    table = pd.concat(losses, axis=1)
-    return pd.DataFrame({"loss": table.mean(axis=1), "std_error": table.sem(axis=1)})
+def summarise_losses(losses: list[tuple[float, float]]) -> pd.DataFrame:
+    """The mean loss at each strength over the folds, and its standard error."""
+    table = pd.DataFrame(losses, columns=["strength", "loss"]).groupby("strength")["loss"]
+    return table.agg(loss="mean", std_error="sem")
 
 
 def ranked(trials: list[dict[str, Any]]) -> pd.DataFrame:

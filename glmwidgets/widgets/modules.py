@@ -20,7 +20,9 @@ class Caption(anywidget.AnyWidget):
     """A panel's heading and messages. It also gives the panel's chart its tooltips."""
 
     _esm = _script("caption.js")
-    _css = (SCRIPTS / "style.css").read_text("utf-8")
+    _css = "".join(
+        (SCRIPTS / f"{name}.css").read_text("utf-8") for name in ("style", "form", "pages")
+    )
     title = traitlets.Unicode().tag(sync=True)
     subtitle = traitlets.Unicode().tag(sync=True)
     error = traitlets.Unicode().tag(sync=True)

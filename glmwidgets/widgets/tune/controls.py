@@ -1,61 +1,23 @@
-"""The Tune page: change a copy of the model, and watch it refit."""
+"""The controls of the Tune page, which change a copy of the model."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
 from html import escape
 from typing import Any
 
 import ipywidgets
 import numpy as np
-import pandas as pd
 
-from glmwidgets.charts import tune
-from glmwidgets.charts.diagnose import accuracy_frame
 from glmwidgets.charts.figures import States
-from glmwidgets.charts.frames import Frame, TableFrame
-from glmwidgets.charts.inside import model_frame
 from glmwidgets.charts.text import number
 from glmwidgets.errors import SettingError, UnavailableError
 from glmwidgets.fitting.families import FAMILY_LINKS
-from glmwidgets.manager import ModelManager, Selection
+from glmwidgets.manager import Selection
 from glmwidgets.tuning import Tuner, choices
 from glmwidgets.tuning.paths import STEPS
-from glmwidgets.tuning.tuner import FOLDS, ranked, summarise_folds
 from glmwidgets.widgets.controls import shown_if, switch
-from glmwidgets.widgets.pages import Card
-from glmwidgets.widgets.screen import Panel, Screen, box
+from glmwidgets.widgets.screen import Panel, box
+from glmwidgets.widgets.tune.bench import Bench
 
 _OWN, _EXCLUDED = "custom", "excluded"
-
-
-@dataclass
-class Bench:
-    """One model's draft, with the slow work that is under way for it."""
-
-    tuner: Tuner
-    share: float = 1.0  # remembered while the strength is zero
-    code: str = ""
-    trials: list[dict[str, Any]] = field(default_factory=list)
-    planned: int = 0
-    searching: Iterator[dict[str, Any]] | None = None
-    _preview: tuple[Any, Selection] | None = None
-    _path: tuple[Any, pd.DataFrame, Iterator[pd.Series], list[pd.Series]] | None = None
-
-    @property
-    def preview(self) -> Selection:
-        """The draft, as the other pages would show it."""
-        if self._preview is None or self._preview[0] is not self.tuner.model:
-            draft = Selection({"draft": self.tuner.explanation(sampled=True)}, "draft")
-            self._preview = self.tuner.model, draft
-        return self._preview[1]
-
-    @property
-    def path(self) -> tuple[pd.DataFrame, Iterator[pd.Series], list[pd.Series]]:
-        """The coefficient path, the folds still to do, and those done."""
-        key = self.tuner.refitter, self.share
-        if self._path is None or self._path[0] != key:
-            self._path = key, self.tuner.path(self.share), self.tuner.fold_losses(self.share), []
-        return self._path[1:]
 
 
 class TunePanel(Panel):
@@ -104,17 +66,8 @@ class TunePanel(Panel):
         """The draft of the chosen model."""
         original = selection.models[selection.model]
         if original not in self._benches:
-            bench = self._benches[original] = Bench(Tuner(original))
-            self._follow_share(bench)
+            self._benches[original] = Bench(Tuner(original))
         return self._benches[original]
-
-    @staticmethod
-    def _follow_share(bench: Bench) -> None:
-        if bench.tuner.is_glm:
-            huber = bench.tuner.model.fit_.family.name == "huber"
-            bench.share = (
-                bench.tuner.penalty.l1_share if bench.tuner.penalty.total or huber else bench.share
-            )
 
     @property
     def tuner(self) -> Tuner:
@@ -132,7 +85,7 @@ class TunePanel(Panel):
 
     def _set_family(self, family: str) -> None:
         self.tuner.change(family=family, link=None, power=None)
-        self._follow_share(self.bench(self.manager.selection))
+        self.bench(self.manager.selection).follow_share()
 
     def _set_transform(self, choice: str) -> None:
         name, tuner = self.column.value[0], self.tuner
@@ -179,7 +132,7 @@ class TunePanel(Panel):
                 bench.searching = trials
             else:
                 bench.tuner.adopt(bench.trials)
-                self._follow_share(bench)
+                bench.follow_share()
 
     def _keep(self) -> None:
         name, bench = self.name.value.strip(), self.bench(self.manager.selection)
@@ -263,92 +216,3 @@ class TunePanel(Panel):
             self.family: {"options": families, "value": family.name},
             self.link: {"options": FAMILY_LINKS[family.name], "value": family.link_name},
         }
-
-
-class ValidationCard(Card):
-    """The cross-validated loss along the path, one fold at a time."""
-
-    def __init__(
-        self, manager: ModelManager, screen: Screen, panel: TunePanel, applies: Any
-    ) -> None:
-        self._panel = panel
-        super().__init__(manager, screen, self._loss, applies=applies)
-
-    def _loss(self, selection: Selection) -> Frame:
-        bench = self._panel.bench(selection)
-        explanation, done = bench.preview.explanation, bench.path[2]
-        if not done:
-            return TableFrame("Cross-validated loss", "Working…")
-        note = (
-            f"{len(done)} of {FOLDS} folds"
-            if len(done) < FOLDS
-            else f"{FOLDS} folds of the training rows"
-        )
-        return tune.validation_frame(
-            summarise_folds(done),
-            bench.tuner.penalty.total,
-            explanation.output.loss_name,
-            note + _sampled(bench),
-        )
-
-    def progress(self, selection: Selection) -> float:
-        return (
-            len(self._panel.bench(selection).path[2]) / FOLDS if self._applies(selection) else 1.0
-        )
-
-    def work(self) -> None:
-        if self._applies(self.manager.selection):
-            _, remaining, done = self._panel.bench(self.manager.selection).path
-            done += [losses for losses in [next(remaining, None)] if losses is not None]
-
-
-def _sampled(bench: Bench) -> str:
-    size = bench.tuner.sample_size
-    return f" · {size:,} sampled rows" * (size < len(bench.tuner.original.train))
-
-
-def tune_page(manager: ModelManager, screen: Screen) -> list[Any]:
-    """The settings, and the draft's charts."""
-    panel = TunePanel(manager, screen)
-
-    def tunable(selection: Selection) -> bool:
-        original = selection.models[selection.model]
-        return original.adapter.estimator is not None and original.train.y is not None
-
-    def penalised(selection: Selection) -> bool:
-        return tunable(selection) and panel.bench(selection).tuner.is_glm
-
-    def of_draft(draw: Any) -> Card:
-        def draft(selection: Selection) -> Any:
-            return tunable(selection) and panel.bench(selection).tuner.model
-
-        return Card(manager, screen, lambda s: draw(panel.bench(s).preview), "", draft, tunable)
-
-    def path(selection: Selection) -> Frame:
-        bench = panel.bench(selection)
-        return tune.path_frame(
-            bench.path[0], bench.tuner.penalty.total, _sampled(bench).removeprefix(" · ")
-        )
-
-    def trials(selection: Selection) -> Frame:
-        bench = panel.bench(selection)
-        state = (
-            f"{len(bench.trials)} of {bench.planned} tried"
-            if len(bench.trials) < bench.planned
-            else "The best became the draft"
-        )
-        loss = bench.preview.explanation.output.loss_name.lower()
-        return tune.trials_frame(
-            ranked(bench.trials), f"{state} · held-out {loss}{_sampled(bench)}"
-        )
-
-    cards = [
-        of_draft(model_frame),
-        Card(manager, screen, path, applies=penalised),
-        ValidationCard(manager, screen, panel, penalised),
-        of_draft(accuracy_frame),
-        Card(
-            manager, screen, trials, applies=lambda s: tunable(s) and panel.bench(s).trials
-        ).add_class("gw-wide"),
-    ]
-    return [panel, box("gw-panels", *cards)]

@@ -1,0 +1,224 @@
+"""The rows, sums and caches that an Explanation's tables and the charts are both made from."""
+
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
+from numbers import Integral
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from glmwidgets.adapters.base import Coefficients, Decomposition
+from glmwidgets.data.inputs import as_table
+from glmwidgets.data.split import Split
+from glmwidgets.data.table import Array, Edits, Name, Table
+from glmwidgets.errors import SettingError, counted, plain, unknown
+from glmwidgets.explanation import accuracy, coefficients
+from glmwidgets.explanation.features import Feature
+from glmwidgets.explanation.local import Batch, Local
+from glmwidgets.explanation.output import Output
+
+T = TypeVar("T")
+_RECENT_ROWS = 4
+_HEADLINE_ROWS = 50_000
+
+
+class Ranking(NamedTuple):
+    """Terms by their share of the variance, largest first, over ``rows`` of ``planned`` rows."""
+
+    terms: list[tuple[Name, ...]]
+    shares: Array
+    total_variance: float
+    rows: int
+    planned: int
+
+
+class Workings:
+    """A model with its rows. Whatever is slow to compute is computed once."""
+
+    def __init__(self, output: Output, train: Split, test: Split | None = None) -> None:
+        self.output, self.adapter, self.train, self.test = output, output.adapter, train, test
+        self._kept: dict[Any, Any] = {}
+        self._recent: dict[Any, Table] = {}
+        self._refining = threading.Lock()
+
+    def _once(self, key: Any, compute: Callable[[], T]) -> T:
+        if key not in self._kept:
+            self._kept[key] = compute()
+        return self._kept[key]
+
+    def __getstate__(self) -> dict[str, Any]:
+        sums = {key: kept for key, kept in self._kept.items() if key[0] == "terms"}
+        return {"output": self.output, "train": self.train, "test": self.test, "sums": sums}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Workings.__init__(self, state["output"], state["train"], state["test"])
+        self._kept = state["sums"]
+
+    @property
+    def features(self) -> list[Name]:
+        """The user's columns that the model uses."""
+        return self.adapter.features
+
+    @property
+    def classes(self) -> list[Any] | None:
+        """A classifier's classes."""
+        return self.adapter.classes
+
+    @property
+    def target_class(self) -> Any:
+        """The class whose probability is explained, or None."""
+        return self.output.label
+
+    def split(self, use_test: bool = False) -> Split:
+        """The training or the test rows."""
+        if use_test and self.test is None:
+            raise SettingError("There are no test rows. Pass test=(X_test, y_test) to have some.")
+        return self.test if use_test and self.test else self.train
+
+    @property
+    def labelled_splits(self) -> list[bool]:
+        """The values of ``use_test`` for which accuracy is reported."""
+        return [False] if self.test is None or self.test.y is None else [False, True]
+
+    def split_name(self, use_test: bool = False) -> str:
+        """``Train`` or ``Test``; ``Data`` where there is no test set."""
+        return "Data" if self.test is None else "Test" if use_test else "Train"
+
+    @cached_property
+    def _editable(self) -> set[Name]:
+        return {*self.features, *self.adapter.offset.columns}
+
+    def can_edit(self, name: Name) -> bool:
+        """Whether a column is a feature, the exposure or the offset."""
+        return isinstance(name, Hashable) and name in self._editable
+
+    def feature(self, name: Name) -> Feature:
+        """The range or levels of a column that can be edited."""
+        if not self.can_edit(name):
+            raise SettingError(unknown("feature", name, self.features))
+        return self._once(("feature", name), lambda: Feature(name, self.adapter, self.train))
+
+    def _table(self, frame: Any) -> Table:
+        return self.adapter.conform(as_table(frame))
+
+    def scores(self, use_test: bool = False) -> Array:
+        """The model's link-scale output for the rows of a split that are `Split.at_hand`."""
+        table = self.split(use_test).at_hand[0].table
+        return self._once(("scores", use_test), lambda: self.adapter.scores(table))
+
+    def _terms(self, centered: bool) -> Decomposition:
+        centered = centered or not self.adapter.is_linear
+        return self._once(
+            ("terms", centered),
+            lambda: self.adapter.decompose(self.train, self.output.weights, centered),
+        )
+
+    def ranking(self, use_test: bool = False, wait: bool = True) -> Ranking:
+        """The terms by importance. Unless told to ``wait``, a slow model gives its estimate so far."""
+        if ("ranking", use_test) not in self._kept:
+            self.refine(use_test)
+        while wait and self.refine(use_test):
+            pass
+        return self._kept["ranking", use_test]
+
+    def refine(self, use_test: bool = False) -> bool:
+        """Improve `ranking` by one short step. Returns False if it was already final."""
+        with self._refining:
+            terms = self._terms(centered=True)
+            estimates = self._once(
+                ("estimates", use_test), lambda: terms.variances(self.split(use_test))
+            )
+            try:
+                values, rows, planned = next(estimates)
+            except StopIteration:
+                return False
+            except BaseException:  # an interrupted generator would pass for a finished one
+                del self._kept["estimates", use_test]
+                raise
+            order, total = np.argsort(-values, kind="stable"), values.sum()
+            shares = values[order] / total if total > (1e-14 * terms.baseline) ** 2 else values * 0
+            ranked = [terms.terms[at] for at in order]
+            self._kept["ranking", use_test] = Ranking(ranked, shares, float(total), rows, planned)
+            return True
+
+    def row(self, sample_id: int, use_test: bool = False, edits: Edits | None = None) -> Table:
+        """One row of a split, with edits checked and applied."""
+        split = self.split(use_test)
+        if (
+            isinstance(sample_id, bool)
+            or not isinstance(sample_id, Integral)
+            or not 0 <= sample_id < len(split)
+        ):
+            raise SettingError(
+                f"sample_id is a position in the {counted(len(split), 'row')}, from 0 to "
+                f"{len(split) - 1}; got {plain(sample_id)!r}."
+            )
+        # The last few rows are kept, and with them anything slow that was computed for them.
+        accepted = self.accept(edits or {})
+        key = sample_id, use_test, tuple(accepted.items())
+        row = self._recent.pop(key, None) or split.rows([sample_id], accepted)
+        self._recent = dict([*self._recent.items(), (key, row)][-_RECENT_ROWS:])
+        return row
+
+    def accept(self, edits: Edits) -> dict[Name, Any]:
+        """Edits as their columns would hold them, or an error that says what is allowed."""
+        return {name: self.feature(name).accept(value) for name, value in edits.items()}
+
+    def locals(
+        self, rows: Table, ids: Sequence[int], centered: bool, use_test: bool, original_scale: bool
+    ) -> list[Local]:
+        """`local` for several rows at once; ``ids`` says whose target each has."""
+        batch, actual = (
+            Batch(self.output, self._terms(centered), rows),
+            self.split(use_test).targets(ids),
+        )
+        scaled = None if original_scale else lambda name, v: self.feature(name).comparable(v)
+        return [Local(batch, at, value, scaled) for at, value in enumerate(actual)]
+
+    def _coefficients(self, original_scale: bool) -> Coefficients:
+        return self._once(
+            ("view", original_scale), lambda: self.adapter.coefficients(self.train, original_scale)
+        )
+
+    def labelled_coefficients(self, original_scale: bool = True) -> pd.DataFrame:
+        """`coefficients` with the columns that charts need. Shared; do not change it."""
+        return self._once(
+            ("coefficients", original_scale),
+            lambda: coefficients.coefficient_table(self.output, self._coefficients(original_scale)),
+        )
+
+    def metrics(self, use_test: bool = False) -> dict[str, float]:
+        """One row of `accuracy`."""
+        split = self.split(use_test)
+        return self._once(
+            ("metrics", use_test),
+            lambda: accuracy.metrics(
+                self.output, split, self.scores(use_test) if split.in_memory else None
+            ),
+        )
+
+    def headline(self, use_test: bool = False) -> tuple[str, float]:
+        """The one metric that sums the model up: AUC, D2 or R2; for trees on many rows, of a sample."""
+        split = self.split(use_test)
+        if sampled := not self.adapter.is_linear and len(split) > _HEADLINE_ROWS:
+            key = "headline", use_test
+            values = self._once(
+                key, lambda: accuracy.metrics(self.output, split.sample(_HEADLINE_ROWS), None)
+            )
+        else:
+            values = self.metrics(use_test)
+        name = next(name for name in ("AUC", "D2", "R2") if name in values)
+        return name + " of a sample" * sampled, values[name]
+
+    @property
+    def description(self) -> str:
+        """The kind of model, in a few words."""
+        family = self.adapter.family
+        if not self.adapter.is_linear:
+            return self.adapter.kind.capitalize()
+        if family.name == "transformed":
+            return "Linear model of the transformed target"
+        name = family.name.replace("_", " ").capitalize().replace("gaussian", "Gaussian")
+        return f"{name}, {family.link_name.replace('_', ' ')} link"
