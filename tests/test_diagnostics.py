@@ -115,3 +115,19 @@ def test_every_page_draws_for_every_kind_of_model(several, page):
         for feature in (None, "city", "score"):
             ui.manager.update(model=model, feature=feature)
             assert drawing_errors(ui) == [], (model, feature)
+
+
+def test_a_wide_dense_fit_and_its_tests_of_terms():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(2500, 200)) + random.normal(size=(2500, 1))).add_prefix(
+        "x"
+    )
+    y = random.random(2500) < 1 / (1 + np.exp(-X.x0 + X.x1 - 0.1 * X.x2))
+    ex, theirs = gw.explain(GLMClassifier(), X, y), sm.Logit(y, sm.add_constant(X)).fit(disp=0)
+    np.testing.assert_allclose(ex.coefficients().estimate, theirs.params, atol=1e-7)
+    without = [
+        sm.Logit(y, sm.add_constant(X.drop(columns=n))).fit(disp=0).llf for n in ("x0", "x2")
+    ]
+    np.testing.assert_allclose(
+        ex.anova().deviance[[0, 2]], 2 * (theirs.llf - np.array(without)), 1e-6
+    )

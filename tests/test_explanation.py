@@ -7,6 +7,8 @@ from sklearn import metrics
 from tables import mixed, response
 
 import glmwidgets as gw
+from glmwidgets.adapters.base import Adapter
+from glmwidgets.adapters.linear import DesignAdapter
 from glmwidgets.errors import SettingError, UnavailableError
 from glmwidgets.models import GLMClassifier, GLMRegressor
 
@@ -158,3 +160,12 @@ def test_permutation_importance_is_the_rise_in_loss():
     assert table["term"][0] == "score"
     assert table["importance"][0] == pytest.approx(2 * 9 * X.score.var(), 0.05)
     assert table["importance"][1:].abs().max() < 1e-12
+
+
+def test_permutation_importance_is_that_of_predicting_shuffled_rows(monkeypatch):
+    X, eta, random = mixed()
+    model = GLMRegressor(transforms={"age": "spline"}, interactions=[("score", "city")])
+    ex = gw.explain(model, X, response("gaussian", eta, random))
+    quick = ex.importance(method="permutation")
+    monkeypatch.setattr(DesignAdapter, "rescored", Adapter.rescored)
+    pd.testing.assert_frame_equal(quick, ex.importance(method="permutation"), rtol=1e-9)

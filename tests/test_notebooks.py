@@ -1,14 +1,17 @@
 """The notebooks and the manual's examples run, from the checkout and as installed."""
 
+import inspect
 import os
 import re
 import subprocess
 import sys
+from operator import attrgetter
 from pathlib import Path
 
 import nbformat
 import pytest
 
+import glmwidgets as gw
 from glmwidgets.cli import copy_notebooks
 
 ROOT = Path(__file__).parent.parent
@@ -78,8 +81,26 @@ def test_the_manuals_examples_run_and_its_links_lead_somewhere(page, tmp_path, m
     monkeypatch.chdir(tmp_path)
     text = page.read_text("utf-8")
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
-    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
-        assert (page.parent / link).exists(), link
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]+)#?(.*?)\)", text):
+        headings = re.findall(rb"^#+ (.*)", (page.parent / file).read_bytes(), re.MULTILINE)
+        assert not anchor or anchor in [
+            re.sub(rb"[^a-z ]", b"", h.lower()).decode().replace(" ", "-") for h in headings
+        ]
+
+
+def test_the_reference_has_every_public_name_with_its_real_arguments():
+    text = (ROOT / "docs" / "api.md").read_text("utf-8")
+    assert [name for name in gw.__all__ + gw.models.__all__ if name not in text] == []
+    for line in (line for line in text.splitlines() if line.startswith("| `")):
+        owner = getattr(gw, re.match(r"\| `(\w*)", line)[1], None)
+        for name, arguments in re.findall(r"`([\w.]+)\((.*?)\)`", line):
+            home = next(h for h in (owner, gw, gw.models) if hasattr(h, name.split(".")[0]))
+            real = [
+                each
+                for each in inspect.signature(attrgetter(name)(home)).parameters
+                if each != "self"
+            ]
+            assert arguments == ", ".join(real), name
 
 
 def test_the_improving_notebook_reaches_what_it_promises(downloads):
