@@ -118,7 +118,7 @@ def coefficient_frame(selection: Selection, numeric_only: bool = False) -> BarFr
         [] if levels_only else ["Numbers per unit" if selection.original_scale else f"Per {unit}"]
     )
     parts += [f"× {ratio_name}"] if any("×" in bar.side for bar in bars) else []
-    parts += ["curves left out"] if curves_left_out else []
+    parts += ["no curves"] if curves_left_out else []
     parts += ["95% intervals"] if any(bar.interval for bar in bars) else []
     if output.is_multiclass and output.position == 0:
         quantity, parts = "log-odds", [f"{output.label} is the reference class; pick another"]

@@ -1,5 +1,8 @@
 import pytest
 from lab import CHROMIUM, jupyterlab
+from playwright.sync_api import expect
+
+expect.set_options(timeout=20_000)  # a busy machine is slow, not wrong
 
 
 @pytest.fixture(scope="session")

@@ -64,6 +64,7 @@ def test_tune(open_notebook):
     assert len(nb.value("fits")) < 15  # of 50 positions: stale ones are skipped, not queued
 
     draft.get_by_label("Column").select_option("age")
+    expect(draft.get_by_label("as", exact=True)).to_contain_text("log")  # which age allows
     draft.get_by_label("as", exact=True).select_option("spline")
     expect(draft).to_contain_text("of 25 coefficients")
     draft.get_by_role("button", name="Run").click()
