@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from common import header, row
+from common import SHAPES, SIZES, header, row
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "browser"))
 from lab import jupyterlab
@@ -14,7 +14,7 @@ from lab import jupyterlab
 SETUP = """
 import sys; sys.path.insert(0, {folder!r})
 import common, glmwidgets as gw
-X, eta, random = common.table(*common.SIZES[{size!r}])
+X, eta, random = common.table(*{size!r})
 ex = gw.explain(gw.models.GLMClassifier(), X, common.target("logistic", eta, random))
 """
 # The baseline gets its numbers for nothing: they are computed before the clock starts.
@@ -92,6 +92,7 @@ COUNT = """(name) => { HELPERS
 }""".replace("HELPERS", HELPERS)
 
 
+SLIDERS = {"what-if slider": ".gw-track input", "row slider": ".gw-row-slider input"}
 CONTROLS = {
     "row slider": "drag",
     "next-row button": "step",
@@ -150,9 +151,11 @@ def main():
     with tempfile.TemporaryDirectory() as folder, jupyterlab(Path(folder)) as lab:
 
         def notebook(size, cell):
-            return lab.open(SETUP.format(folder=str(Path(__file__).parent), size=size), cell)
+            return lab.open(
+                SETUP.format(folder=str(Path(__file__).parent), size=(SHAPES | SIZES)[size]), cell
+            )
 
-        header("Control", "Rows", "Median ms", "95th percentile ms")
+        header("Control", "Table", "Median ms", "95th percentile ms")
         drags = {}
         for panels in (1, 2):
             page = notebook("30k", BASELINE.format(panels=panels))
@@ -162,17 +165,13 @@ def main():
                 page.page.evaluate("document.querySelector('.noUi-target').noUiSlider.set(0)")
                 drags[name] = steps_painted(page, ".noUi-target", "image")
             page.close()
-        for size in ("30k", "1M"):
+        for size in ("500 rows", "30k", "1M", "300 columns", "5,000 columns"):
             page = notebook(size, "gw.explore(ex)")
             for name, control in CONTROLS.items():
                 row(f"Explorer, {name}", size, *latency(page, ["bars", "labels"], control).round())
                 page.page.locator(".gw-row-slider input").dispatch_event("change")
-            drags[f"Explorer, what-if slider, {size}"] = steps_painted(
-                page, ".gw-track input", "bars"
-            )
-            drags[f"Explorer, row slider, {size}"] = steps_painted(
-                page, ".gw-row-slider input", "bars"
-            )
+            for name, slider in SLIDERS.items() if size in SIZES else []:
+                drags[f"Explorer, {name}, {size}"] = steps_painted(page, slider, "bars")
             page.close()
         header("100-step drag, 100 ms round trip", "Steps painted")
         for name, count in drags.items():

@@ -8,6 +8,15 @@ import numpy as np
 import pandas as pd
 
 SIZES = {"30k": (30_000, 15, 8), "1M": (1_000_000, 20, 10)}  # rows, numeric, categorical
+# Rows, numeric columns and categorical ones.
+SHAPES = {
+    "500 rows": (500, 14, 6),
+    "30k": (30_000, 14, 6),
+    "1M": (1_000_000, 14, 6),
+    "10 columns": (30_000, 8, 2),
+    "300 columns": (30_000, 290, 10),
+    "5,000 columns": (30_000, 4990, 10),
+}
 
 
 def table(rows, numeric, categorical, text=False, big=0, seed=0):

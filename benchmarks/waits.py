@@ -7,29 +7,21 @@ import tempfile
 import time
 import tracemalloc
 from contextlib import redirect_stdout
+from functools import partial
 from io import StringIO
 from pathlib import Path
 
 import ipywidgets
-from common import duration, header, megabytes, row, seconds, table, target
+from common import SHAPES, duration, header, megabytes, row, seconds, table, target
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import glmwidgets as gw
-from glmwidgets.errors import SettingError
+from glmwidgets.errors import SettingError, UnavailableError
 from glmwidgets.models import GBMClassifier, GLMClassifier
 
-# Rows, numeric columns and categorical ones.
-SHAPES = {
-    "500 rows": (500, 14, 6),
-    "30k": (30_000, 14, 6),
-    "1M": (1_000_000, 14, 6),
-    "10 columns": (30_000, 8, 2),
-    "300": (30_000, 290, 10),
-    "5,000": (30_000, 4990, 10),
-}
 FOLDER = Path(tempfile.mkdtemp())
 
 
@@ -102,7 +94,7 @@ def waits(rows, numeric, categorical):
     )
     pipeline = make_pipeline(columns, LogisticRegression(tol=0.1)).fit(X[:5000], y[:5000])
     yield "`explore`, a pipeline", lambda: gw.explore(pipeline, X, y).close()
-    trees = GBMClassifier(100 if not wide else 5).fit(X[:5000], y[:5000])
+    trees = GBMClassifier(5 if wide else 100).fit(X[:5000], y[:5000])
     yield "`explore`, boosted trees", lambda: gw.explore(trees, X, y).close()
 
 
@@ -112,7 +104,7 @@ def once(action):
     try:
         with redirect_stdout(StringIO()):
             action()
-    except SettingError:
+    except (SettingError, UnavailableError):
         return "refused"
     return duration(time.perf_counter() - start)
 
@@ -124,6 +116,19 @@ def every_wait(names):
     header("Wait", *names)
     for name in columns[0]:
         row(name, *(column[name] for column in columns))
+
+
+def lessons():
+    header("Lesson", "Opening", "One step of its first slider")
+    for name in filter(str.islower, gw.lessons.__all__):
+        opening, lesson = seconds(getattr(gw.lessons, name))
+        slider = next(c for c in lesson.controls.values() if "Slider" in type(c).__name__)
+        trait = "index" if hasattr(slider, "index") else "value"
+        row(
+            f"`{name}`",
+            duration(opening),
+            once(partial(setattr, slider, trait, getattr(slider, trait) + 1)),
+        )
 
 
 def growth():
@@ -187,6 +192,7 @@ def leaks():
 if __name__ == "__main__":
     every_wait(sys.argv[1:] or list(SHAPES))
     if not sys.argv[1:]:
+        lessons()
         growth()
         imports()
         leaks()

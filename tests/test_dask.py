@@ -15,7 +15,8 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from sklearn.compose import make_column_transformer
-from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
@@ -104,9 +105,8 @@ def tiny_sample(monkeypatch):
 def passes():
     """One entry for each pass over all the partitions."""
     found = []
-    token = progress.listener.set(lambda text: text or found.append(text))
-    yield found
-    progress.listener.reset(token)
+    with progress.told_to(lambda text: text or found.append(text)):
+        yield found
 
 
 @pytest.mark.parametrize(
@@ -177,10 +177,34 @@ def test_aliased_nearly_aliased_and_separated_columns():
     assert ours.notes[0].startswith("Quasi-complete separation: at some values of 'city'")
 
 
-def test_categories_that_differ_between_partitions():
-    frame = partitioned(table("gaussian")).astype({"city": "category"})
-    ours, theirs = (gw.explain(GLMRegressor(), f[FEATURES], f.y) for f in (frame, frame.compute()))
-    assert_same_explanation(ours, theirs)
+@pytest.mark.parametrize("ordered", [False, True])
+def test_categories_that_differ_between_partitions(ordered):
+    """Each file has only some levels, or none, and the first has only the last class."""
+    frame = table("binomial").sort_values("y", ascending=False).reset_index(drop=True)
+    frame = frame.assign(
+        y=frame.y.map({0: "no", 1: "yes"}),
+        city=frame.city.mask((frame.index // 45 == 6) | (frame.index % 7 == 0)),
+    )
+
+    def categories(rows):
+        return rows.assign(**{n: pd.Categorical(rows[n], ordered=ordered) for n in ("y", "city")})
+
+    lazy = partitioned(frame).map_partitions(categories)
+    assert_same_explanation(
+        *(gw.explain(GLMClassifier(), f[FEATURES], f.y) for f in (lazy, categories(frame)))
+    )
+
+
+def test_a_blank_partition_many_levels_and_an_imputer():
+    frame = table("gaussian").assign(postcode=[f"P{at % 150}x" for at in range(900)])
+    frame.iloc[400:420, 2] = None
+    steps = make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder())
+    pipeline = make_pipeline(make_column_transformer((steps, ["city"])), Ridge())
+    assert_same_explanation(*both(pipeline.fit(frame[FEATURES], frame.y), frame))
+    frame = frame[["score", "postcode", "y"]]
+    frame.iloc[270:315] = np.nan
+    ours, theirs = both(GLMRegressor(0, 1), frame, ["score", "postcode"])
+    assert_same_explanation(pickle.loads(pickle.dumps(ours)), theirs)
 
 
 @pytest.mark.parametrize(
@@ -229,8 +253,11 @@ def test_predictions_are_lazy_and_a_saved_model_carries_no_rows():
     lazy = partitioned(frame)
     ours, theirs = both(GLMClassifier(), frame)
     model = pickle.loads(pickle.dumps(ours.adapter.estimator))
-    np.testing.assert_allclose(model.predict_proba(lazy).compute()[:, 1], theirs.predict(frame))
-    assert model.predict(lazy).compute().tolist() == model.predict(frame).tolist()
+    np.testing.assert_allclose(model.predict_proba(lazy).compute()[1], theirs.predict(frame))
+    assert (
+        lazy.assign(p=model.predict(X=lazy[FEATURES])).p.compute().tolist()
+        == model.predict(frame).tolist()
+    )
     np.testing.assert_allclose(
         ours.contributions(lazy).compute(), theirs.contributions(frame), atol=1e-9
     )
@@ -306,8 +333,8 @@ def test_files_that_change_are_noticed(tmp_path):
     frame.to_pickle(path := tmp_path / "rows.pickle")
     lazy = dd.from_map(pd.read_pickle, [path])
     ex = gw.explain(GLMRegressor(), lazy[FEATURES], lazy.y)
-    frame[1:].to_pickle(path)
-    with pytest.raises(DataError, match="other rows than when it was first read"):
+    frame[::-1].to_pickle(path)
+    with pytest.raises(DataError, match="other rows, or another order"):
         ex.local(3)
 
 
@@ -377,10 +404,7 @@ def test_stopping_a_worker_during_a_fit_changes_nothing(client, parquet):
         if messages.count("") == 1 and text.startswith("Reading partition 1 of"):
             os.kill(client.run(os.getpid, workers=[victim])[victim], signal.SIGKILL)
 
-    token = progress.listener.set(stop_one)
-    try:
+    with progress.told_to(stop_one):
         model = GLMClassifier().fit(lazy[FEATURES], lazy.y)
-    finally:
-        progress.listener.reset(token)
     assert victim not in client.nthreads()
     assert model.coef_.tolist() == expected.coef_.tolist()

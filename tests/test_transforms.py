@@ -161,3 +161,9 @@ def test_bad_level_settings(G):
         GLMRegressor(transforms={"g": pre.OrdinalEncoder(categories=[["b", "a"]])}).fit(X, y)
     with pytest.raises(SettingError, match="holds categories"):
         GLMRegressor(transforms={"g": "log"}).fit(X, y)
+
+
+def test_a_transform_that_depends_on_the_other_rows_is_refused(S):
+    centre = pre.FunctionTransformer(lambda column: column - column.mean())
+    with pytest.raises(SettingError, match="'age' gives a row one value alone"):
+        GLMRegressor(transforms={"age": centre}).fit(S[["age"]], S.y)

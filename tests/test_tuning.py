@@ -142,3 +142,14 @@ def test_closing_frees_every_page():
     before = len(ipywidgets.Widget.widgets)
     gw.explore(tuner.original).show("Diagnose").show("Compare").show("Tune").close()
     assert len(ipywidgets.Widget.widgets) == before
+
+
+def test_a_search_on_a_sample_tries_the_penalty_that_all_the_rows_will_get(monkeypatch):
+    X, eta, random = mixed(8000)
+    ex, grid = (
+        gw.explain(GLMRegressor(), X, response("gaussian", eta, random)),
+        {"l2_regularization": [0, 300]},
+    )
+    whole = np.ptp(gw.Tuner(ex).search(grid).loss)
+    monkeypatch.setattr("glmwidgets.tuning.tuner.SAMPLE", 1600)
+    assert np.ptp(gw.Tuner(ex).search(grid).loss) == pytest.approx(whole, rel=0.3)

@@ -53,7 +53,11 @@ def column_fault(table: Table, name: Name, role: str = "Column") -> str | None:
             f"{found} Convert it with pd.to_numeric, or read the file with pd.read_csv's "
             f"decimal=, thousands= or na_values=. {declare}"
         )
-    if len(levels) > 18 and len(levels) > 0.9 * (filled := int((codes >= 0).sum())):
+    if (
+        not table.is_sample
+        and len(levels) > 18
+        and len(levels) > 0.9 * (filled := int((codes >= 0).sum()))
+    ):
         return (
             f"{what} has {len(levels):,} different values in {filled:,} rows, like an ID or free "
             f"text. Drop it, or make it the index. {declare}"

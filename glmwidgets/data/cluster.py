@@ -11,6 +11,7 @@ import dask
 import dask.dataframe
 import distributed
 import joblib
+import pandas as pd
 
 from glmwidgets.data.progress import progress
 from glmwidgets.errors import DataError, UnsupportedModelError
@@ -50,8 +51,14 @@ def _call(packed: Any, *arguments: Any) -> Any:
     return (packed if callable(packed) else pickle.loads(packed))(*arguments)
 
 
-def _together(*columns: Any) -> list[Any]:
-    return list(columns)
+def _together(X: Any, *columns: Any) -> list[Any]:
+    return [_as_pandas_reads(X), *columns]
+
+
+def _as_pandas_reads(rows: Any) -> Any:
+    """Dask marks a gap in text with pd.NA, which scikit-learn's imputers cannot take."""
+    text = [name for name, dtype in rows.dtypes.items() if dtype == "string"]
+    return rows.astype(dict.fromkeys(text, "str")) if text else rows
 
 
 def _done(result: Any) -> None:
@@ -125,12 +132,16 @@ class Partitions:
 
 
 def row_by_row(method: Callable[[Any], Any], frame: Any) -> Any:
-    """A lazy Dask array or frame of what ``method`` gives for each partition."""
+    """A lazy Dask Series or DataFrame of what ``method`` gives for each partition."""
+
+    def labelled(rows: Any) -> Any:
+        result = method(_as_pandas_reads(rows))
+        return (pd.Series if result.ndim == 1 else pd.DataFrame)(result).set_axis(rows.index)
+
     heads = (
         frame.partitions[at].head(1, compute=False).compute() for at in range(frame.npartitions)
     )
-    if (first := next((head for head in heads if len(head)), None)) is None:
-        return method(frame.compute())  # which says that there are no rows
-    empty = method(first)[:0]
-    packed = _packed(lambda rows: method(rows) if len(rows) else empty)
+    first = next((head for head in heads if len(head)), None)
+    empty = labelled(frame.compute() if first is None else first)[:0]
+    packed = _packed(lambda rows: labelled(rows) if len(rows) else empty)
     return frame.map_partitions(lambda rows: _call(packed, rows), meta=empty)

@@ -1,5 +1,6 @@
 """From whatever the user passes as X to a Table."""
 
+import inspect
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
@@ -24,12 +25,17 @@ def by_partition(method: Callable[..., T]) -> Callable[..., T]:
 
     @wraps(method)
     def either(self: Any, *arguments: Any, **keywords: Any) -> T:
-        if not (arguments and is_dask(arguments[0])):
+        given = (
+            inspect.signature(method).bind(self, *arguments, **keywords).args
+            if keywords
+            else (self, *arguments)
+        )
+        if len(given) < 2 or not is_dask(given[1]):
             return method(self, *arguments, **keywords)
         from glmwidgets.data.cluster import row_by_row
 
-        rest, name = arguments[1:], method.__name__
-        return row_by_row(lambda rows: getattr(self, name)(rows, *rest, **keywords), arguments[0])
+        rest, name = given[2:], method.__name__
+        return row_by_row(lambda rows: getattr(self, name)(rows, *rest), given[1])
 
     return either
 
@@ -39,7 +45,10 @@ def as_table(data: Any) -> Table:
     if isinstance(data, Table):
         return data
     if is_dask(data):
-        raise needs_memory("This", "GLMRegressor, GLMClassifier, explain and explore take one.")
+        raise needs_memory(
+            "A formula, an Experiment or score()",
+            "Use the estimators' fit, and explain(...).accuracy().",
+        )
     if sparse.issparse(data):
         matrix = sparse.csr_array(check_array(data, accept_sparse="csr", dtype=float, copy=True))
         return SparseTable(matrix, _numbered(matrix.shape[1]), named=False)

@@ -1,11 +1,13 @@
 """Rows that stay in their partitions. Sums come from all of them, and single rows are fetched."""
 
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from glmwidgets.data.cluster import Partitions
 from glmwidgets.data.split import Split, is_column_name, lined_up
@@ -34,25 +36,27 @@ class PartitionedSplit(Split):
     def of(cls, X: Any, y: Any, weights: Any) -> "PartitionedSplit":
         """Survey a Dask DataFrame."""
         name, column = (weights, None) if is_column_name(weights) else (None, weights)
-
-        def line_up(held: list[Any]) -> Split:
-            return lined_up(held[0], held[1], held[2] if name is None else name)
-
-        return cls._surveyed(Partitions(X, y, column), (line_up,))
+        return cls._surveyed(Partitions(X, y, column), (partial(_line_up, name),))
 
     @classmethod
     def _surveyed(cls, partitions: Partitions, steps: tuple[Step, ...]) -> "PartitionedSplit":
-        def survey_one(at: int, held: list[Any]) -> Survey | None:
-            return _on_part(steps, lambda p: Survey.of(at, p, len(held[0]) - len(p)), at, held)
+        def survey_one(at: int, held: list[Any]) -> tuple[Survey | None, int]:
+            return _on_part(steps, partial(Survey.of, at, _fingerprint(held)), at, held), len(
+                held[0]
+            )
 
-        survey = partitions.reduce(survey_one, _of_present(Survey.merged))
+        def merge(results: Sequence[tuple[Survey | None, int]]) -> tuple[Survey | None, int]:
+            surveys, counts = zip(*results, strict=True)
+            return _of_present(Survey.merged)(surveys), sum(counts)
+
+        survey, count = partitions.reduce(survey_one, merge)
         if survey is None:
             raise DataError(
                 "The data has no rows. Check the filter or the files that it came from."
             )
-        table, dropped = Table(survey.X), survey.dropped * (len(steps) == 1)
-        table.is_sample = True
-        notes = [f"Dropped {counted(dropped, 'row')} with no values at all."] * bool(dropped)
+        table, kept = Table(survey.X), sum(survey.lengths.values())
+        table.is_sample = len(table) < kept
+        notes = [f"Dropped {counted(count - kept, 'row')} with no values at all."] * (kept < count)
         return cls(
             table,
             survey.y,
@@ -87,14 +91,14 @@ class PartitionedSplit(Split):
     # All the rows
 
     def _runner(self, compute: Callable[[Split], T]) -> Callable[[int, Any], Any]:
-        steps, starts = self.steps, self._starts
+        steps, starts, fingerprints = self.steps, self._starts, self.survey.fingerprints
 
         def run(at: int, held: Any) -> T | None:
             def placed(part: Split) -> T:
-                if len(part) != starts[at + 1] - starts[at]:
+                if _fingerprint(held) != fingerprints.get(at):
                     raise DataError(
-                        "It has other rows than when it was first read. Leave its files as they "
-                        "are, seed any sampling, or call persist() on the frame."
+                        "It has other rows, or another order, than when it was first read. After a "
+                        "join, shuffle or sample, call persist() on the frame, or write it to Parquet."
                     )
                 return compute(replace(part, start=int(starts[at])))
 
@@ -178,6 +182,17 @@ class PartitionedSplit(Split):
 
     def targets(self, ids: Sequence[int]) -> list[Any]:
         return [None if y is None else plain(y.iat[row]) for _, y, row in map(self._fetch, ids)]
+
+
+def _line_up(weights_name: Name | None, held: list[Any]) -> Split:
+    return lined_up(held[0], held[1], held[2] if weights_name is None else weights_name)
+
+
+def _fingerprint(held: list[Any]) -> tuple[int, ...]:
+    """A partition's length, and a hash of a few of its rows."""
+    every = len(held[0]) // 32 + 1
+    some = (pd.DataFrame(each.iloc[::every]).iloc[:, :8] for each in held[:2] if each is not None)
+    return len(held[0]), *(zlib.crc32(rows.to_csv(index=False).encode()) for rows in some)
 
 
 def _block(block: int, part: Split) -> tuple[Any, Any]:

@@ -5,14 +5,23 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import count
 
-# A widget sets this, to show the progress itself. It is given "" at the end.
-listener: ContextVar[Callable[[str], object] | None] = ContextVar("listener", default=None)
+_listener: ContextVar[Callable[[str], object] | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def told_to(tell: Callable[[str], object]) -> Iterator[None]:
+    """Send progress to ``tell`` in place of a bar. It is given "" at the end of each pass."""
+    token = _listener.set(tell)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
 
 
 @contextmanager
 def progress(total: int) -> Iterator[Callable[[], object]]:
     """Gives a function to call after each partition."""
-    if (tell := listener.get()) is None:
+    if (tell := _listener.get()) is None:
         from tqdm.auto import tqdm
 
         with tqdm(total=total, desc="Reading", unit=" partitions", delay=0.5, leave=False) as bar:

@@ -1,8 +1,8 @@
 """Rows with their target and weights, lined up and checked."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -52,7 +52,9 @@ class Split:
         if len(rows) == len(self):
             return self
         if len(rows) == 0:
-            raise NoRowsError(f"No rows are left after dropping those with {reason}.")
+            raise NoRowsError(
+                f"No rows are left after dropping those with {reason or 'zero weight'}."
+            )
         dropped = f"Dropped {counted(len(self) - len(rows), 'row')} with {reason}."
         return replace(
             self,
@@ -73,7 +75,7 @@ class Split:
 
     def with_columns(self, names: Sequence[Name]) -> "Split":
         """The same rows with only these columns, in this order."""
-        return self.changed(lambda part: replace(part, table=Table(part.table.frame(names))))
+        return self.changed(partial(_only, names))
 
     def rows(self, ids: Sequence[int], edits: Edits | None = None) -> Table:
         """Rows by position."""
@@ -179,6 +181,10 @@ class Split:
         return self._known[Tally, name]
 
 
+def _only(names: Sequence[Name], split: Split) -> Split:
+    return replace(split, table=Table(split.table.frame(names)))
+
+
 def as_split(X: Any, y: Any = None, weights: Any = None) -> Split:
     """The user's features, target and weights as checked rows. Weights may be a column's name."""
     if is_dask(X):
@@ -273,8 +279,13 @@ def require_complete(y: pd.Series, table: Table) -> None:
 def ordered_levels(column: pd.Series, present: list[Any]) -> list[Any]:
     """A category dtype's own order; anything else sorted."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return present
-    return sorted(present, key=lambda level: (isinstance(level, str), level))
+        return column.dtype.categories[column.dtype.categories.isin(present)].tolist()
+    return sorted_levels(present)
+
+
+def sorted_levels(levels: Iterable[Any]) -> list[Any]:
+    """Levels in order, with any text after the rest."""
+    return sorted(levels, key=lambda level: (isinstance(level, str), level))
 
 
 def classes_of(y: pd.Series) -> list[Any]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmwidgets.data.split import Split
+from glmwidgets.data.split import Split, sorted_levels
 from glmwidgets.data.summaries import Spread, Tally
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.data.witnesses import witness_rows
@@ -23,7 +23,7 @@ class Survey:
     """Some partitions. Of their rows it holds a uniform sample, and witnesses beside those."""
 
     lengths: dict[int, int]  # by partition
-    dropped: int
+    fingerprints: dict[int, Any]
     total_weight: float
     weightless: int
     spreads: dict[Name, Spread]
@@ -35,7 +35,7 @@ class Survey:
     tickets: Array  # uniform from 0 to 1: the sample is the rows with the lowest
 
     @classmethod
-    def of(cls, at: int, part: Split, dropped: int) -> "Survey":
+    def of(cls, at: int, fingerprint: Any, part: Split) -> "Survey":
         """The survey of one partition. What is wrong with a column is told only if it is used."""
         table, count, spreads, tallies = part.table, len(part), {}, {}
         for name in table.names:
@@ -45,7 +45,7 @@ class Survey:
                 if _has_levels(table, name):
                     tallies[name] = part.tally(name)
         weightless = 0 if part.weights is None else int((part.weights == 0).sum())
-        sums = {at: count}, dropped, part.total_weight, weightless, spreads, tallies
+        sums = {at: count}, {at: fingerprint}, part.total_weight, weightless, spreads, tallies
         places = np.c_[np.full(count, at), np.arange(count)]
         tickets = np.random.default_rng(at).random(count)
         return cls(*sums, table.data, part.y, part.weights, places, tickets)._thinned(table)
@@ -61,7 +61,7 @@ class Survey:
         first, X = parts[0], stacked([part.X for part in parts])
         return cls(
             {at: length for part in parts for at, length in part.lengths.items()},
-            sum(part.dropped for part in parts),
+            {at: mark for part in parts for at, mark in part.fingerprints.items()},
             sum(part.total_weight for part in parts),
             sum(part.weightless for part in parts),
             by_column([part.spreads for part in parts], Spread),
@@ -119,5 +119,9 @@ def stacked(pieces: list[Any]) -> Any:
     whole = pd.concat(pieces)
     for name, dtype in pieces[0].dtypes.items():
         if isinstance(dtype, pd.CategoricalDtype) and whole[name].dtype != dtype:
-            whole[name] = pd.api.types.union_categoricals([piece[name] for piece in pieces])
+            lists = [piece[name].astype("category").cat.categories.tolist() for piece in pieces]
+            every, longest = set().union(*lists), max(lists, key=len)
+            # The order of the files says nothing, so the order is one partition's, or else sorted.
+            order = longest if len(longest) == len(every) else sorted_levels(every)
+            whole[name] = pd.Categorical(whole[name].astype(object), order, dtype.ordered)
     return whole

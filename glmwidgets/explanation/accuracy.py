@@ -130,7 +130,7 @@ def losses(output: Output, y: Array, scores: Array) -> Array:
 
 def permutation_importance(output: Output, split: Split) -> pd.Series:
     """The rise in mean loss when one column is shuffled, on a seeded sample of rows."""
-    sample, random = split.sample(_PERMUTED_ROWS), np.random.default_rng(0)
+    sample, random = split.weighted().sample(_PERMUTED_ROWS), np.random.default_rng(0)
     y, table = observed(output, sample), sample.table
     repeats = int(np.clip(_PERMUTED_ROWS // len(y), 1, 20))
     rows = np.tile(np.arange(len(y)), repeats)

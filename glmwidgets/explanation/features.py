@@ -49,10 +49,9 @@ class Feature:
             return None in self.levels
         return not self.is_offset and self.adapter.takes_missing(self.name)
 
-    @cached_property
-    def _present(self) -> tuple[Array, Array | None]:
-        values, weights = self.train.table.numbers(self.name), self.train.weights
-        if not self.train.table.has_gaps(self.name):
+    def _present(self, rows: Split) -> tuple[Array, Array | None]:
+        values, weights = rows.table.numbers(self.name), rows.weights
+        if not rows.table.has_gaps(self.name):
             return values, weights
         known = ~np.isnan(values)
         if not known.any():
@@ -62,7 +61,8 @@ class Feature:
     @cached_property
     def range(self) -> tuple[float, float]:
         """The least and greatest value."""
-        return float(self._present[0].min()), float(self._present[0].max())
+        values = self._present(self.train.held)[0]
+        return float(values.min()), float(values.max())
 
     @cached_property
     def moments(self) -> tuple[float, float]:
@@ -106,7 +106,7 @@ class Feature:
             shares = dict(zip(found.levels, found.shares, strict=True))
             edges = np.arange(len(self.levels) + 1) - 0.5
             return edges, np.array([shares.get(level, 0.0) for level in self.levels])
-        (low, high), (values, weights) = self.range, self._present
+        (low, high), (values, weights) = self.range, self._present(self.train.at_hand[0])
         if self.is_integer or low == high:  # as many whole numbers in every bin
             width = np.ceil((high - low + 1) / 30)
             count = int(np.ceil((high - low + 1) / width))

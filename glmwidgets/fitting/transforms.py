@@ -194,6 +194,14 @@ def _curved(
         transformer.fit(column, target)
         probe = _as_frame(name, np.quantile(values[:10_000], np.linspace(0, 1, 9)))
         output = _dense(transformer.transform(probe))
+        alone = np.vstack([_dense(transformer.transform(probe.iloc[[at]])) for at in (0, -1)])
+    if not np.allclose(
+        alone, output[[0, -1]], 1e-5, 1e-9 * np.abs(np.nan_to_num(output)).max(), True
+    ):
+        raise SettingError(
+            f"The transform of {name!r} gives a row one value alone and another among other rows, "
+            "so it cannot predict. Learn what it needs in fit, or add the column to the frame first."
+        )
     names = _output_names(transformer, name, output.shape[1])
     keep = np.array([label != "1" for label in names])  # a polynomial's own intercept
     if not keep.any():

@@ -88,14 +88,14 @@ class GLM(TableEstimator):
         raise NotImplementedError
 
     def fit_rows(self, split: Split, reserved: Sequence[Name] = ()) -> Self:
-        for keyword in ("l1_regularization", "l2_regularization"):
-            value = getattr(self, keyword)
-            if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
-                raise SettingError(f"{keyword} must be a number, 0 or more; got {value!r}.")
         return self.finish(self.prepare(split, reserved))
 
     def prepare(self, split: Split, reserved: Sequence[Name] = ()) -> Prepared:
         """The first half of `fit`, which many penalties can share."""
+        for keyword in ("l1_regularization", "l2_regularization"):
+            value = getattr(self, keyword)
+            if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
+                raise SettingError(f"{keyword} must be a number, 0 or more; got {value!r}.")
         offset = Offset(self.exposure, self.offset)
         split, features = self._training_rows(split, [*reserved, *offset.columns])
         target = Target.learn(split, self._family(split), isinstance(self, Classifier))

@@ -14,7 +14,7 @@ from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Name, SparseTable
-from glmwidgets.errors import SettingError, UnavailableError, choose
+from glmwidgets.errors import GLMWidgetsError, SettingError, UnavailableError, choose
 from glmwidgets.explanation import Explanation
 from glmwidgets.explanation.build import explanation_of
 from glmwidgets.fitting.routes import Strength
@@ -121,11 +121,26 @@ class Tuner:
 
     def path_steps(self, l1_share: float) -> Iterator[tuple[float, Any]]:
         """`path` a fit at a time: each strength with its model."""
-        rows, strengths = self._rows(self.excluded), self.refitter.strengths(l1_share)
-        return Refitter(self.model, rows.sample(SAMPLE)).steps(strengths, l1_share)
+        return Refitter(self.model, self._sample()).steps(
+            self.refitter.strengths(l1_share), l1_share
+        )
+
+    def _sample(self) -> Split:
+        """The rows for paths and searches."""
+        rows = self._rows(self.excluded)
+        if len(sample := rows.sample(SAMPLE)) < len(rows) and self.is_glm:
+            try:
+                self.model.prepare(sample)
+            except GLMWidgetsError as error:
+                raise UnavailableError(
+                    f"Paths and searches use a sample of {len(sample):,} rows, which lacks something "
+                    f"rare that the model needs. In the sample: {error}"
+                ) from None
+        return sample
 
     def _folds(self) -> Folds:
-        return folds(self._rows(self.excluded).sample(SAMPLE), FOLDS, is_classifier(self.model))
+        share = (sample := self._sample()).total_weight / self.original.train.total_weight
+        return folds(sample, FOLDS, is_classifier(self.model), share)
 
     def cross_validation(self, l1_share: float = 1) -> pd.DataFrame:
         """The mean held-out ``loss`` at each strength, with its ``std_error`` over the folds."""

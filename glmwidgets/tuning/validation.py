@@ -11,6 +11,7 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from glmwidgets.data.split import Split, class_codes, classes_of
 from glmwidgets.data.table import as_numbers
 from glmwidgets.fitting.families import Family
+from glmwidgets.models.glm import GLM
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,13 +19,14 @@ class Folds:
     """Seeded (training, held-out) pairs."""
 
     pairs: list[tuple[Split, Split]]
+    share: float  # of the training rows' weight, if these are a sample of them
 
     def __sizeof__(self) -> int:
         # From this, joblib knows to send them to a cluster once, not with every task.
         return 8 * sum(len(rows) * len(rows.table.dtypes) for rows in self.pairs[0])
 
 
-def folds(rows: Split, count: int, stratified: bool) -> Folds:
+def folds(rows: Split, count: int, stratified: bool, share: float) -> Folds:
     """Folds that keep each class's share, if ``stratified`` and there are enough of each."""
     assert rows.y is not None
     codes = (
@@ -35,7 +37,7 @@ def folds(rows: Split, count: int, stratified: bool) -> Folds:
     kind = StratifiedKFold if stratified and np.bincount(codes).min() >= count else KFold
     splitter = kind(min(count, len(rows)), shuffle=True, random_state=0)
     masks = (np.isin(np.arange(len(rows)), held) for _, held in splitter.split(codes, codes))
-    return Folds([(rows.keep(~mask), rows.keep(mask)) for mask in masks])
+    return Folds([(rows.keep(~mask), rows.keep(mask)) for mask in masks], share)
 
 
 @np.errstate(all="ignore")
@@ -55,7 +57,8 @@ def trial(model: Any, settings: dict[str, Any], folds: Folds, family: Family) ->
     """One candidate's held-out loss over the folds, or its error."""
     try:
         fits = (
-            clone(model).set_params(**settings).fit_rows(training) for training, _ in folds.pairs
+            _fitted(clone(model).set_params(**settings), training, folds.share)
+            for training, _ in folds.pairs
         )
         losses = pd.Series(
             [loss(fit, pair[1], family) for fit, pair in zip(fits, folds.pairs, strict=True)]
@@ -64,3 +67,13 @@ def trial(model: Any, settings: dict[str, Any], folds: Folds, family: Family) ->
     except ValueError as error:
         result = {"loss": np.nan, "std_error": np.nan, "error": str(error)}
     return {"settings": settings, **result}
+
+
+def _fitted(model: Any, rows: Split, share: float) -> Any:
+    """Some penalty keywords weigh less the more rows there are, so a sample counts as them all."""
+    if not isinstance(model, GLM):
+        return model.fit_rows(rows)
+    prepared = model.prepare(rows)
+    return model.finish(
+        prepared._replace(units=prepared.units._replace(n=prepared.units.n / share))
+    )

@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any
 
 import ipywidgets
@@ -11,7 +10,7 @@ import numpy as np
 
 from glmwidgets.charts.figures import States
 from glmwidgets.charts.still import Still, still_html
-from glmwidgets.data.progress import listener
+from glmwidgets.data.progress import told_to
 from glmwidgets.errors import GLMWidgetsError
 from glmwidgets.manager import ModelManager, Selection
 from glmwidgets.widgets.modules import Caption
@@ -80,6 +79,10 @@ class Panel(Displayed):
 
     def work(self) -> None:
         """One short step of slow work; controls get their turn between steps."""
+
+    def show_status(self, text: str) -> None:
+        """Say what the kernel is busy with, or nothing."""
+        self.caption.status = text
 
     def heading(self, *controls: Any) -> Any:
         """The caption, with controls beside it."""
@@ -185,9 +188,8 @@ class Screen:
 
     def act(self, panel: Panel, action: Callable[[], object]) -> None:
         """Run a user's action. If it fails, say why, and mark the prediction as not current."""
-        with self.manager.lock:
+        with self.manager.lock, told_to(panel.show_status):
             draws, self._acting = self._draws, True
-            listening = listener.set(partial(setattr, panel.caption, "status"))
             try:
                 action()
             except (Exception, KeyboardInterrupt) as error:
@@ -198,11 +200,10 @@ class Screen:
                     self.draw()
             finally:
                 self._acting = False
-                listener.reset(listening)
 
     def carry_on(self, panel: Panel, work: Callable[[], object]) -> None:
         """Do a step of work that no user waits for, and redraw; an error on show stays there."""
-        with self.manager.lock:
+        with self.manager.lock, told_to(panel.show_status):
             errors = {each: each.caption.error for each in self.panels if each.caption.error}
             try:
                 work()

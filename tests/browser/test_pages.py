@@ -92,3 +92,20 @@ def test_tune(open_notebook):
         assert nb.value("panel.tuner.model.n_estimators") == 25
 
     eventually(refitted)
+
+
+def test_a_pass_over_partitions_shows_its_progress(open_notebook):
+    nb = open_notebook("""
+import time, dask.dataframe as dd, glmwidgets as gw
+pause, data = [0], gw.load("Diabetes")
+frame = dd.from_map(lambda at: time.sleep(pause[0]) or data[at::8], range(8))
+(ui := gw.explore(gw.models.GLMRegressor(), frame.drop(columns="progression"), frame.progression))""")
+    expect(nb.page.locator(".gw-about")).to_contain_text("The rows are in partitions")
+    nb.run("pause[0] = 0.3")
+    nb.page.get_by_label("Jump to").select_option("highest")
+    status = nb.page.locator(".gw-row .gw-status")
+    expect(status).to_contain_text("of 8")
+    expect(status).to_be_visible()
+    expect(status).to_be_hidden()
+    highest = nb.value("ui.manager.explanation.predict(data).max()")
+    expect(nb.page.locator(".gw-readout")).to_contain_text(f"Predicted {highest:.1f}")

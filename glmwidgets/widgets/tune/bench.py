@@ -48,6 +48,11 @@ class Sweep:
                 return
         self.progress = 1.0
 
+    @property
+    def waiting(self) -> str:
+        """What stands in for a chart that is not there."""
+        return "Working…" if self.progress < 1 else "Stopped. Change a setting to start again."
+
 
 @dataclass
 class Bench:

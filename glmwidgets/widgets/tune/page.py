@@ -27,7 +27,7 @@ class ValidationCard(Card):
     def _loss(self, selection: Selection) -> Frame:
         bench = self._panel.bench(selection)
         if not (done := len(bench.sweep.losses) // STEPS):
-            return TableFrame("Cross-validated loss", "Working…")
+            return TableFrame("Cross-validated loss", bench.sweep.waiting)
         note = f"{done} of {FOLDS} folds" if done < FOLDS else f"{FOLDS} folds of the training rows"
         scores, loss = (
             summarise_losses(bench.sweep.losses[: done * STEPS]),
@@ -70,7 +70,7 @@ def tune_page(manager: ModelManager, screen: Screen) -> list[Any]:
     def path(selection: Selection) -> Frame:
         bench = panel.bench(selection)
         if bench.sweep.path is None:
-            return TableFrame("Coefficient path", "Working…")
+            return TableFrame("Coefficient path", bench.sweep.waiting)
         return tune.path_frame(
             bench.sweep.path, bench.tuner.penalty.total, _sampled(bench).removeprefix(" · ")
         )
