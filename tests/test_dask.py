@@ -65,8 +65,8 @@ def assert_same(first, second):
     pd.testing.assert_frame_equal(pd.DataFrame(first), pd.DataFrame(second), rtol=1e-8, atol=1e-8)
 
 
-def assert_same_explanation(ours, theirs, scales=(True, False)):
-    for scale in scales:
+def assert_same_explanation(ours, theirs):
+    for scale in (True, False):
         assert_same(
             *(
                 ex.coefficients(scale).drop(columns=["statistic", "p_value"])
@@ -226,8 +226,7 @@ def test_the_users_pipelines(family, step, final):
         (OneHotEncoder(drop="first"), ["city"]), (numbers, ["age", "score"])
     )
     pipeline = make_pipeline(columns, final).fit(frame[FEATURES], frame.y)
-    # The standard deviations of a pipeline's curves come from a sample, in memory too.
-    assert_same_explanation(*both(pipeline, frame), scales=[True])
+    assert_same_explanation(*both(pipeline, frame))
 
 
 def test_a_statsmodels_result_on_more_rows_than_it_was_fitted_on(monkeypatch):

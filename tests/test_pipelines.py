@@ -253,6 +253,14 @@ def test_terms_sums_and_slopes(name, last):
     ui.close()
 
 
+def test_transformed_columns_are_scaled_by_every_row():
+    X = pd.DataFrame(np.random.default_rng(0).lognormal(size=(40_000, 2)), columns=["x", "z"])
+    model = chain(Poly(2, include_bias=False), lm.Ridge()).fit(X, np.sqrt(X.x * X.z))
+    table = gw.explain(model, X).coefficients(original_scale=False)
+    expected = model[-1].coef_ * model[:-1].transform(X).std(axis=0)
+    np.testing.assert_allclose(np.sort(table["estimate"][1:]), np.sort(expected), rtol=1e-9)
+
+
 def test_uncentred_contributions_are_the_models_own_columns_times_coefficients():
     X, y = awkward()
     model = chain(on((pre.StandardScaler(), "x z")), Poly(2, include_bias=False), lm.Ridge()).fit(

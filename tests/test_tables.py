@@ -179,6 +179,8 @@ def test_a_pipeline_gets_the_same_findings_as_notes(rows, message):
     ("rows", "target", "message"),
     [
         (X, y.where(y.index != 3), "'bought' is missing.*index 3"),
+        (X, y.astype("Int64").where(y.index != 0), "'bought' is missing.*index 0"),
+        (X.assign(one=y[0]), y.astype("Int64").where(y.index != 1), "'bought' is missing.*index 1"),
         (X, y[:79], "80 rows but y has 79"),
         (X, y[::-1], "different indexes"),
         (with_cells("score", np.inf), y, "'score' is infinite"),
@@ -246,6 +248,14 @@ def test_the_default_target_of_an_experiment_is_checked():
 )
 def test_oddities_get_a_note(door, changes, note):
     assert pd.Series(door(X.assign(**changes), y).notes).str.contains(note).any()
+
+
+@pytest.mark.parametrize("door", DOORS.values())
+def test_a_file_without_a_header_gets_a_note(door):
+    rows = saved(header=False)
+    assert "header=None" in door(rows.iloc[:, :-1], rows.iloc[:, -1]).notes[0]
+    for names in (["0", "1"], ["2019", "2020"]):
+        assert door(X[["age", "score"]].set_axis(names, axis=1), y).notes == []
 
 
 def test_an_empty_column_gets_a_note_and_a_clean_table_none():

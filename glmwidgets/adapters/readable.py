@@ -10,7 +10,7 @@ from scipy import sparse
 from glmwidgets.adapters.base import Coefficients
 from glmwidgets.adapters.columns.expansion import Expansion, Lookup
 from glmwidgets.data.split import Split
-from glmwidgets.data.table import Array, Name
+from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.data.witnesses import witness_rows
 from glmwidgets.fitting.bases import Basis, Encoded, Levels, Numbers
 from glmwidgets.fitting.design import INTERCEPT, joined
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from glmwidgets.adapters.foreign import ForeignModel
 
 _SAMPLE = 20_000
+_EXACT_COLUMNS = 500  # more transformed columns than this are measured on a sample
 
 
 class _Restated(NamedTuple):
@@ -71,7 +72,8 @@ def readable_coefficients(
             )
             records.append((feature, name, label, found.notes[at], (feature,), not level, False))
 
-    centres, sizes = _units_of_own(expansion, own, train) if not original_scale else (0.0, 1.0)
+    measured = train if len(own) <= _EXACT_COLUMNS else train.sample(20_000_000 // len(own) + 200)
+    centres, sizes = (0.0, 1.0) if original_scale else _units_of_own(expansion, own, measured)
     intercept[own] += centres
     maps.append(
         sparse.csr_array(
@@ -88,6 +90,8 @@ def readable_coefficients(
             if as_given or not numeric
             else "per unit of this transformed column; see the effect curve"
         )
+        if not original_scale and len(measured) < len(train):
+            note = "; ".join(filter(None, [note, f"scaled on a sample of {len(measured):,} rows"]))
         curve = widths[column.sources] > 1 and (len(numeric) > 1 or widths[frozenset(numeric)] > 1)
         records.append(
             (
@@ -207,10 +211,12 @@ def _units_of_own(expansion: Expansion, own: list[int], train: Split) -> tuple[A
     """The mean and standard deviation of the model's columns; 0 and 1 for a flag."""
     if not own:
         return np.zeros(0), np.ones(0)
-    sample = train.sample(min(_SAMPLE, max(200, 20_000_000 // len(own))))
-    values = Encoded(
-        expansion.design.evaluate(sample.table, expansion.to_design[:, own].toarray())
-    ).dense()
-    mean, variance = sample.moments(values)
-    flag = np.isin(values.round(12), [0, 1]).all(axis=0)
+    design, mapping = expansion.design, expansion.to_design[:, own].toarray()
+
+    def columns(table: Table) -> Array:
+        values = Encoded(design.evaluate(table, mapping)).dense()
+        return np.hstack([values, np.abs(values * (1 - values)) > 1e-12])
+
+    (mean, not_flag), (variance, _) = (m.reshape(2, -1) for m in train.moments_in_pieces(columns))
+    flag = not_flag == 0
     return np.where(flag, 0, mean), np.where(flag | (variance == 0), 1, np.sqrt(variance))

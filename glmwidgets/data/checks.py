@@ -40,12 +40,7 @@ def column_fault(table: Table, name: Name, role: str = "Column") -> str | None:
     )
     if types.infer_dtype(table.series(name).iloc[:_HEAD]) in _NOT_CATEGORIES:
         return dates
-    try:
-        codes, levels = table.codes(name)
-    except TypeError as error:
-        raise TypeError(
-            f"{what}: each argument must be a string or a number, but found {error}."
-        ) from None
+    codes, levels = table.codes(name)
     if len(levels) >= _FEW_LEVELS and mostly(_DATE, table, name):
         return dates
     if len(levels) >= _FEW_LEVELS and (found := numbers_as_text(table, name, role)):
@@ -108,18 +103,15 @@ def check_target_absent(table: Table, features: Sequence[Name], y: pd.Series) ->
     """Raise if the target is still among the features, under any name."""
     if not table.named or isinstance(table, SparseTable):
         return
-    first = table.take([0]).frame(features).to_numpy(object)[0] if len(y) >= 20 else []
-    suspects = [
-        name
-        for name, value in zip(features, first, strict=False)
-        if value is not pd.NA and np.array_equal(value, y.iat[0])
-    ]
+
+    def start(column: pd.Series, rows: int) -> list[Any]:
+        return [None if value is pd.NA else value for value in column.iloc[:rows].tolist()]
+
+    first = start(y, 1)
+    suspects = [name for name in features if len(y) >= 20 and [table.value(name)] == first]
     for name in suspects + [y.name] * (y.name in features):
         column = table.series(name)
-        if (
-            all(column.iloc[:n].tolist() == y.iloc[:n].tolist() for n in (20, 20_000))
-            and y.nunique() > 1
-        ):
+        if all(start(column, n) == start(y, n) for n in (20, 20_000)) and y.nunique() > 1:
             raise DataError(
                 f"The target is among the features, as {name!r}, so the model would only copy it. "
                 f"Pass X.drop(columns=[{name!r}])."

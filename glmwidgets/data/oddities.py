@@ -9,7 +9,7 @@ from pandas.api import types
 
 from glmwidgets.data.checks import column_fault, mostly, near_duplicates, numbers_as_text
 from glmwidgets.data.split import Split, classes_of
-from glmwidgets.data.table import Array, Name, SparseTable
+from glmwidgets.data.table import Array, Name, SparseTable, Table
 from glmwidgets.errors import counted, listing
 
 _ID_NAME = re.compile(r"(?i:Unnamed: \d+|(.*[\W_])?(id|index|rownames?))|.*[a-z](ID|Id)")
@@ -27,12 +27,33 @@ def column_notes(
     numeric = [name for name in names if table.is_numeric(name)]
     rows = np.arange(0, len(table), len(table) // _SAMPLE + 1)
     values = np.array([table.numbers(name)[rows] for name in numeric]).reshape(-1, len(rows))
-    notes: list[str | None] = list(_about_numbers(train, numeric, values))
+    numbers = dict(zip(numeric, values, strict=True))
+    notes = [_about_the_header(table, names, numbers), *_about_numbers(train, numeric, values)]
     for name in (name for name in names if not table.is_numeric(name)):
         notes += _about_levels(train, test, name, foreign)
     if train.y is not None and len(rows) >= 20:
-        notes += _about_the_target(train, rows, dict(zip(numeric, values, strict=True)), names)
+        notes += _about_the_target(train, rows, numbers, names)
     return [note for note in notes if note]
+
+
+def _about_the_header(
+    table: Table, names: Sequence[Name], numbers: dict[Name, Array]
+) -> str | None:
+    def could_be_a_cell(name: Name) -> bool:
+        if name not in numbers:
+            return name in map(str, table.codes(name).levels)
+        # read_csv numbers the names that repeat: 0.5, 0.5.1.
+        number = re.fullmatch(r"(-?\d+(\.\d+)?)(\.\d+)?", name) if isinstance(name, str) else None
+        low, high = np.fmin.reduce(numbers[name]), np.fmax.reduce(numbers[name])
+        return bool(number and 2 * low - high <= float(number[1]) <= 2 * high - low)
+
+    numbered = list(names) == [str(at) for at in range(len(names))]
+    if len(names) < 2 or numbered or not all(map(could_be_a_cell, names)):
+        return None
+    return (
+        f"The column names ({listing(names, 3)}) look like a row of data. If the file has no "
+        "header, pass header=None or names= to pd.read_csv."
+    )
 
 
 def _about_numbers(train: Split, names: list[Name], values: Array) -> Iterator[str]:

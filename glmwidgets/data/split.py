@@ -276,10 +276,10 @@ def require_complete(y: pd.Series, table: Table) -> None:
         )
 
 
-def ordered_levels(column: pd.Series, present: list[Any]) -> list[Any]:
+def ordered_levels(dtype: Any, present: set[Any]) -> list[Any]:
     """A category dtype's own order; anything else sorted."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.dtype.categories[column.dtype.categories.isin(present)].tolist()
+    if isinstance(dtype, pd.CategoricalDtype):
+        return [level for level in dtype.categories.tolist() if level in present]
     return sorted_levels(present)
 
 
@@ -292,7 +292,7 @@ def classes_of(y: pd.Series) -> list[Any]:
     """The classes that occur in a target, in order."""
     codes, levels = as_codes(y)
     present = np.bincount(codes[codes >= 0], minlength=len(levels))
-    return ordered_levels(y, [level for level, n in zip(levels, present, strict=True) if n])
+    return ordered_levels(y.dtype, {level for level, n in zip(levels, present, strict=True) if n})
 
 
 def class_codes(y: pd.Series, classes: list[Any], table: Table) -> Array:

@@ -329,7 +329,13 @@ def as_codes(column: pd.Series) -> Codes:
         values = column.to_numpy()
         if values.min() >= 0 and values.max() <= 1:  # the commonest target needs no hash table
             return Codes(values.astype(np.int8), np.array([0, 1], values.dtype).tolist())
-    codes, levels = pd.factorize(column)
+    try:
+        codes, levels = pd.factorize(column)
+    except TypeError as error:
+        raise TypeError(
+            f"Column {column.name!r}: each argument must be a string or a number, but found "
+            f"{error}. Convert the column, or drop it."
+        ) from None
     small = codes.astype(np.min_scalar_type(-len(levels) - 1))
     return Codes(small, [plain(level) for level in levels.tolist()])
 

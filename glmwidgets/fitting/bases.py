@@ -189,8 +189,8 @@ class Levels(Basis):
         """The levels that occur in a column. The reference defaults to the first."""
         values, _, weights = split.tally(name)
         share = {v: w / split.total_weight for v, w in zip(values, weights, strict=True) if w > 0}
-        present = [value for value in share if value is not None]
-        levels = ordered_levels(split.table.series(name), present) if order is None else order
+        present = ordered_levels(split.table.dtypes[name], share.keys() - {None})
+        levels = present if order is None else order
         levels = [level for level in [*levels, None] if level in share]
         names = [str(level) for level in levels]
         if None in share:
