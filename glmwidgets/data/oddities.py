@@ -41,7 +41,7 @@ def _about_the_header(
 ) -> str | None:
     def could_be_a_cell(name: Name) -> bool:
         if name not in numbers:
-            return name in map(str, table.codes(name).levels)
+            return any(str(level) == name for level in table.codes(name).levels)
         # read_csv numbers the names that repeat: 0.5, 0.5.1.
         number = re.fullmatch(r"(-?\d+(\.\d+)?)(\.\d+)?", name) if isinstance(name, str) else None
         low, high = np.fmin.reduce(numbers[name]), np.fmax.reduce(numbers[name])
