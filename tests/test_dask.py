@@ -1,19 +1,15 @@
 """Rows in partitions give what the same rows give in memory, which other tests hold to R."""
 
-import os
 import pickle
-import signal
 import subprocess
 import sys
-from itertools import pairwise
 
-import dask
 import dask.dataframe as dd
-import distributed
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from partitioned import FEATURES, assert_same, assert_same_explanation, both, partitioned, table
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor, Ridge
@@ -25,73 +21,12 @@ from sklearn.preprocessing import (
     SplineTransformer,
     StandardScaler,
 )
-from tables import mixed, response
 
 import glmwidgets as gw
 from glmwidgets.data import cluster, progress, survey
 from glmwidgets.errors import DataError, UnavailableError, UnsupportedModelError
 from glmwidgets.explanation import rows
 from glmwidgets.models import GBMRegressor, GLMClassifier, GLMRegressor
-
-FEATURES = ["age", "income", "city", "score", "member"]
-
-
-def table(family, n=900):
-    """The last rows alone have the first level, a gap, and the oldest person."""
-    X, eta, random = mixed(n)
-    X.loc[n - 40 :, "city"] = "Accra"
-    X.loc[n - 1, "age"] = 99
-    X.index = [f"row {at}" for at in range(n)]
-    return X.assign(
-        y=response(family, eta, random), w=random.integers(0, 4, n), time=random.uniform(1, 2, n)
-    )
-
-
-def partitioned(frame, shares=(0.3, 0.3, 0.35, 0.8)):
-    """Uneven partitions, of which the second is empty."""
-    cuts = [0, *(int(share * len(frame)) for share in shares), len(frame)]
-    pieces = [frame.iloc[start:end] for start, end in pairwise(cuts)]
-    return dd.from_delayed(list(map(dask.delayed, pieces)), meta=frame.iloc[:0])
-
-
-def both(model, frame, columns=FEATURES, **keywords):
-    """The explanation from partitions, and the one from memory."""
-    return [
-        gw.explain(model, each[columns], each.y, **keywords) for each in (partitioned(frame), frame)
-    ]
-
-
-def assert_same(first, second):
-    pd.testing.assert_frame_equal(pd.DataFrame(first), pd.DataFrame(second), rtol=1e-8, atol=1e-8)
-
-
-def assert_same_explanation(ours, theirs):
-    for scale in (True, False):
-        assert_same(
-            *(
-                ex.coefficients(scale).drop(columns=["statistic", "p_value"])
-                for ex in (ours, theirs)
-            )
-        )
-    assert_same(ours.importance(), theirs.importance())
-    for at in (0, len(theirs.train) // 3, len(theirs.train) - 1):
-        for flags in [(True, False, True), (False, False, False)]:
-            first, second = (ex.local(at, *flags) for ex in (ours, theirs))
-            assert_same(first.table.drop(columns="value"), second.table.drop(columns="value"))
-            assert (first.label, first.actual) == (second.label, second.actual)
-            assert first.values(ours.features) == pytest.approx(second.values(ours.features))
-    first, second = ours.accuracy(), theirs.accuracy()
-    if "AUC" in first:
-        np.testing.assert_allclose(first.pop("AUC"), second.pop("AUC"), atol=1e-4)
-    assert_same(first, second)
-    assert_same(
-        *(
-            ex.summary().drop(["family", "link", "iterations"]).astype(float)
-            for ex in (ours, theirs)
-        )
-    )
-    assert ours.notes[:-1] == theirs.notes
-    assert "use a sample" in ours.notes[-1]
 
 
 @pytest.fixture(autouse=True)
@@ -344,66 +279,3 @@ def test_pandas_users_never_import_dask():
         gw.Tuner(gw.explore(gw.models.GLMRegressor(), X, y).manager.explanation).search({"l2_regularization": [1]})
         assert not {"dask", "distributed", "tqdm"} & set(sys.modules)"""
     subprocess.check_call([sys.executable, "-c", code])
-
-
-@pytest.fixture(scope="module")
-def workers():
-    settings = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
-    }
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as running:
-        yield running
-
-
-@pytest.fixture
-def client(workers, monkeypatch):
-    monkeypatch.undo()  # the workers would not see it
-    with distributed.Client(workers) as connected:
-        yield connected
-
-
-@pytest.fixture(scope="module")
-def parquet(tmp_path_factory):
-    frame, folder = (
-        table("binomial", 120_000).reset_index(drop=True),
-        tmp_path_factory.mktemp("rows"),
-    )
-    partitioned(frame, (0.1, 0.1, 0.2, 0.35, 0.5, 0.6, 0.8)).to_parquet(folder)
-    return frame, folder
-
-
-def test_on_a_cluster(client, parquet):
-    frame, lazy = parquet[0], dd.read_parquet(parquet[1])
-    with distributed.get_task_stream(client) as stream:
-        ours = gw.explain(GLMClassifier(), lazy[FEATURES], lazy.y, sample_weight=lazy.time)
-    assert len({task["worker"] for task in stream.data}) == 2
-    assert_same_explanation(
-        ours, gw.explain(GLMClassifier(), frame[FEATURES], frame.y, sample_weight=frame.time)
-    )
-
-
-def test_a_search_runs_on_the_cluster(client, parquet):
-    lazy, grid = dd.read_parquet(parquet[1]), {"l2_regularization": [0, 1e3, 1e5]}
-    tuner = gw.Tuner(gw.explain(GLMClassifier(), lazy[FEATURES], lazy.y))
-    with distributed.get_task_stream(client) as stream:
-        found = tuner.search(grid)
-    assert any("trial" in str(task["key"]) for task in stream.data)
-    assert found["settings"].iloc[-1] == {"l2_regularization": 1e5}
-    assert tuner.model.fit_.inference.statistics["n"] == 120_000
-
-
-def test_stopping_a_worker_during_a_fit_changes_nothing(client, parquet):
-    lazy, messages, victim = dd.read_parquet(parquet[1]), [], next(iter(client.nthreads()))
-    expected = GLMClassifier().fit(lazy[FEATURES], lazy.y)
-
-    def stop_one(text):
-        messages.append(text)
-        if messages.count("") == 1 and text.startswith("Reading partition 1 of"):
-            os.kill(client.run(os.getpid, workers=[victim])[victim], signal.SIGKILL)
-
-    with progress.told_to(stop_one):
-        model = GLMClassifier().fit(lazy[FEATURES], lazy.y)
-    assert victim not in client.nthreads()
-    assert model.coef_.tolist() == expected.coef_.tolist()
