@@ -111,6 +111,20 @@ def test_more_columns_than_rows():
         np.testing.assert_allclose(model.fit(X, y).predict(X), expected, atol=1e-6)
 
 
+@pytest.mark.parametrize(("rows", "l1"), [(400, 0.1), (1500, 0.02), (400, 50)])
+def test_a_wide_lasso_lets_in_every_column_that_it_should(rows, l1):
+    random = np.random.default_rng(1)
+    X = pd.DataFrame(random.normal(size=(rows, 1600)) + random.normal(size=(rows, 1)))
+    X = X.add_prefix("x").assign(g=random.choice(list("abc"), rows))
+    y = X.iloc[:, :1600] @ random.normal(0, 0.1, 1600) + (X.g == "b") + random.normal(size=rows)
+    model = GLMRegressor(l1, l1, scale=None).fit(X, y)
+    coef, residuals = np.ravel(model.coef_), (y - model.predict(X)).to_numpy()
+    slope = residuals @ dummies(X).to_numpy() / rows - l1 * coef
+    np.testing.assert_allclose(slope[coef != 0], l1 * np.sign(coef[coef != 0]), 1e-7)
+    assert np.abs(slope).max() <= l1 * (1 + 1e-7)
+    assert residuals.mean() == pytest.approx(0, abs=1e-10)
+
+
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
 def test_sparse_lasso_with_100_000_columns_meets_its_optimality_conditions(family):
     random = np.random.default_rng(0)

@@ -116,6 +116,11 @@ class Matrix:
         """The number of coefficients to fit."""
         return len(self.positions)
 
+    @property
+    def is_dense(self) -> Array:
+        """Which of the solver's columns are stored as numbers, the intercept included."""
+        return abs(self.mapping[: len(self.dense) + 1]).sum(axis=0) > 0
+
     def chunks(self) -> Iterator[Chunk]:
         """The rows in blocks. Each block reuses the memory of the one before."""
         # Each block also pays for the tables of pairs of levels, so large ones need long blocks.
@@ -173,6 +178,17 @@ class Matrix:
             mapping=self.mapping[:, columns],
             to_design=self.to_design[:, columns],
             positions=self.positions[columns],
+        )
+
+    def narrowed(self, columns: Array) -> "Matrix":
+        """As `select`, without the stored dense columns that the others needed."""
+        matrix, k = self.select(columns), len(self.dense) + 1
+        kept = np.flatnonzero(abs(matrix.mapping[1:k]).sum(axis=1))
+        return replace(
+            matrix,
+            dense=[self.dense[at] for at in kept],
+            centres=[self.centres[at] for at in kept],
+            mapping=matrix.mapping[np.r_[0, kept + 1, k : matrix.mapping.shape[0]]],
         )
 
     def rebased(self, to_design: Any, positions: Array) -> "Matrix":

@@ -45,12 +45,10 @@ def fit_problem(
     size = len(penalty.l1)
     if problem.parts and size > _WIDE:
         raise needs_memory(f"A model of {size:,} coefficients, or any above {_WIDE:,},")
-    if penalty and not problem.parts and (size > _WIDE or size > max(problem.n_rows, 500)):
+    if penalty and _is_wide(problem):
         if isinstance(problem, MultinomialProblem):
             return problem, _fit_wide_multinomial(problem, strength)
-        start = problem.null_coef() if near is None else near.coef
-        step = wide_step(problem, penalty)
-        return problem, solve(problem, penalty, start, step, tolerance=1e-13)
+        return problem, _fit_wide(problem, strength, near)
     check_coefficients(size)
     if near is None or near.information is None:
         start, information = starting_point(problem, penalty)
@@ -65,6 +63,32 @@ def fit_problem(
     # Along a path, where there are no standard errors to be small against, seven digits will do.
     tolerance = 1e-16 if penalty and near is not None else TOLERANCE
     return problem, solve(problem, penalty, start, information, tolerance)
+
+
+def _is_wide(problem: Problem) -> bool:
+    size = len(problem.penalised)
+    return not problem.parts and size > min(_WIDE, max(problem.n_rows, 500))
+
+
+@np.errstate(all="ignore")
+def _fit_wide(problem: Problem, strength: Strength, near: Solution | None) -> Solution:
+    """Fit without the numeric columns that an L1 penalty keeps at zero, letting them in by turns."""
+    l1 = strength.penalty(problem).l1
+    coef = problem.null_coef() if near is None else near.coef.copy()
+    used = (coef != 0) | (l1 == 0) | ~problem.matrix.is_dense
+    used[0], solution = True, None
+    while True:
+        excess = np.where(used, 0, np.abs(problem.evaluate(coef, exact=False)[1]) - l1)
+        if solution is not None and not (excess > 0).any():
+            return replace(solution, coef=coef, information=None)
+        steepest = np.argsort(-excess)[: max(2 * np.count_nonzero(coef), 500)]
+        used[steepest[excess[steepest] > 0]] = True
+        fewer = replace(problem, matrix=problem.matrix.narrowed(np.flatnonzero(used)))
+        penalty = strength.penalty(fewer)
+        fits = l1.any() and used.sum() <= _WIDE
+        guide = fewer.information(coef[used]) if fits else wide_step(fewer, penalty)
+        solution = solve(fewer, penalty, coef[used], guide, tolerance=1e-13)
+        coef[used] = solution.coef
 
 
 def _fit_negative_binomial(problem: Problem, strength: Strength) -> tuple[Problem, Solution]:

@@ -133,8 +133,7 @@ def _start_from_sample(problem: Problem, penalty: Penalty, size: int) -> tuple[A
     coef = small.null_coef()
     information = small.information(coef)
     # The weight of a few rows keeps a level that is rare in the sample from running off.
-    is_flag = abs(matrix.mapping[: len(matrix.dense) + 1]).sum(axis=0) == 0
-    is_flag = np.resize(is_flag[::-1], len(coef))[::-1]  # once for each class
+    is_flag = np.resize(~matrix.is_dense[::-1], len(coef))[::-1]  # once for each class
     ridge = np.where(is_flag, 2 * information[0, 0], np.diag(information)) / size
     shrunk = Penalty(penalty.l1 * share, penalty.l2 * share + ridge * problem.penalised)
     coef = solve(small, shrunk, coef, information, tolerance=1e-4).coef

@@ -85,18 +85,26 @@ def corrected(step: Step, moves: list[tuple[Array, Array]]) -> Step:
 
 
 def _lasso(hessian: Array, score: Array, l1: Array, coef: Array) -> Array:
-    """Coordinate descent finds the signs; with those known, the step is a linear solve."""
+    """With the signs known, the step is a linear solve.
+
+    They are guessed, and each solve shows which to change. Where that does not settle, coordinate
+    descent makes a better guess.
+    """
     guess = coef
-    for tolerance in (None, 1e-6, 1e-10, 1e-14):
+    for tolerance in (None, 1e-3, 1e-6, 1e-10, 1e-14):
         if tolerance is not None:
             guess = _coordinate_descent(hessian, score + hessian @ coef, l1, guess, tolerance)
-        signs, active = np.sign(guess) * (l1 > 0), (guess != 0) | (l1 == 0)
-        exact = np.where(active, guess, 0)
-        slope = score - hessian @ (exact - coef) - l1 * signs
-        exact[active] += _solve(cholesky(hessian[np.ix_(active, active)]), slope[active])
-        slope = score - hessian @ (exact - coef)
-        if (exact * signs >= 0).all() and (np.abs(slope) <= l1 * (1 + 1e-9))[~active].all():
-            return exact
+        signs = np.sign(guess) * (l1 > 0)
+        for _ in range(8):
+            active = (signs != 0) | (l1 == 0)
+            exact = np.where(active, guess, 0)
+            slope = score - hessian @ (exact - coef) - l1 * signs
+            exact[active] += _solve(cholesky(hessian[np.ix_(active, active)]), slope[active])
+            slope = score - hessian @ (exact - coef)
+            leaving, entering = exact * signs < 0, (np.abs(slope) > l1 * (1 + 1e-9)) & ~active
+            if not (leaving | entering).any():
+                return exact
+            signs = np.where(entering, np.sign(slope), signs * ~leaving)
     return guess
 
 
