@@ -26,7 +26,8 @@ assert not [each.error for each in gc.get_objects() if type(each) is Caption and
 print(glmwidgets.__file__)'''))
 nbclient.execute(notebook, store_widget_state=False)
 outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-assert not [output.text for output in outputs if output.get("name") == "stderr"], outputs
+warned = [output.text for output in outputs if output.get("name") == "stderr"]
+assert not warned, warned
 print(outputs[-1].text)
 """
 

@@ -29,12 +29,10 @@ def _figure(marks: list[Any], axes: list[Any]) -> Any:
 
 
 def _axis(scale: Any, side: str, grid: bool = False, **more: Any) -> Any:
-    lines, upright = "solid" if grid else "none", "vertical" if side != "bottom" else "horizontal"
     return bqplot.Axis(
         scale=scale,
         side=side,
-        orientation=upright,
-        grid_lines=lines,
+        grid_lines="solid" if grid else "none",
         grid_color=GRID if grid else "transparent",
         **more,
     )

@@ -1,11 +1,9 @@
 """Boosted trees, random forests and single trees: scikit-learn's, on raw DataFrames."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from typing import Any, Self
 
-import joblib
 import numpy as np
 
 from glmwidgets.data.checks import check_categorical
@@ -25,13 +23,9 @@ from glmwidgets.models.base import (
     class_array,
     require_labels,
 )
+from glmwidgets.models.threads import threads_for
 
 _MOST_FLAGS = 16  # a column with more levels is target-encoded
-
-
-def on_all_cores(rows: int) -> AbstractContextManager[Any]:
-    """Let a forest that sets no ``n_jobs`` use every core, unless starting threads costs more."""
-    return joblib.parallel_config("threading", n_jobs=-1) if rows > 2000 else nullcontext()
 
 
 def tree_columns(design: Design, table: Table) -> Array:
@@ -82,7 +76,7 @@ class TreeModel(TableEstimator):
         for basis in design.bases:
             if isinstance(basis, Numbers):
                 _keep_digits(basis, split)
-        with on_all_cores(10_000):
+        with threads_for(len(table), fitting=True):
             estimator.fit(tree_columns(training, table), target(split), split.weights)
         self.design_, self.estimator_ = design, estimator
         self._remember_columns(table, features)
@@ -92,7 +86,7 @@ class TreeModel(TableEstimator):
 
     def _call(self, method: str, X: Any) -> Array:
         table = self.table_for(X)
-        with on_all_cores(len(table)):
+        with threads_for(len(table)):
             call = getattr(self.estimator_, method)
             return np.concatenate(
                 [call(tree_columns(self.design_, piece)) for _, piece in table.pieces()]

@@ -17,7 +17,7 @@ from glmwidgets.adapters.trees.ensemble import Ensemble, Turn
 from glmwidgets.data.table import Array
 from glmwidgets.errors import UnsupportedModelError
 from glmwidgets.fitting.families import Family, as_family
-from glmwidgets.models.trees import on_all_cores
+from glmwidgets.models.threads import threads_for
 
 _SINGLE = (tree.DecisionTreeRegressor, tree.DecisionTreeClassifier)
 _FORESTS = (
@@ -114,7 +114,7 @@ class Average(_Scikit):
         return [[_arrays(m.tree_, self._values(m) / len(self._members)) for m in self._members]]
 
     def raw(self, columns: Any) -> Array:
-        with on_all_cores(columns.shape[0]):
+        with threads_for(columns.shape[0]):
             output = (self.model.predict_proba if self.classes else self.model.predict)(columns)
         return output.reshape(len(output), -1)[:, self._scores]
 
