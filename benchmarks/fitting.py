@@ -6,12 +6,13 @@ its default tolerance first, then at a tighter one. Pass sizes to run only those
 
 import sys
 import warnings
+from functools import partial
 
 import glum
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
-from common import SIZES, duration, header, megabytes, row, seconds, table, target
+from common import SHAPES, SIZES, duration, header, megabytes, row, seconds, table, target
 from sklearn import linear_model as lm
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
@@ -28,8 +29,8 @@ def ours(family, n):
     return GLMRegressor(family=family, scale="standard")
 
 
-def scikit_learn(family, X, y, tight):
-    settings = {"solver": "newton-cholesky", "tol": 1e-7 if tight else 1e-4}
+def scikit_learn(family, X, y, tight, solver="newton-cholesky"):
+    settings = {"solver": solver, "tol": 1e-7 if tight else 1e-4, "max_iter": 1000}
     model = {
         "gaussian": lm.Ridge(0, tol=1e-9 if tight else 1e-4),
         "logistic": lm.LogisticRegression(C=np.inf, **settings),
@@ -96,9 +97,11 @@ def compare(label, family, X, y):
     truth = model.predict_proba(rows)[:, 1] if "logistic" in family else model.predict(rows)
     peers = {"glum": with_glum, "scikit-learn": scikit_learn}
     # statsmodels is several times slower than both at 30k rows, and needs minutes beyond that.
-    if len(y) < 100_000 and "L1" not in family and "1,000" not in label:
+    if len(y) < 100_000 and "L1" not in family and X.shape[1] < 100 and "1,000" not in label:
         peers["statsmodels"] = statsmodels
-    if len(y) > 100_000 and "L1" in family:
+    if family in ("logistic", "poisson") and ("numeric" in label or X.shape[1] > 100):
+        peers["scikit-learn, L-BFGS"] = partial(scikit_learn, solver="lbfgs")
+    if X.size > 5e6 and "L1" in family:
         del peers["scikit-learn"]  # liblinear too needs minutes
     results = []
     for name, peer in peers.items():
@@ -119,7 +122,12 @@ def compare(label, family, X, y):
 def main():
     warnings.simplefilter("ignore")
     header("Table", "Model", "glmwidgets", "Fastest peer", "Ratio", "Peak MB, ours / peer")
-    for size in sys.argv[1:] or SIZES:
+    for size in sys.argv[1:] or [*SIZES, "300 columns", "5,000 columns"]:
+        if size not in SIZES:
+            X, eta, random = table(*SHAPES[size])
+            for family in ["logistic"] + ["L1 logistic"] * (X.shape[1] < 1000):
+                compare(f"30k, {size}", family, X, target(family, eta, random))
+            continue
         rows, numeric, categorical = SIZES[size]
         X, eta, random = table(rows, numeric, categorical)
         for family in ("gaussian", "logistic", "poisson", "gamma", "tweedie", "L1 logistic"):

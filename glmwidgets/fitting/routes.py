@@ -12,7 +12,7 @@ from sklearn.linear_model import HuberRegressor, LogisticRegression
 
 from glmwidgets.data.table import Array
 from glmwidgets.errors import needs_memory
-from glmwidgets.fitting.limits import check_coefficients
+from glmwidgets.fitting.limits import MAX_COEFFICIENTS, check_coefficients
 from glmwidgets.fitting.problems import MultinomialProblem, Problem
 from glmwidgets.fitting.rank import independent_columns, is_well_conditioned
 from glmwidgets.fitting.solver import TOLERANCE, Solution, solve, starting_point
@@ -85,8 +85,9 @@ def _fit_wide(problem: Problem, strength: Strength, near: Solution | None) -> So
         used[steepest[excess[steepest] > 0]] = True
         fewer = replace(problem, matrix=problem.matrix.narrowed(np.flatnonzero(used)))
         penalty = strength.penalty(fewer)
-        fits = l1.any() and used.sum() <= _WIDE
-        guide = fewer.information(coef[used]) if fits else wide_step(fewer, penalty)
+        most = MAX_COEFFICIENTS if l1.any() else min(MAX_COEFFICIENTS, problem.n_rows)
+        too_many = used.sum() > most or np.count_nonzero(~fewer.matrix.is_dense) > _WIDE
+        guide = wide_step(fewer, penalty) if too_many else fewer.information(coef[used])
         solution = solve(fewer, penalty, coef[used], guide, tolerance=1e-13)
         coef[used] = solution.coef
 
