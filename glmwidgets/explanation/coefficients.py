@@ -70,7 +70,7 @@ def _term_rows(table: pd.DataFrame) -> dict[Name, Array]:
 def _require(output: Output, what: str) -> Uncertainty:
     if (uncertainty := output.adapter.uncertainty) is None:
         raise UnavailableError(
-            f"There is no {what} without standard errors, and this model has none; `notes` says why."
+            f"There is no {what} without standard errors, and this model has none. Its notes say why."
         )
     if not uncertainty.root.any() and uncertainty.drift is None:
         raise UnavailableError(f"There is no {what}, because the model fits every row exactly.")
