@@ -67,6 +67,7 @@ def test_classifier_penalties(family, l1, l2):
 
 @pytest.mark.parametrize(("l1", "l2"), [(0.02, 0), (0, 0.1), (0.01, 0.03)])
 @pytest.mark.parametrize("family", ["poisson", "gamma", "tweedie", "inverse_gaussian"])
+@pytest.mark.filterwarnings("ignore:Line search failed")  # glum's, at the last digits
 def test_other_families_penalties(family, l1, l2):
     X, eta, random = mixed()
     y, weights = response(family, eta, random), random.uniform(0.5, 2, len(X))
