@@ -21,6 +21,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from glmwidgets.models import GLMClassifier, GLMRegressor
 
 L1 = 1e-3  # on deviance / (2n), with standardised columns
+WIDE = {"300 columns": ["logistic", "L1 logistic"], "5,000 columns": ["logistic"]}
 
 
 def ours(family, n):
@@ -122,10 +123,10 @@ def compare(label, family, X, y):
 def main():
     warnings.simplefilter("ignore")
     header("Table", "Model", "glmwidgets", "Fastest peer", "Ratio", "Peak MB, ours / peer")
-    for size in sys.argv[1:] or [*SIZES, "300 columns", "5,000 columns"]:
-        if size not in SIZES:
+    for size in sys.argv[1:] or [*SIZES, *WIDE]:
+        if size in WIDE:
             X, eta, random = table(*SHAPES[size])
-            for family in ["logistic"] + ["L1 logistic"] * (X.shape[1] < 1000):
+            for family in WIDE[size]:
                 compare(f"30k, {size}", family, X, target(family, eta, random))
             continue
         rows, numeric, categorical = SIZES[size]

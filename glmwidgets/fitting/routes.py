@@ -45,7 +45,7 @@ def fit_problem(
     size = len(penalty.l1)
     if problem.parts and size > _WIDE:
         raise needs_memory(f"A model of {size:,} coefficients, or any above {_WIDE:,},")
-    if penalty and _is_wide(problem):
+    if penalty and not problem.parts and (size > _WIDE or size > max(problem.n_rows, 500)):
         if isinstance(problem, MultinomialProblem):
             return problem, _fit_wide_multinomial(problem, strength)
         return problem, _fit_wide(problem, strength, near)
@@ -65,31 +65,35 @@ def fit_problem(
     return problem, solve(problem, penalty, start, information, tolerance)
 
 
-def _is_wide(problem: Problem) -> bool:
-    size = len(problem.penalised)
-    return not problem.parts and size > min(_WIDE, max(problem.n_rows, 500))
-
-
 @np.errstate(all="ignore")
 def _fit_wide(problem: Problem, strength: Strength, near: Solution | None) -> Solution:
     """Fit without the numeric columns that an L1 penalty keeps at zero, letting them in by turns."""
     l1 = strength.penalty(problem).l1
     coef = problem.null_coef() if near is None else near.coef.copy()
+    most = MAX_COEFFICIENTS if l1.any() else min(MAX_COEFFICIENTS, problem.n_rows)
     used = (coef != 0) | (l1 == 0) | ~problem.matrix.is_dense
-    used[0], solution = True, None
+    used[0] = True  # so that there is something to fit
+    used[_entering(problem, l1, coef, used)] = True
     while True:
-        excess = np.where(used, 0, np.abs(problem.evaluate(coef, exact=False)[1]) - l1)
-        if solution is not None and not (excess > 0).any():
-            return replace(solution, coef=coef, information=None)
-        steepest = np.argsort(-excess)[: max(2 * np.count_nonzero(coef), 500)]
-        used[steepest[excess[steepest] > 0]] = True
         fewer = replace(problem, matrix=problem.matrix.narrowed(np.flatnonzero(used)))
         penalty = strength.penalty(fewer)
-        most = MAX_COEFFICIENTS if l1.any() else min(MAX_COEFFICIENTS, problem.n_rows)
         too_many = used.sum() > most or np.count_nonzero(~fewer.matrix.is_dense) > _WIDE
         guide = wide_step(fewer, penalty) if too_many else fewer.information(coef[used])
         solution = solve(fewer, penalty, coef[used], guide, tolerance=1e-13)
         coef[used] = solution.coef
+        entering = _entering(problem, l1, coef, used)
+        if len(entering) == 0:
+            return replace(solution, coef=coef, information=None)
+        used[entering] = True
+
+
+def _entering(problem: Problem, l1: Array, coef: Array, used: Array) -> Array:
+    """The steepest of the unused columns whose slope beats the penalty."""
+    if used.all():
+        return np.zeros(0, int)
+    excess = np.where(used, 0, np.abs(problem.evaluate(coef, exact=False)[1]) - l1)
+    steepest = np.argsort(-excess)[: max(2 * np.count_nonzero(coef), 500)]
+    return steepest[excess[steepest] > 0]
 
 
 def _fit_negative_binomial(problem: Problem, strength: Strength) -> tuple[Problem, Solution]:
