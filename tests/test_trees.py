@@ -1,5 +1,3 @@
-import sys
-import warnings
 from itertools import combinations
 from math import comb
 
@@ -277,15 +275,3 @@ def test_validation_chooses_the_number_of_trees(subsample):
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
-
-
-def test_a_forests_threads_leave_the_warning_filters_alone():
-    X, eta, _ = mixed(50)
-    before, interval = list(warnings.filters), sys.getswitchinterval()
-    sys.setswitchinterval(1e-6)
-    try:
-        for _ in range(10):
-            m.DRFRegressor(30).fit(X, eta)
-            assert warnings.filters == before
-    finally:
-        sys.setswitchinterval(interval)

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any, TypeVar
@@ -121,7 +122,8 @@ class Partitions:
             if (client := _client()) is None:
                 keys = {leaf.key for leaf in leaves}
                 after_task = None, None, None, lambda key, *_: key in keys and advance(), None
-                return level[0].compute(callbacks=[after_task], optimize_graph=False)
+                with warnings.catch_warnings():  # libraries that set filters race in threads
+                    return level[0].compute(callbacks=[after_task], optimize_graph=False)
             futures = client.compute([level[0], *map(dask.delayed(_done), leaves)])
             try:
                 for _ in distributed.as_completed(futures[1:], with_results=True):

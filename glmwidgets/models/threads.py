@@ -1,25 +1,44 @@
 """How many threads scikit-learn's trees get."""
 
+import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
-import joblib
+from joblib.parallel import ThreadingBackend, parallel_config
 from threadpoolctl import ThreadpoolController
 
 _pools = cache(ThreadpoolController)
+_one_forest_at_a_time = threading.RLock()  # each has its own threads, and Dask's would race them
+
+
+class _ForestThreads(ThreadingBackend):
+    """Gives the threads a copy of the warning filters.
+
+    Each of scikit-learn's tasks empties the process's filters and refills them from the caller's
+    list. Two at once can empty that very list, which loses the filters and prints a false warning.
+    """
+
+    def start_call(self) -> None:
+        self._own_filters = warnings.catch_warnings()
+        self._own_filters.__enter__()
+
+    def stop_call(self) -> None:
+        self._own_filters.__exit__(None, None, None)
 
 
 @contextmanager
-def threads_for(rows: int, fitting: bool = False) -> Iterator[None]:
+def threads_for(model: Any, rows: int, fitting: bool = False) -> Iterator[None]:
     """Every core where that pays, and otherwise one. A forest's own ``n_jobs`` comes first."""
-    with ExitStack() as stack:
-        # A forest's threads race to save and restore the warning filters, and can leave none.
-        stack.enter_context(warnings.catch_warnings())
-        if fitting or rows > 2000:
-            stack.enter_context(joblib.parallel_config("threading", n_jobs=-1))
+    if hasattr(model, "n_jobs"):
+        n_jobs = -1 if fitting or rows > 2000 else 1
+        with _one_forest_at_a_time, parallel_config(_ForestThreads(), n_jobs=n_jobs):
+            yield
+    elif rows < (20_000 if fitting else 2000):
         # Boosting's threads wait for each other at every node: very slow on a busy machine.
-        if rows < (20_000 if fitting else 2000):
-            stack.enter_context(_pools().limit(limits=1, user_api="openmp"))
+        with _pools().limit(limits=1, user_api="openmp"):
+            yield
+    else:
         yield

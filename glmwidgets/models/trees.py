@@ -76,7 +76,7 @@ class TreeModel(TableEstimator):
         for basis in design.bases:
             if isinstance(basis, Numbers):
                 _keep_digits(basis, split)
-        with threads_for(len(table), fitting=True):
+        with threads_for(estimator, len(table), fitting=True):
             estimator.fit(tree_columns(training, table), target(split), split.weights)
         self.design_, self.estimator_ = design, estimator
         self._remember_columns(table, features)
@@ -86,7 +86,7 @@ class TreeModel(TableEstimator):
 
     def _call(self, method: str, X: Any) -> Array:
         table = self.table_for(X)
-        with threads_for(len(table)):
+        with threads_for(self.estimator_, len(table)):
             call = getattr(self.estimator_, method)
             return np.concatenate(
                 [call(tree_columns(self.design_, piece)) for _, piece in table.pieces()]

@@ -114,7 +114,7 @@ class Average(_Scikit):
         return [[_arrays(m.tree_, self._values(m) / len(self._members)) for m in self._members]]
 
     def raw(self, columns: Any) -> Array:
-        with threads_for(columns.shape[0]):
+        with threads_for(self.model, columns.shape[0]):
             output = (self.model.predict_proba if self.classes else self.model.predict)(columns)
         return output.reshape(len(output), -1)[:, self._scores]
 
@@ -166,9 +166,9 @@ class Boosted(_Scikit):
         return scores.reshape(len(scores), -1)
 
     def raw(self, columns: Any) -> Array:
-        return self._on_link(
-            (self.model.decision_function if self.classes else self.model.predict)(columns)
-        )
+        with threads_for(self.model, columns.shape[0]):
+            output = (self.model.decision_function if self.classes else self.model.predict)(columns)
+        return self._on_link(output)
 
     def stages(self, columns: Any) -> Iterator[tuple[int, Array]]:
         staged = self.model.staged_decision_function if self.classes else self.model.staged_predict

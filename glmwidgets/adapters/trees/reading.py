@@ -16,6 +16,7 @@ from glmwidgets.data.split import Split
 from glmwidgets.data.witnesses import witness_rows
 from glmwidgets.errors import UnsupportedModelError
 from glmwidgets.fitting.bases import Levels, Numbers
+from glmwidgets.models.threads import threads_for
 from glmwidgets.models.trees import TreeModel, tree_columns
 
 
@@ -79,7 +80,9 @@ def theirs(model: Unwrapped, ensemble: Ensemble, lineage: Lineage, train: Split)
         adapter.family, adapter.backward = transformed_family(ensemble.family), model.backward
     rows = train.table.take(witness_rows(train.table, []))
     own = model.predict if hasattr(model.whole, "fit") else ensemble.own_means  # type: ignore[attr-defined]
-    require_same(adapter.means(adapter.scores(rows)), own(lineage.source.run(rows)), rows)
+    with threads_for(model.final, len(rows)):
+        expected = own(lineage.source.run(rows))
+    require_same(adapter.means(adapter.scores(rows)), expected, rows)
     if ensemble.work < 1e7:  # otherwise the check waits for the next row that is explained
         adapter.shap(rows.take(range(min(len(rows), 5))))
     return adapter
