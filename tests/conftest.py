@@ -6,6 +6,8 @@ import pytest
 from hypothesis import settings
 
 ROOT = Path(__file__).parent.parent
+# scikit-learn's boosting, when a test calls it directly, can raise a false warning from its threads.
+os.environ["OMP_NUM_THREADS"] = "1"
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 

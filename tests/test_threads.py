@@ -6,19 +6,26 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import dask.dataframe as dd
+import numpy as np
 import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from tables import mixed
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import glmwidgets as gw
 from glmwidgets.data.cluster import Partitions
-from glmwidgets.models import DRFRegressor
+from glmwidgets.models import DRFRegressor, GBMRegressor
 from glmwidgets.models.threads import threads_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")  # from importing shap
 X, y, _ = mixed(2100)
 NUMBERS = X[["age", "score"]].fillna(0)
+
+
+@pytest.fixture(autouse=True)
+def two_threads():
+    with threadpool_limits(2, user_api="openmp"):
+        yield
 
 
 @pytest.fixture
@@ -51,6 +58,11 @@ def test_our_forest(race):
     race(lambda: DRFRegressor(20, max_depth=2).fit(X, y).predict(X))
 
 
+def test_our_boosting_on_a_large_table(race):
+    columns = np.random.default_rng(0).integers(0, 5, (20_000, 40))
+    race(lambda: GBMRegressor(1, max_depth=1).fit(columns, columns[:, 0] / 3))
+
+
 def test_a_users_forest_with_its_own_threads(race):
     forest = RandomForestRegressor(20, max_depth=2).fit(NUMBERS, y).set_params(n_jobs=2)
     race(lambda: gw.explain(forest, NUMBERS[:50], y[:50]).accuracy())
@@ -78,9 +90,11 @@ def test_a_users_boosting_predicts_few_rows_on_one_thread():
 
     class Watched(HistGradientBoostingRegressor):
         def predict(self, X):
-            pools = [pool for pool in threadpool_info() if "scikit_learn" in pool["filepath"]]
-            seen.extend(pool["num_threads"] for pool in pools if pool["user_api"] == "openmp")
+            pools = [pool for pool in threadpool_info() if pool["user_api"] == "openmp"]
+            seen.append(min(pool["num_threads"] for pool in pools))
             return super().predict(X)
 
-    gw.explain(Watched(max_iter=3).fit(NUMBERS, y), NUMBERS[:50], y[:50]).local(0)
+    with threadpool_limits(1, user_api="openmp"):
+        model = Watched(max_iter=3).fit(NUMBERS, y)
+    gw.explain(model, NUMBERS[:50], y[:50]).local(0)
     assert set(seen) == {1}
