@@ -246,6 +246,7 @@ def test_the_default_target_of_an_experiment_is_checked():
         ({"status": y.map({0: "lost", 1: "won"})}, "'status' follows the target exactly"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Column 'city' has levels that differ")  # fit's own; see below
 def test_oddities_get_a_note(door, changes, note):
     assert pd.Series(door(X.assign(**changes), y).notes).str.contains(note).any()
 
@@ -267,6 +268,33 @@ def test_an_empty_column_gets_a_note_and_a_clean_table_none():
     assert gw.explain(GLMClassifier(), unused, y).notes == []
     new = gw.explain(pipeline(), X, y, test=(X.assign(city=X.city.str.upper()), y))
     assert "'city' has levels that the training rows lack" in new.notes[-1]
+
+
+@pytest.mark.parametrize("model", [GLMClassifier(), TreeClassifier(2)])
+def test_an_estimator_warns_of_levels_that_differ_only_in_case_or_spaces(model):
+    typed = X.assign(city=["oslo ", *X.city[1:]])
+    with pytest.warns(UserWarning, match="'city' has levels that differ only in case or spaces"):
+        clone(model).fit(typed, y)
+    fitted = clone(model).fit(X, y)
+    ex = gw.explain(fitted, X, y)
+    for call in (fitted.predict, fitted.predict_proba, ex.predict, ex.contributions):
+        with pytest.warns(UserWarning, match=r"'city' is 'oslo ' in 1 row \(index 0\).*'Oslo'"):
+            call(typed)
+        call(X.assign(city="Lima"))  # a level that is really new is no slip
+        call(typed.astype({"city": "category"})[1:])  # nor is one that no row has
+
+
+@pytest.mark.parametrize("model", [GLMClassifier, TreeClassifier, pipeline])
+def test_a_text_column_that_is_empty_in_the_test_rows_is_still_text(model):
+    train = X.assign(city=X.city.mask(X.index < 9))
+    clean = train[:9]
+    read = pd.read_csv(io.StringIO(clean.to_csv(index=False)))
+    assert read.city.dtype == float
+    ours, theirs = (gw.explain(model(), train, y, test=(rows, y[:9])) for rows in (read, clean))
+    np.testing.assert_allclose(ours.accuracy(), theirs.accuracy())
+    np.testing.assert_allclose(ours.predict(read), theirs.predict(clean))
+    edited = ours.local(0, use_test=True, edits={"city": "Oslo"})
+    assert edited.prediction == pytest.approx(theirs.predict(clean.assign(city="Oslo"))[0])
 
 
 WIDE = pd.DataFrame(random.normal(size=(300, 200))).add_prefix("x")

@@ -1,8 +1,9 @@
 """Faults in a table that would otherwise give a plausible but wrong model."""
 
 import re
+import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -85,11 +86,15 @@ def mostly(pattern: re.Pattern[str], table: Table, name: Name) -> bool:
     return bool(len(used) and counts @ matches >= 0.6 * counts.sum())
 
 
+def _spelling(level: Any) -> str:
+    return " ".join(str(level).casefold().split())
+
+
 def near_duplicates(what: str, levels: Iterable[Any]) -> str | None:
     """A sentence on the levels that differ only in case or spaces, if any do."""
     spellings = defaultdict(list)
     for level in levels:
-        spellings[" ".join(str(level).casefold().split())].append(level)
+        spellings[_spelling(level)].append(level)
     twins = [level for group in spellings.values() if len(group) > 1 for level in group]
     if not twins:
         return None
@@ -97,6 +102,22 @@ def near_duplicates(what: str, levels: Iterable[Any]) -> str | None:
         f"{what} has levels that differ only in case or spaces ({listing(twins, 6)}). Merge them "
         "with .str.strip().str.lower()."
     )
+
+
+def warn_of_misspellings(table: Table, known: Mapping[Name, list[Any]]) -> None:
+    """Warn of values that are new to a model, but one of its levels except for case or spaces."""
+    for name, levels in known.items():
+        codes, values = table.codes(name)
+        new = set(values) - set(levels)
+        meant = {_spelling(level): level for level in levels if level is not None} if new else {}
+        for at, value in enumerate(values if new else []):
+            if value in new and _spelling(value) in meant and (rows := codes == at).any():
+                warnings.warn(
+                    f"Column {name!r} is {value!r} in {table.describe(rows)}, which is predicted "
+                    f"as an unknown level. The model knows {meant[_spelling(value)]!r}; spell it so.",
+                    stacklevel=2,
+                )
+                break
 
 
 def check_target_absent(table: Table, features: Sequence[Name], y: pd.Series) -> None:

@@ -174,6 +174,22 @@ class Table:
             )
         return self.renamed(names)
 
+    def typed_like(self, other: "Table") -> "Table":
+        """The table, with an empty column holding text if it does in ``other``.
+
+        pandas reads an empty column as numbers.
+        """
+        empty = [
+            name
+            for name, dtype in self.dtypes.items()
+            if name in other.dtypes
+            and dtype is not other.dtypes[name]
+            and types.is_float_dtype(dtype)
+            and not other.is_numeric(name)
+            and self.series(name).isna().all()
+        ]
+        return Table(self.data.astype(dict.fromkeys(empty, object)), self.named) if empty else self
+
     def renamed(self, names: Sequence[Name]) -> "Table":
         """The same columns under other names."""
         return Table(self.data.set_axis(list(names), axis="columns"))

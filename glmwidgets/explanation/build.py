@@ -85,7 +85,10 @@ def explain(
         if not adapter.named and own != names and set(own) == set(names):  # it goes by position
             held_out = held_out.with_columns(names)
         held_out = _conformed(held_out, adapter)
-    return _explanation(adapter, _conformed(train, adapter), held_out)
+    train = _conformed(train, adapter)
+    if held_out is not None and held_out.in_memory:
+        held_out = replace(held_out, table=held_out.table.typed_like(train.table))
+    return _explanation(adapter, train, held_out)
 
 
 def explanation_of(model: Any, train: Split, test: Split | None) -> Explanation:

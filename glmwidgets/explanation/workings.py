@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from glmwidgets.adapters.base import Coefficients, Decomposition
+from glmwidgets.data.checks import warn_of_misspellings
 from glmwidgets.data.inputs import as_table
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Edits, Name, Table
@@ -101,7 +102,15 @@ class Workings:
         return self._once(("feature", name), lambda: Feature(name, self.adapter, self.train))
 
     def _table(self, frame: Any) -> Table:
-        return self.adapter.conform(as_table(frame))
+        table = self.adapter.conform(as_table(frame))
+        if not self.adapter.is_foreign:  # another library's model has its own rule for new levels
+            warn_of_misspellings(table, self._known_levels)
+        # A cluster's workers get no training rows, and their partitions have settled dtypes.
+        return table if self.train is None else table.typed_like(self.train.table)
+
+    @cached_property
+    def _known_levels(self) -> dict[Name, list[Any]]:
+        return {name: known for name in self.features if (known := self.adapter.levels(name))}
 
     def scores(self, use_test: bool = False) -> Array:
         """The model's link-scale output for the rows of a split that are `Split.at_hand`."""

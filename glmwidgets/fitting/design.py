@@ -171,6 +171,12 @@ class Design:
         return list(dict.fromkeys(name for basis in self.bases for name in basis.columns))
 
     @cached_property
+    def levels(self) -> dict[Name, list[Any]]:
+        """The levels of each column that is read as categories."""
+        sources = (getattr(basis, "source", None) or basis for basis in self.bases)
+        return {basis.columns[0]: basis.levels for basis in sources if isinstance(basis, Levels)}
+
+    @cached_property
     def labels(self) -> list[str]:
         """Each column's name, with its term if the name alone is only a level."""
         return [INTERCEPT, *(label for block in self.blocks for label in block.labels)]

@@ -10,11 +10,12 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from glmwidgets.data.checks import check_target_absent
+from glmwidgets.data.checks import check_target_absent, near_duplicates, warn_of_misspellings
 from glmwidgets.data.inputs import as_table, by_partition
 from glmwidgets.data.split import Split, as_split, classes_of, is_column_name, lined_up, target_name
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import DataError, listing
+from glmwidgets.fitting.design import Design
 
 
 class TableEstimator(BaseEstimator):
@@ -32,7 +33,11 @@ class TableEstimator(BaseEstimator):
             message = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(message, DataConversionWarning, stacklevel=2)
         reserved = [sample_weight] * is_column_name(sample_weight)
-        return self.fit_rows(as_split(X, y, sample_weight), reserved)
+        self.fit_rows(as_split(X, y, sample_weight), reserved)
+        for name, levels in self.levels_.items():
+            if twins := near_duplicates(f"Column {name!r}", filter(None, levels)):
+                warnings.warn(twins, stacklevel=2)
+        return self
 
     def fit_rows(self, split: Split, reserved: Sequence[Name] = ()) -> Self:
         """`fit` for rows that are already checked. The ``reserved`` columns are not features."""
@@ -47,9 +52,9 @@ class TableEstimator(BaseEstimator):
         check_target_absent(split.table, features, split.y)
         return split, features
 
-    def _remember_columns(self, table: Table, features: list[Name]) -> None:
+    def _remember_columns(self, table: Table, features: list[Name], design: Design) -> None:
         self.features_, self.columns_, self.named_ = features, table.names, table.named
-        self.n_features_in_ = len(self.columns_)
+        self.n_features_in_, self.levels_ = len(self.columns_), design.levels
         self.__dict__.pop("feature_names_in_", None)
         if table.named and all(isinstance(name, str) for name in self.columns_):
             self.feature_names_in_ = np.array(self.columns_, dtype=object)
@@ -59,6 +64,8 @@ class TableEstimator(BaseEstimator):
         check_is_fitted(self)
         table = as_table(X).conformed(self.columns_, self.named_, type(self).__name__)
         table.require(self.features_)
+        if not isinstance(X, Table):  # which an Explanation has, with notes of its own
+            warn_of_misspellings(table, self.levels_)
         return table
 
     def __sklearn_tags__(self) -> Tags:

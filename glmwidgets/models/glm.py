@@ -127,7 +127,7 @@ class GLM(TableEstimator):
             design, problem, classes, strength, getattr(self, "huber_threshold", 0), near
         )
         self.fit_.scale = self.scale
-        self._remember_columns(table, features)
+        self._remember_columns(table, features, design)
         if classes is not None:
             self.classes_ = class_array(classes)
         return self

@@ -15,7 +15,7 @@ from glmwidgets.adapters.trees.ensemble import Ensemble
 from glmwidgets.data.split import Split
 from glmwidgets.data.witnesses import witness_rows
 from glmwidgets.errors import UnsupportedModelError
-from glmwidgets.fitting.bases import Levels, Numbers
+from glmwidgets.fitting.bases import Numbers
 from glmwidgets.models.threads import threads_for
 from glmwidgets.models.trees import TreeModel, tree_columns
 
@@ -38,8 +38,6 @@ def ours(model: TreeModel, train: Split) -> TreeAdapter:
         for basis in design.bases
         for name in basis.names
     ]
-    coded = [getattr(basis, "source", None) or basis for basis in design.bases]
-    levels = {basis.label: basis.levels for basis in coded if isinstance(basis, Levels)}
 
     def notes(train: Split, test: Split | None) -> list[str]:
         found = design_notes(design, train, test)
@@ -48,7 +46,7 @@ def ours(model: TreeModel, train: Split) -> TreeAdapter:
         ]
 
     given = TreeInput(
-        remembered(partial(tree_columns, design)), sources, design.labels[1:], levels, notes
+        remembered(partial(tree_columns, design)), sources, design.labels[1:], design.levels, notes
     )
     adapter = TreeAdapter(ensemble, given, train, model.columns_, model.named_)
     adapter.is_foreign = False
