@@ -62,7 +62,7 @@ class LinearAdapter(DesignAdapter):
     @cached_property
     def _sources(self) -> dict[Name, Basis]:
         """What first reads each column: its levels, its numbers, or a function of it."""
-        sources = [getattr(basis, "source", None) or basis for basis in reversed(self.design.bases)]
+        sources = [basis.origin for basis in reversed(self.design.bases)]
         return {name: source for source in sources for name in source.columns}
 
     def levels(self, feature: Name) -> list[Any] | None:

@@ -108,9 +108,10 @@ def warn_of_misspellings(table: Table, known: Mapping[Name, list[Any]]) -> None:
     """Warn of values that are new to a model, but one of its levels except for case or spaces."""
     for name, levels in known.items():
         codes, values = table.codes(name)
-        new = set(values) - set(levels)
-        meant = {_spelling(level): level for level in levels if level is not None} if new else {}
-        for at, value in enumerate(values if new else []):
+        if not (new := set(values) - set(levels)):
+            continue
+        meant = {_spelling(level): level for level in levels if level is not None}
+        for at, value in enumerate(values):
             if value in new and _spelling(value) in meant and (rows := codes == at).any():
                 warnings.warn(
                     f"Column {name!r} is {value!r} in {table.describe(rows)}, which is predicted "

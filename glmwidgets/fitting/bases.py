@@ -52,6 +52,11 @@ class Basis:
     is_coded: ClassVar[bool] = False  # whether rows are always looked up by a code
 
     @property
+    def origin(self) -> "Basis":
+        """What reads the user's column: the basis that feeds this one, or else itself."""
+        return getattr(self, "source", None) or self
+
+    @property
     def width(self) -> int:
         """The number of design columns."""
         return len(self.names)

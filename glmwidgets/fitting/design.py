@@ -173,7 +173,7 @@ class Design:
     @cached_property
     def levels(self) -> dict[Name, list[Any]]:
         """The levels of each column that is read as categories."""
-        sources = (getattr(basis, "source", None) or basis for basis in self.bases)
+        sources = (basis.origin for basis in self.bases)
         return {basis.columns[0]: basis.levels for basis in sources if isinstance(basis, Levels)}
 
     @cached_property

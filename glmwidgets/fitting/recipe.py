@@ -142,7 +142,7 @@ class Recipe:
 
 def _missing_flag(table: Table, basis: Basis) -> list[Block]:
     """A flag for where a numeric column was imputed."""
-    name, source = basis.label, getattr(basis, "source", None) or basis
+    name, source = basis.label, basis.origin
     if not isinstance(source, Numbers) or not table.has_gaps(name):
         return []
     flag = Curve(name, (name,), [f"{name} is missing"], partial(_is_missing, name), measured=False)
