@@ -1,4 +1,5 @@
-// A panel's heading and error line, and the tooltips and download of its chart.
+// A panel's heading and error line, and the download of its chart.
+import { watchChart } from "./chart.js";
 import { element } from "./dom.js";
 
 /** @typedef {{title: string, subtitle: string, error: string, status: string, progress: number, legend: Record<string, string>, tips: string[], savable: boolean}} Caption */
@@ -72,25 +73,6 @@ function render({ model, el }) {
   model.on("change:progress", resume);
   resume();
 
-  /**
-   * bqplot's own tooltip would show slot numbers, so the hovered shape gets an SVG title.
-   * @param {Event} event
-   */
-  function hover({ target }) {
-    if (!(target instanceof SVGElement) || !el.closest(".gw-panel")?.contains(target)) return;
-    // d3 keeps a node's datum here: a bar has an index, and a tick on an upright axis is one.
-    const datum = /** @type {any} */ (target).__data__;
-    const isLabel = target
-      .closest(".gw-bars .tick")
-      ?.getAttribute("transform")
-      ?.startsWith("translate(0,");
-    const tip = model.get("tips")[target.matches("rect.bar") ? datum.index : isLabel ? datum : -1];
-    if (tip === undefined) return;
-    const node = document.createElementNS("http://www.w3.org/2000/svg", "title");
-    node.textContent = tip;
-    target.append(node);
-    target.addEventListener("pointerleave", () => node.remove(), { once: true });
-  }
   /** ipywidgets gives a slider's handle no name. @param {Event} event */
   function nameSlider({ target }) {
     if (!(target instanceof HTMLElement) || !target.matches(".gw-panel .noUi-handle")) return;
@@ -98,7 +80,7 @@ function render({ model, el }) {
   }
   const listening = new AbortController();
   const { signal } = listening;
-  document.addEventListener("pointerover", hover, { signal });
+  watchChart(el, model, signal);
   document.addEventListener("focusin", nameSlider, { signal });
   for (const kind of ["pointerdown", "keydown", "change"]) {
     document.addEventListener(kind, giveWay, { signal, capture: true });
