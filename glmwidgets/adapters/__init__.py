@@ -13,7 +13,6 @@ from glmwidgets.data.table import Name
 from glmwidgets.errors import SettingError, UnsupportedModelError
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.fit import Fit
-from glmwidgets.fitting.inference import SEARCHED
 from glmwidgets.models.base import TableEstimator
 from glmwidgets.models.glm import GLM
 from glmwidgets.models.trees import TreeModel
@@ -90,9 +89,7 @@ def _adapt_wrapped(
         if isinstance(final, TreeModel):
             return reading.ours(final, train), train
         assert isinstance(final, GLM)
-        fit = final.fit_
-        if unwrapped.searched:
-            fit = replace(fit, inference=fit.inference.without_errors(SEARCHED))
+        fit = final.fit_.after_search() if unwrapped.searched else final.fit_
         return _ours(final, fit), train
     read = next((_READERS[kind] for kind in type(final).__mro__ if kind in _READERS), None)
     ensemble = None if read else reading.ensemble_of(final)

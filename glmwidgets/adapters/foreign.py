@@ -23,6 +23,7 @@ from glmwidgets.fitting.bases import Levels
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import Family
 from glmwidgets.fitting.inference import Uncertainty
+from glmwidgets.fitting.validity import Circumstances
 
 
 @dataclass
@@ -37,7 +38,7 @@ class ForeignModel:
     classes: list[Any] | None = None
     has_intercept: bool = True
     offset: Offset = field(default_factory=Offset)
-    withheld: str | None = None  # why it can have no standard errors, if that is known already
+    circumstances: Circumstances = field(default_factory=Circumstances)  # as the library tells them
     uncertainty: Uncertainty | None = None  # the library's own
     other_errors: str | None = None  # what that assumes, if not what R's glm would
     statistics: dict[str, Any] = field(default_factory=dict)  # where ours would be wrong

@@ -16,7 +16,7 @@ from glmwidgets.data.table import Array, Table
 from glmwidgets.errors import UnsupportedModelError
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import Family, as_family
-from glmwidgets.fitting.inference import PENALISED
+from glmwidgets.fitting.validity import Circumstances
 
 _POWERS = {0: "gaussian", 1: "poisson", 2: "gamma", 3: "inverse_gaussian"}
 
@@ -39,18 +39,16 @@ def linear(model: Unwrapped, lineage: Lineage, offset: Offset, labels: bool) -> 
     def predict(table: Table) -> Array:
         return final.predict(lineage.run(table), offset=offset(table))
 
-    family, withheld = _family(final), None
-    if np.any(getattr(final, "alpha_", getattr(final, "alpha", None)) or 0) or getattr(
-        final, "alpha_search", False
-    ):
-        withheld = PENALISED
-    elif lineage.saw_target or model.searched:
-        withheld = (
-            f"The target was used in {lineage.saw_target or 'a search'} (selection or encoding)"
-        )
+    family = _family(final)
+    alpha = getattr(final, "alpha_", getattr(final, "alpha", None))
+    circumstances = Circumstances(
+        penalised=bool(np.any(alpha or 0) or getattr(final, "alpha_search", False)),
+        saw_target=lineage.saw_target,
+        searched=model.searched,
+    )
     return ForeignModel(
         lineage.atoms, columns, np.r_[final.intercept_, final.coef_].astype(float)[:, None], family, predict,
-        [0, 1] if family.name == "binomial" and labels else None, final.fit_intercept, offset, withheld,
+        [0, 1] if family.name == "binomial" and labels else None, final.fit_intercept, offset, circumstances,
         notes=lineage.notes,
     )  # fmt: skip
 

@@ -17,7 +17,8 @@ from glmwidgets.errors import DataError, SettingError, UnsupportedModelError, co
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import Family, as_family
 from glmwidgets.fitting.formula import Formula
-from glmwidgets.fitting.inference import PENALISED, Uncertainty
+from glmwidgets.fitting.inference import Uncertainty
+from glmwidgets.fitting.validity import Circumstances
 
 _FAMILIES = {
     "OLS": ("gaussian", None),
@@ -72,7 +73,7 @@ def adapt(result: Any, given: Split | None, offset: Offset) -> tuple[ForeignAdap
         rows=rows,
     )
     if type(result).__name__.startswith(("Regularized", "L1")):
-        own.withheld = PENALISED
+        own.circumstances = Circumstances(penalised=True)
     else:
         own.uncertainty = _uncertainty(result, arranged)
         own.statistics, own.other_errors = _statistics(result), _other_errors(result)

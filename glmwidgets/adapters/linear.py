@@ -142,5 +142,5 @@ class LinearAdapter(DesignAdapter):
 
     def anova(self, sequential: bool) -> pd.DataFrame:
         if self._inference.withheld:
-            raise UnavailableError(f"{self._inference.withheld}, so terms cannot be tested.")
+            raise UnavailableError(f"{self._inference.withheld.text}, so terms cannot be tested.")
         return self._inference.anova(sequential)

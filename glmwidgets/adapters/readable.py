@@ -14,6 +14,7 @@ from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.data.witnesses import witness_rows
 from glmwidgets.fitting.bases import Basis, Encoded, Levels, Numbers
 from glmwidgets.fitting.design import INTERCEPT, joined
+from glmwidgets.fitting.validity import why_invalid
 
 if TYPE_CHECKING:
     from glmwidgets.adapters.foreign import ForeignModel
@@ -47,7 +48,8 @@ def readable_coefficients(
             if isinstance(basis, Numbers):
                 found = _lines(basis, train, original_scale)
             elif isinstance(basis, Lookup):
-                found = _levels(basis, train, model.has_intercept and model.withheld is None)
+                plain = why_invalid(model.circumstances) is None
+                found = _levels(basis, train, model.has_intercept and plain)
             else:
                 found = _straight(basis, train, original_scale)
             restated += [] if found is None else [(cells, found)]

@@ -16,11 +16,12 @@ from glmwidgets.errors import UnavailableError
 from glmwidgets.fitting.bases import Basis
 from glmwidgets.fitting.design import Block, Design, joined
 from glmwidgets.fitting.fit import Fit, Target, as_problem, fit_glm
-from glmwidgets.fitting.inference import Inference, Uncertainty, no_errors
+from glmwidgets.fitting.inference import Inference, Uncertainty
 from glmwidgets.fitting.limits import MAX_COEFFICIENTS
 from glmwidgets.fitting.parts import problem_over
 from glmwidgets.fitting.problems import Problem
 from glmwidgets.fitting.solver import Solution
+from glmwidgets.fitting.validity import Circumstances, Reason, why_invalid
 
 if TYPE_CHECKING:
     from glmwidgets.adapters.foreign import ForeignModel
@@ -91,37 +92,41 @@ class Refit:
         return fit, fit.inference
 
     @cached_property
-    def withheld(self) -> str | None:
-        """Why there are no standard errors, if there are none."""
-        if self.model.withheld:
-            return self.model.withheld
-        if self.rows.y is None:
-            return "Without y the fit cannot be checked against the data"
-        if self.model.coef.size > MAX_COEFFICIENTS:
-            return f"The model has more than {MAX_COEFFICIENTS:,} coefficients"
-        if len(self.rows.y.unique()) < len(self.model.classes or []):
-            return "These rows lack some classes, and are not the ones that the model was fitted on"
+    def _circumstances(self) -> Circumstances:
+        """The library's account and, unless that settles it, what a refit shows."""
+        y = self.rows.y
+        facts = replace(
+            self.model.circumstances,
+            has_target=y is not None,
+            too_many_coefficients=self.model.coef.size > MAX_COEFFICIENTS,
+            has_all_classes=y is None or len(y.unique()) >= len(self.model.classes or []),
+        )
+        if why_invalid(facts):
+            return facts
         best = self._best[1]
-        if best.withheld:
-            return best.withheld
-        if self.model.other_errors and best.solution.drift is not None:
-            return "Separation leaves the result's own covariance meaningless"
         with np.errstate(all="ignore"):
             gap = self._problem.evaluate(self._own_coef)[0] - best.statistics["deviance"]
         rounding = 1e-12 * best.statistics["null_deviance"]
-        if gap <= _CLOSE * np.nan_to_num(best.spread["dispersion"]) + rounding:
-            return None
-        return (
-            "The coefficients are not the maximum-likelihood fit of these rows: the model was "
-            "fitted on other data or with other weights, or its solver stopped early (try a smaller tol)"
+        separated = best.solution.drift is not None
+        return replace(
+            facts,
+            on_boundary=best.circumstances.on_boundary,
+            converged=best.circumstances.converged,
+            own_covariance_separated=bool(self.model.other_errors) and separated,
+            is_maximum=gap <= _CLOSE * np.nan_to_num(best.spread["dispersion"]) + rounding,
         )
+
+    @property
+    def withheld(self) -> Reason | None:
+        """Why there are no standard errors, if there are none."""
+        return why_invalid(self._circumstances)
 
     @cached_property
     def notes(self) -> list[str]:
         """Why there are no intervals, or what to know about them."""
         if self.withheld:
             fitted = "_best" in self.__dict__ and self._best[1].solution.drift is not None
-            return [*(self._best[0].notes[-1:] if fitted else []), no_errors(self.withheld)]
+            return [*(self._best[0].notes[-1:] if fitted else []), self.withheld.note]
         fit, inference = self._best
         notes = [note for note in fit.notes if not note.startswith("Aliased")]
         return notes + ([] if self.model.other_errors else inference.notes)
@@ -158,13 +163,13 @@ class Refit:
             return self._best[1].statistics | self.model.statistics
         solution = Solution(self._own_coef, np.nan, 0, True)
         return Inference(
-            self._names, self._problem, self._problem, solution, self.withheld
+            self._names, self._problem, self._problem, solution, self._circumstances
         ).statistics
 
     def anova(self, sequential: bool) -> pd.DataFrame:
         """A test per term."""
         if self.withheld:
-            raise UnavailableError(f"{self.withheld}, so terms cannot be tested.")
+            raise UnavailableError(f"{self.withheld.text}, so terms cannot be tested.")
         if self.model.other_errors:
             raise UnavailableError(
                 f"The result uses {self.model.other_errors}, which a likelihood-ratio test would "

@@ -18,7 +18,7 @@ from glmwidgets.adapters.foreign import ForeignModel
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import UnsupportedModelError
 from glmwidgets.fitting.families import Family, as_family
-from glmwidgets.fitting.inference import PENALISED, SEARCHED
+from glmwidgets.fitting.validity import Circumstances
 
 
 @dataclass
@@ -143,7 +143,6 @@ def linear(model: Unwrapped, lineage: Lineage) -> ForeignModel:
     def predict(table: Table) -> Array:
         return model.predict(lineage.source.run(table))
 
-    withheld = _why_no_errors(model, lineage)
     if model.calibrated:  # a sigmoid of the score is a rescaling of the coefficients
         rows = lineage.table.take(range(min(len(lineage.table), 500)))
         score, odds = final.decision_function(lineage.run(rows)), special.logit(predict(rows)[:, 1])
@@ -152,7 +151,8 @@ def linear(model: Unwrapped, lineage: Lineage) -> ForeignModel:
         coef = coef * times + plus * (np.arange(len(coef)) == 0)[:, None]
     result = ForeignModel(
         lineage.atoms, lineage.columns, coef, family, predict, classes,
-        getattr(final, "fit_intercept", True), withheld=withheld, notes=lineage.notes,
+        getattr(final, "fit_intercept", True), notes=lineage.notes,
+        circumstances=_circumstances(model, lineage),
     )  # fmt: skip
     if model.target is not None:
         result.family, result.backward = transformed_family(family), model.backward
@@ -170,10 +170,10 @@ def described(model: Unwrapped, lineage: Lineage, parts: dict[str, Any]) -> Fore
         rows = lineage.source.run(table)
         return parts["predict"](Pipeline(model.steps).transform(rows) if model.steps else rows)
 
-    withheld = f"The target was used in {lineage.saw_target}" if lineage.saw_target else None
+    circumstances = Circumstances(saw_target=lineage.saw_target, searched=model.searched)
     return ForeignModel(
         lineage.atoms, lineage.columns, coef, family, predict, classes and list(classes),
-        withheld=withheld, notes=lineage.notes,
+        circumstances=circumstances, notes=lineage.notes,
     )  # fmt: skip
 
 
@@ -200,7 +200,7 @@ def _regression_family(model: Any) -> Family:
     )
 
 
-def _why_no_errors(model: Unwrapped, lineage: Lineage) -> str | None:
+def _circumstances(model: Unwrapped, lineage: Lineage) -> Circumstances:
     final = model.final
     # scikit-learn 1.10 gives LogisticRegression an alpha, and its C is then text unless it was set.
     inverse = getattr(final, "C", None)
@@ -208,14 +208,12 @@ def _why_no_errors(model: Unwrapped, lineage: Lineage) -> str | None:
     unpenalised = isinstance(final, linear_model.LinearRegression) or np.all(
         np.asarray(strength, object) == 0
     )
-    if isinstance(final, linear_model.HuberRegressor | linear_model.QuantileRegressor):
-        return f"{type(final).__name__} has no likelihood"
-    if model.calibrated:
-        return "The coefficients were rescaled by calibration"
-    if not unpenalised and getattr(final, "penalty", "l2") is not None:
-        return PENALISED
-    if getattr(final, "class_weight", None) is not None:
-        return "The fit used class weights"
-    if lineage.saw_target:
-        return f"The target was used in {lineage.saw_target} (selection or encoding)"
-    return SEARCHED if model.searched else None
+    robust = isinstance(final, linear_model.HuberRegressor | linear_model.QuantileRegressor)
+    return Circumstances(
+        no_likelihood=type(final).__name__ if robust else None,
+        calibrated=model.calibrated,
+        penalised=not unpenalised and getattr(final, "penalty", "l2") is not None,
+        class_weights=getattr(final, "class_weight", None) is not None,
+        saw_target=lineage.saw_target,
+        searched=model.searched,
+    )

@@ -12,12 +12,13 @@ from glmwidgets.data.table import Array
 from glmwidgets.errors import DataError, SettingError, listing
 from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.families import Family
-from glmwidgets.fitting.inference import PENALISED, Inference
+from glmwidgets.fitting.inference import Inference
 from glmwidgets.fitting.matrix import as_matrix
 from glmwidgets.fitting.parts import problem_over
 from glmwidgets.fitting.problems import MultinomialProblem, Problem
 from glmwidgets.fitting.routes import MAX_THETA, Strength, fit_huber, fit_problem
 from glmwidgets.fitting.solver import Solution
+from glmwidgets.fitting.validity import Circumstances
 
 
 @dataclass(eq=False)
@@ -32,6 +33,10 @@ class Fit:
     aliased: Array  # design columns left out, with coefficient 0
     notes: list[str] = field(default_factory=list)
     scale: str | None = None  # how the design's columns are scaled, if comparably
+
+    def after_search(self) -> "Fit":
+        """The same fit, without the standard errors that a choice among candidates spoils."""
+        return replace(self, inference=self.inference.after_search())
 
 
 @dataclass(frozen=True)
@@ -127,19 +132,15 @@ def fit_glm(
     at_edge = not problem.family.is_unbounded and problem.reduce(
         lambda rows: rows.family.touches_edge(rows.fitted(found)[0]), any
     )
-    reason = None
-    if problem.family.name == "huber":
-        reason = "Huber regression has no likelihood"
-    elif strength.total:
-        reason = PENALISED
-    elif design.saw_target:
-        reason = f"The target was used in {design.saw_target}"
-    elif at_edge:
-        reason = "The fit is on a boundary"
-    elif not solution.converged and solution.drift is None:
-        reason = "The fit did not converge"
+    circumstances = Circumstances(
+        no_likelihood="Huber regression" if problem.family.name == "huber" else None,
+        penalised=strength.total > 0,
+        saw_target=design.saw_target,
+        on_boundary=at_edge,
+        converged=solution.converged or solution.drift is not None,
+    )
     estimated_theta = whole.family.theta != problem.family.theta
-    inference = Inference(design, whole, problem, solution, reason, estimated_theta)
+    inference = Inference(design, whole, problem, solution, circumstances, estimated_theta)
     notes = _notes(design, problem, solution, aliased)
     if at_edge:
         notes.append(

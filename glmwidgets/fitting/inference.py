@@ -15,15 +15,7 @@ from glmwidgets.fitting.problems import MultinomialProblem, Problem
 from glmwidgets.fitting.solver import Solution
 from glmwidgets.fitting.steps import cholesky
 from glmwidgets.fitting.submodels import deviance_table, null_deviance
-
-PENALISED = "The fit is penalised, which shrinks the coefficients towards zero"
-
-SEARCHED = "The target was used to choose among models (selection)"
-
-
-def no_errors(reason: str) -> str:
-    """The note for a model without standard errors."""
-    return f"{reason}, so there are no standard errors, intervals or p-values."
+from glmwidgets.fitting.validity import Circumstances, Reason, why_invalid
 
 
 @dataclass(frozen=True)
@@ -62,11 +54,11 @@ class Inference:
         whole: Problem,
         fitted: Problem,
         solution: Solution,
-        withheld: str | None = None,
+        circumstances: Circumstances,
         estimated_theta: bool = False,
     ) -> None:
         self.design, self.family, self.solution = design, fitted.family, solution
-        self.withheld = withheld  # why there are no standard errors, if there are none
+        self.circumstances = circumstances
         self.estimated_theta = estimated_theta
         self._rows: tuple[Problem, Problem] | None = (replace(whole, family=self.family), fitted)
 
@@ -75,10 +67,19 @@ class Inference:
         solution = replace(self.solution, information=None)
         return self.__dict__ | results | {"_rows": None, "solution": solution}
 
-    def without_errors(self, reason: str) -> "Inference":
-        """The same fit, for a reader who must not be given standard errors."""
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Inference":
+        return self  # nothing in it changes, and a copy by way of a pickle would lose the rows
+
+    @property
+    def withheld(self) -> Reason | None:
+        """Why there are no standard errors, if there are none."""
+        return why_invalid(self.circumstances)
+
+    def after_search(self) -> "Inference":
+        """The same fit, as the winner among candidates that the target chose between."""
         result = object.__new__(Inference)
-        result.__dict__ = self.__dict__ | {"withheld": self.withheld or reason, "uncertainty": None}
+        circumstances = replace(self.circumstances, searched=True)
+        result.__dict__ = self.__dict__ | {"circumstances": circumstances, "uncertainty": None}
         result.__dict__.pop("notes", None)
         return result
 
@@ -121,7 +122,8 @@ class Inference:
                 -deviance / 2 if self.family.name == "multinomial" else problem.reduce(of)
             )
         count = len(coef) + (self.family.estimates_dispersion or self.estimated_theta)
-        counts = self.withheld is None  # a penalised coefficient is not a whole parameter
+        # A penalised coefficient is not a whole parameter. One that won a search still is.
+        counts = why_invalid(replace(self.circumstances, searched=False)) is None
         return {
             "n": n,
             "rank": len(coef),
@@ -167,7 +169,7 @@ class Inference:
     def notes(self) -> list[str]:
         """Why there are no intervals, or why they may be too narrow."""
         if self.withheld:
-            return [no_errors(self.withheld)]
+            return [self.withheld.note]
         pearson, df = self.spread["pearson_chi2"], self.spread["df_residual"]
         if df == 0 and self.family.estimates_dispersion:
             return ["There are as many coefficients as rows, so there are no standard errors."]

@@ -22,6 +22,7 @@ class TableEstimator(BaseEstimator):
     """An estimator that finds its columns by name, or by position in an array."""
 
     features_: list[Name]
+    weighted_ = False  # whether it was fitted with weights
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to a DataFrame or an array. Weights may be a column's name."""
@@ -52,7 +53,8 @@ class TableEstimator(BaseEstimator):
         check_target_absent(split.table, features, split.y)
         return split, features
 
-    def _remember_columns(self, table: Table, features: list[Name], design: Design) -> None:
+    def _remember_columns(self, split: Split, features: list[Name], design: Design) -> None:
+        table, self.weighted_ = split.table, split.weights is not None
         self.features_, self.columns_, self.named_ = features, table.names, table.named
         self.n_features_in_, self.levels_ = len(self.columns_), design.levels
         self.__dict__.pop("feature_names_in_", None)

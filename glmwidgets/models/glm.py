@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 
 from glmwidgets.data.inputs import by_partition
 from glmwidgets.data.split import Split, as_names
-from glmwidgets.data.table import Array, Name, Table
+from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import SettingError
 from glmwidgets.fitting.design import Design, Offset
 from glmwidgets.fitting.families import Family, as_family
@@ -62,7 +62,7 @@ class Prepared(NamedTuple):
     problem: Problem
     classes: list[Any] | None
     units: PenaltyUnits
-    table: Table
+    split: Split
     features: list[Name]
 
 
@@ -111,13 +111,11 @@ class GLM(TableEstimator):
         )
         design, training = recipe.learn(split, features, target)
         problem = as_problem(training, target, split)
-        return Prepared(
-            design, problem, target.classes, self._units(problem), split.table, features
-        )
+        return Prepared(design, problem, target.classes, self._units(problem), split, features)
 
     def finish(self, prepared: Prepared, near: Solution | None = None) -> Self:
         """The second half of `fit`, starting from the solution for a nearby penalty if given."""
-        design, problem, classes, units, table, features = prepared
+        design, problem, classes, units, split, features = prepared
         strength = units.strength(self.l1_regularization, self.l2_regularization)
         if problem.family.name == "huber" and self.l1_regularization:
             raise SettingError(
@@ -127,7 +125,7 @@ class GLM(TableEstimator):
             design, problem, classes, strength, getattr(self, "huber_threshold", 0), near
         )
         self.fit_.scale = self.scale
-        self._remember_columns(table, features, design)
+        self._remember_columns(split, features, design)
         if classes is not None:
             self.classes_ = class_array(classes)
         return self

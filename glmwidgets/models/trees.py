@@ -79,7 +79,7 @@ class TreeModel(TableEstimator):
         with threads_for(estimator, len(table), fitting=True):
             estimator.fit(tree_columns(training, table), target(split), split.weights)
         self.design_, self.estimator_ = design, estimator
-        self._remember_columns(table, features, design)
+        self._remember_columns(split, features, design)
         if target.classes is not None:
             self.classes_ = class_array(target.classes)
         return self

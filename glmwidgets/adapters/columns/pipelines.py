@@ -104,7 +104,7 @@ class Lineage:
         if (selects and kind is not VarianceThreshold) or (
             hasattr(step, "get_params") and sees_target(step)
         ):
-            self.saw_target = f"the step {name!r}"
+            self.saw_target = f"the step {name!r} (selection or encoding)"
         if selects:
             return Flow(run, [flow.columns[at] for at in step.get_support(indices=True)])
         return Flow(run, self._exactly(step, flow.columns) or self._opaque(name, step, flow, run))
