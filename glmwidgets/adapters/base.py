@@ -127,6 +127,10 @@ class Adapter(ABC):
         """The shift and scale that the model's own ``scale`` gave a column."""
         return None
 
+    def thresholds(self, feature: Name) -> Array:
+        """The values of a numeric column at which the prediction is known to jump, in order."""
+        return np.zeros(0)
+
     def notes(self, train: Split, test: Split | None) -> list[str]:
         """What a reader must know about the model and these rows."""
         return []

@@ -1,10 +1,12 @@
 """A fitted GLM: the design, its coefficients, and what the fit revealed."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from glmwidgets.data.checks import near_duplicates
 from glmwidgets.data.split import Split, class_codes, classes_of, require_complete, target_name
@@ -33,6 +35,11 @@ class Fit:
     aliased: Array  # design columns left out, with coefficient 0
     notes: list[str] = field(default_factory=list)
     scale: str | None = None  # how the design's columns are scaled, if comparably
+
+    def warn(self) -> None:
+        """Tell the user at once if the coefficients are not the fit that was asked for."""
+        if not self.inference.circumstances.converged:
+            warnings.warn("The fit did not converge.", ConvergenceWarning, stacklevel=3)
 
     def after_search(self) -> "Fit":
         """The same fit, without the standard errors that a choice among candidates spoils."""
