@@ -66,6 +66,8 @@ def explain(
     reserved = [sample_weight] * is_column_name(sample_weight)
     if train is not None and _is_unfitted(model):
         model = fitted_copy(model, train, reserved, offsets)
+        if isinstance(model, GLM):
+            model.fit_.warn()
     with nullcontext() if train is None else blaming_columns(train.table):
         names = [] if train is None else train.table.names
         adapter, train = adapt(model, train, offsets, reserved)
@@ -209,6 +211,7 @@ def glm(
         target = replace(target, family=as_family("binomial"))
     design = parsed.design(train, offsets)
     fit = fit_glm(design, as_problem(design, target, train), target.classes)
+    fit.warn()
     held_out = (
         None if test is None else complete(test, weights if is_column_name(weights) else None)
     )

@@ -185,6 +185,8 @@ class Levels(Basis):
     levels: list[Any]
     shares: Array  # of the training rows: a level not seen there is this mix of the others
     reference: int = 0
+    # Whether the user named the reference, or an order that starts with it.
+    chosen_reference: bool = field(default=False, kw_only=True)
     is_coded = True
 
     @classmethod
@@ -204,7 +206,10 @@ class Levels(Basis):
             raise SettingError(unknown(f"reference level of {name!r}", reference, present))
         at = 0 if reference is None else (levels + names).index(reference) % len(levels)
         shares = np.array([share[level] for level in levels])
-        return cls(name, (name,), names, levels, shares, at, measured=False)
+        chosen = reference is not None or order is not None
+        return cls(
+            name, (name,), names, levels, shares, at, measured=False, chosen_reference=chosen
+        )
 
     @cached_property
     def _position(self) -> dict[Any, int]:

@@ -194,7 +194,7 @@ class Formula:
         coding, first = np.asarray(matrix, float)[:, int(not full) :], int(not full)
         order = [*np.flatnonzero(~coding.any(axis=1)), *coding.argmax(axis=0)]
         if len(order) == levels.width and (coding[order] == np.eye(levels.width)[:, first:]).all():
-            levels.reference = int(order[0])
+            levels.reference, levels.chosen_reference = int(order[0]), True
             return levels
         names = [name.removeprefix(factor.expr) for name in matrix.model_spec.column_names[first:]]
         names = [f"{levels.label}{name}" for name in names]

@@ -223,6 +223,8 @@ def _binned(split: Split, source: Numbers, discretizer: Any, reference: Any) -> 
     if reference is not None:
         choose(f"reference bin of {name!r}", reference, names)
     at = 0 if reference is None else names.index(reference)
-    return Binned(
+    bins = Binned(
         name, (name,), names, names, shares[shares > 0], at, source, edges, measured=False
     )
+    bins.chosen_reference = reference is not None
+    return bins

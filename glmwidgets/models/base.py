@@ -38,6 +38,8 @@ class TableEstimator(BaseEstimator):
         for name, levels in self.levels_.items():
             if twins := near_duplicates(f"Column {name!r}", filter(None, levels)):
                 warnings.warn(twins, stacklevel=2)
+        if hasattr(self, "fit_"):  # trees have none
+            self.fit_.warn()
         return self
 
     def fit_rows(self, split: Split, reserved: Sequence[Name] = ()) -> Self:

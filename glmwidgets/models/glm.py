@@ -125,7 +125,7 @@ class GLM(TableEstimator):
             design, problem, classes, strength, getattr(self, "huber_threshold", 0), near
         )
         self.fit_.scale = self.scale
-        self._remember_columns(split, features, design)
+        self._remember_columns(split, features, self.fit_.design)
         if classes is not None:
             self.classes_ = class_array(classes)
         return self
