@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,13 +13,15 @@ from glmwidgets.manager.rules import changed
 from glmwidgets.manager.selection import Selection
 
 
-def leaderboard(models: Mapping[str, Explanation]) -> pd.DataFrame:
+def leaderboard(models: Mapping[str, Explanation], target_class: Any = None) -> pd.DataFrame:
     """Every model's metrics on each split, best first by MSE or log loss.
 
     D2 has a column for each family, because deviances of different families do not compare.
     """
     rows: dict[str, dict[str, float]] = {}
     for name, explanation in models.items():
+        if target_class in explanation.output.classes:
+            explanation = explanation.for_class(target_class)
         family, rows[name] = explanation.adapter.family, {}
         kind = family.name.replace("quasi", "") + (
             f" {family.power:g}" if family.name == "tweedie" else ""

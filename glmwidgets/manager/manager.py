@@ -142,7 +142,7 @@ class ModelManager(traitlets.HasTraits):
     @property
     def leaderboard(self) -> pd.DataFrame:
         """Every model's accuracy, best first."""
-        return leaderboard(self.models)
+        return leaderboard(self.models, self.target_class)
 
     @staticmethod
     def _after(selection: Selection, changes: Mapping[str, Any]) -> Selection:
