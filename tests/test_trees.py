@@ -190,6 +190,22 @@ def test_a_transformed_target():
     )
 
 
+def poisson_loss(y, score):
+    return np.exp(score) - y, np.exp(score)
+
+
+def test_a_bare_booster_with_a_custom_objective_is_refused():
+    X, y = data("poisson")
+    X, weights = X[["age", "score"]], np.linspace(0.5, 2, len(y))
+    matrix = xgb.DMatrix(X, y, weight=weights)
+    custom = xgb.train({}, matrix, 5, obj=lambda score, _: poisson_loss(y, score))
+    with pytest.raises(UnsupportedModelError, match="custom objective"):
+        gw.explain(custom, X, y)
+    for settings in ({}, {"subsample": 0.5}):
+        plain = xgb.train({"base_score": 0.5, **settings}, matrix, 5)
+        np.testing.assert_allclose(gw.explain(plain, X).predict(X), plain.predict(matrix))
+
+
 @pytest.mark.parametrize(
     ("model", "reason"),
     [
@@ -197,6 +213,8 @@ def test_a_transformed_target():
         (en.GradientBoostingRegressor(init=LinearRegression(), **FEW), "besides adding up"),
         (lgb.LGBMRegressor(linear_tree=True, **QUIET), "linear trees"),
         (xgb.XGBRegressor(booster="gblinear"), "gblinear"),
+        (xgb.XGBRegressor(objective=poisson_loss, **FEW), "custom objective"),
+        (lgb.LGBMRegressor(objective=poisson_loss, **QUIET), "custom objective"),
     ],
 )
 @pytest.mark.filterwarnings("ignore:.*gblinear. is deprecated")

@@ -10,14 +10,15 @@ from scipy import sparse
 
 from glmwidgets.adapters.base import Adapter, Decomposition, Step, Variances
 from glmwidgets.adapters.columns.algebra import Run, Sources
-from glmwidgets.adapters.trees.ensemble import Ensemble
+from glmwidgets.adapters.trees.centring import term_shifts
+from glmwidgets.adapters.trees.ensemble import WORK_PER_SECOND, Ensemble
+from glmwidgets.adapters.trees.thresholds import column_of, in_own_units
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import DataError, GLMWidgetsError, UnsupportedModelError
 from glmwidgets.fitting.bases import Levels
 
-_WORK_PER_SECOND = 6e8  # of `Ensemble.work`; fixed, so that the sample is the same on any machine
-_WORK_FOR_IMPORTANCE, _WORK_PER_STEP = 4 * _WORK_PER_SECOND, 0.15 * _WORK_PER_SECOND
+_WORK_FOR_IMPORTANCE, _WORK_PER_STEP = 4 * WORK_PER_SECOND, 0.15 * WORK_PER_SECOND
 _FEWEST_ROWS, _MOST_ROWS = 50, 2000
 
 
@@ -41,6 +42,7 @@ class TreeAdapter(Adapter):
         self.ensemble, self.input, self.train = ensemble, given, train
         self.kind, self.family, self.classes = ensemble.kind, ensemble.family, ensemble.classes
         self.columns, self.named = columns, named
+        self._thresholds: dict[Name, Array] = {}
         place = {name: at for at, name in enumerate(columns)}
         groups = {
             sources: at for at, sources in enumerate(dict.fromkeys(filter(None, given.sources)))
@@ -60,7 +62,7 @@ class TreeAdapter(Adapter):
 
     @property
     def row_seconds(self) -> float:
-        return self.ensemble.work / _WORK_PER_SECOND
+        return self.ensemble.work / WORK_PER_SECOND
 
     def scores(self, table: Table) -> Array:
         return np.concatenate([piece.remember(self, self._raw) for _, piece in table.pieces()])
@@ -98,6 +100,52 @@ class TreeAdapter(Adapter):
                 "something besides adding up its trees."
             )
         return values
+
+    @cached_property
+    def shifts(self) -> Array:
+        """What centring takes from each term and gives to the baseline: terms by scores."""
+        expected = self.first[1]
+        shifts = term_shifts(self.ensemble, self.train, self.scores, self._shap, expected)
+        return np.zeros((len(self.terms), len(expected))) if shifts is None else shifts
+
+    def thresholds(self, feature: Name) -> Array:
+        """The sorted values of a numeric column at which any tree splits it.
+
+        There are none to give if a tree splits on a mixture of this column and others. A row at a
+        threshold itself, to float32's precision, may go either way.
+        """
+        if feature not in self._thresholds:
+            self._thresholds[feature] = self._find_thresholds(feature)
+        return self._thresholds[feature]
+
+    @cached_property
+    def _splits(self) -> tuple[Array, Array]:
+        columns, thresholds = self.ensemble.splits()
+        finite = np.isfinite(thresholds)  # the others only part missing values from the rest
+        return columns[finite], thresholds[finite]
+
+    def _find_thresholds(self, feature: Name) -> Array:
+        table, unknown = self.train.table, np.zeros(0)
+        if feature in self.input.levels or not table.is_numeric(feature):
+            return unknown
+        columns, thresholds = self._splits
+        used = [at for at in np.unique(columns) if feature in self.input.sources[at]]
+        if not used or any(len(self.input.sources[at]) > 1 for at in used):
+            return unknown
+        try:
+            found = [
+                in_own_units(
+                    self.input.run, table, feature, at, np.unique(thresholds[columns == at])
+                )
+                for at in used
+            ]
+        except (
+            ValueError,
+            TypeError,
+            LookupError,
+        ):  # a step takes only the values that it has seen
+            return unknown
+        return np.unique(np.concatenate(found))
 
     def decompose(self, train: Split, output: Array, centered: bool) -> Decomposition:
         return _ShapSum(self, output)
@@ -144,8 +192,7 @@ class TreeAdapter(Adapter):
 
     def _side(self, column: int, threshold: float, left: bool) -> Callable[[Table], Array]:
         def signed(rows: Table) -> Array:
-            data = self.input.run(rows)
-            values = np.asarray(data.toarray() if sparse.issparse(data) else data, float)[:, column]
+            values = column_of(self.input.run(rows), column)
             return (values - threshold) * (-1 if left else 1)
 
         return signed
@@ -154,12 +201,12 @@ class TreeAdapter(Adapter):
 class _ShapSum(Decomposition):
     def __init__(self, adapter: TreeAdapter, output: Array) -> None:
         self.adapter, self.output, self.terms = adapter, output, adapter.terms
-        self.baseline = float(adapter.first[1] @ output)
+        self._shifts = adapter.shifts @ output
+        self.baseline = float(adapter.first[1] @ output + self._shifts.sum())
 
     def values(self, table: Table) -> Array:
-        return np.concatenate(
-            [(self.adapter.shap(piece) @ self.output).T for _, piece in table.pieces()]
-        )
+        pieces = [(self.adapter.shap(piece) @ self.output).T for _, piece in table.pieces()]
+        return np.concatenate(pieces) - self._shifts
 
     def variances(self, split: Split) -> Iterator[Variances]:
         work = self.adapter.ensemble.work + 1

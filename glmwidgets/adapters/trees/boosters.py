@@ -1,6 +1,7 @@
 """LightGBM and XGBoost, which compute SHAP values themselves."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,6 +22,12 @@ _OBJECTIVES = {
     "gamma": "gamma reg:gamma",
     "tweedie": "tweedie reg:tweedie",
 }
+_LIGHTGBM_INFINITY = 1e300  # as its text format writes it
+_XGBOOST_DEFAULT_BASE = 0.5  # the base score where no built-in objective has estimated one
+_CUSTOM_OBJECTIVE = (
+    "This model was fitted with a custom objective, so we cannot know the link from its score to "
+    "the mean. Fit it with one of the library's own objectives."
+)
 
 
 class _Booster(Ensemble):
@@ -76,6 +83,8 @@ class LightGBM(_Booster):
         self.booster = getattr(model, "booster_", model)
         summary = self.booster.dump_model(num_iteration=1)
         objective, *settings = summary.get("objective", "custom").split()
+        if objective == "custom":
+            raise UnsupportedModelError(_CUSTOM_OBJECTIVE)
         options = dict(setting.partition(":")[::2] for setting in settings)
         if summary["average_output"] or self.booster.params.get("linear_tree") or "sqrt" in options:
             raise UnsupportedModelError(
@@ -97,11 +106,24 @@ class LightGBM(_Booster):
     def own_means(self, columns: Any) -> Array:
         return self.booster.predict(columns)
 
+    def splits(self) -> tuple[Array, Array]:
+        text = self.booster.model_to_string(self.rounds)
+
+        def of_all_trees(field: str) -> Array:
+            lines = re.findall(f"^{field}=(.*)$", text, re.MULTILINE)
+            return np.array(" ".join(lines).split(), float)
+
+        thresholds = of_all_trees("threshold")
+        is_categorical = of_all_trees("decision_type") % 2 == 1  # its lowest bit
+        kept = ~is_categorical & (np.abs(thresholds) < _LIGHTGBM_INFINITY)
+        return of_all_trees("split_feature")[kept].astype(int), thresholds[kept]
+
 
 class XGBoost(_Booster):
     """An XGBoost estimator or Booster."""
 
     tolerance = 1e-4  # it sums in float32
+    rounding = 1e-6
 
     def __init__(self, model: Any) -> None:
         self.booster = model.get_booster() if hasattr(model, "get_booster") else model
@@ -123,6 +145,8 @@ class XGBoost(_Booster):
         )
         best = self.booster.attr("best_iteration") if model is not self.booster else None
         self.rounds = self.booster.num_boosted_rounds() if best is None else int(best) + 1
+        if callable(getattr(model, "objective", None)) or self._hides_its_objective(learner):
+            raise UnsupportedModelError(_CUSTOM_OBJECTIVE)
         dump = self.booster[: self.rounds].get_dump()
         self.work = float(
             sum(
@@ -133,6 +157,40 @@ class XGBoost(_Booster):
             )
             + 1
         )
+
+    def _trees(self) -> list[dict[str, Any]]:
+        """The trees, in XGBoost's documented JSON schema."""
+        saved = json.loads(self.booster[: self.rounds].save_raw("json"))
+        booster = saved["learner"]["gradient_booster"]
+        return booster.get("gbtree", booster)["model"]["trees"]  # dart wraps a gbtree
+
+    def _hides_its_objective(self, learner: dict[str, Any]) -> bool:
+        """Whether a booster that claims squared error was trained with ``obj=``.
+
+        XGBoost keeps no record of that. But it then leaves the base score at its default, and
+        under squared error the curvature at every root would be the total weight of the rows.
+        """
+        base = learner["learner_model_param"]["base_score"].strip("[]")
+        if learner["objective"]["name"] != "reg:squarederror":
+            return False
+        if float(base) != _XGBOOST_DEFAULT_BASE:
+            return False
+        booster = learner["gradient_booster"]
+        if float(booster.get("gbtree", booster)["tree_train_param"]["subsample"]) < 1:
+            return False
+        curvatures = np.array([tree["sum_hessian"][0] for tree in self._trees()])
+        are_row_counts = (curvatures % 1 == 0).all()
+        # Training that went on with other rows changes the total too, but only now and then.
+        return not are_row_counts and len(set(curvatures)) > max(len(curvatures) / 2, 1)
+
+    def splits(self) -> tuple[Array, Array]:
+        trees = self._trees()
+
+        def of_all_trees(field: str) -> Array:
+            return np.concatenate([tree[field] for tree in trees])
+
+        kept = (of_all_trees("left_children") >= 0) & (of_all_trees("split_type") == 0)
+        return of_all_trees("split_indices")[kept], of_all_trees("split_conditions")[kept]
 
     def _matrix(self, columns: Any) -> Any:
         import xgboost

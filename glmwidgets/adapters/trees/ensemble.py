@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from glmwidgets.data.table import Array
 from glmwidgets.fitting.families import Family
 
+WORK_PER_SECOND = 6e8  # of `Ensemble.work`; fixed, so that a sample is the same on any machine
+
 
 class Turn(NamedTuple):
     """One step of a row's way down a tree. The first step, into the root, has no column."""
@@ -25,7 +27,9 @@ class Ensemble(ABC):
     family: Family
     classes: list[Any] | None
     work: float  # leaves times depth squared, summed: what one row's SHAP values cost
-    tolerance = 1e-6
+    tolerance = 1e-6  # of a sum of SHAP values, relative to their sizes
+    rounding = 1e-12  # of a score, relative to its size
+    is_bootstrapped = False  # whether each tree counts the rows of a resample
 
     @abstractmethod
     def raw(self, columns: Any) -> Array:
@@ -34,6 +38,10 @@ class Ensemble(ABC):
     @abstractmethod
     def shap(self, columns: Any) -> Array:
         """SHAP values: rows by columns by scores."""
+
+    @abstractmethod
+    def splits(self) -> tuple[Array, Array]:
+        """The column and threshold of every split on a number."""
 
     def stages(self, columns: Any) -> Iterator[tuple[int, Array]]:
         """For a booster, the raw output after some of its rounds."""

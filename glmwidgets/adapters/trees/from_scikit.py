@@ -4,7 +4,7 @@ shap's own readers are silently wrong on native categoricals and refuse multicla
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -68,6 +68,16 @@ def _work(nodes: Any) -> float:
     return float((nodes.compute_node_depths()[nodes.children_left < 0] ** 2).sum())
 
 
+def _splits(members: Iterable[Any]) -> tuple[Array, Array]:
+    columns, thresholds = [], []
+    for member in members:
+        nodes = member.tree_
+        is_split = nodes.children_left >= 0
+        columns.append(nodes.feature[is_split])
+        thresholds.append(nodes.threshold[is_split])
+    return np.concatenate(columns), np.concatenate(thresholds)
+
+
 class _Scikit(Ensemble):
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -106,6 +116,10 @@ class Average(_Scikit):
         self.family = Family(name, "identity") if self.classes else as_family("gaussian")
         self._scores = slice(None) if len(self.classes or []) > 2 else slice(-1, None)
         self.work = sum(_work(member.tree_) for member in self._members)
+        self.is_bootstrapped = getattr(model, "bootstrap", False)
+
+    def splits(self) -> tuple[Array, Array]:
+        return _splits(self._members)
 
     def _values(self, member: Any) -> Array:
         return member.tree_.value[:, 0, self._scores]
@@ -154,6 +168,9 @@ class Boosted(_Scikit):
     def _cost(self) -> float:
         return sum(_work(member.tree_) for member in self.model.estimators_.flat)
 
+    def splits(self) -> tuple[Array, Array]:
+        return _splits(self.model.estimators_.flat)
+
     def _trees(self) -> list[list[dict[str, Array]]]:
         rate = self.model.learning_rate * self._times
         return [
@@ -192,8 +209,16 @@ class Histogram(Boosted):
         )
         self._derived: dict[tuple[int, bytes], int] = {}  # (column, categories that go left)
 
+    def _nodes(self) -> Array:
+        return np.concatenate([each.nodes for trees in self._rounds for each in trees])
+
+    def splits(self) -> tuple[Array, Array]:
+        nodes = self._nodes()
+        nodes = nodes[(nodes["is_leaf"] == 0) & (nodes["is_categorical"] == 0)]
+        return self._order[nodes["feature_idx"]], nodes["num_threshold"]
+
     def _cost(self) -> float:
-        nodes = np.concatenate([each.nodes for trees in self._rounds for each in trees])
+        nodes = self._nodes()
         return float(((nodes["depth"][nodes["is_leaf"] == 1] + 1.0) ** 2).sum())
 
     def _trees(self) -> list[list[dict[str, Array]]]:
