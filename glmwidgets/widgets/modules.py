@@ -1,28 +1,85 @@
-"""The Python side of the browser modules in ``js/src``."""
+"""The Python side of the browser modules in ``js/src``.
+
+anywidget loads a script for each of its widgets, and one whose script takes over two seconds never
+hears from the kernel again. So there is a single anywidget, `Script`, which has nothing to hear.
+Each `Module` is an ordinary box that holds its own state, and the script draws in that box.
+"""
 
 import re
 from collections.abc import Callable
+from typing import Any, ClassVar
 
 import anywidget
+import ipywidgets
 import traitlets
 
 from glmwidgets.assets import SCRIPTS
 
-_IMPORT = re.compile(r'^import .* from "\./(.+)";$', re.MULTILINE)
+_IMPORT = re.compile(r'^import [^;]* from "\./(.+)";$', re.MULTILINE)
+_STYLE_SHEETS = ["modules.css", "style.css", "form.css", "pages.css"]
 
 
-def _script(name: str) -> str:
-    """A module with its imports pasted in, since anywidget cannot resolve relative ones."""
-    return _IMPORT.sub(lambda found: _script(found[1]), (SCRIPTS / name).read_text("utf-8"))
+def _bundle(name: str, pasted: set[str]) -> str:
+    """A module with each import pasted in once, since anywidget cannot resolve relative ones."""
+    if name in pasted:
+        return ""
+    pasted.add(name)
+    source = (SCRIPTS / name).read_text("utf-8")
+    return _IMPORT.sub(lambda found: _bundle(found[1], pasted), source)
 
 
-class Caption(anywidget.AnyWidget):
+class Script(anywidget.AnyWidget):
+    """All of our JavaScript and CSS. The open modules share one, so a page loads it once."""
+
+    _esm = _bundle("main.js", set())
+    _css = "".join((SCRIPTS / name).read_text("utf-8") for name in _STYLE_SHEETS)
+    _shared: ClassVar["Script | None"] = None
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.users: set[Module] = set()
+
+    @classmethod
+    def shared(cls) -> "Script":
+        """The script that is open, or else a new one."""
+        if cls._shared is None or cls._shared.comm is None:
+            cls._shared = cls()
+        return cls._shared
+
+    def release(self, user: "Module") -> None:
+        """Close, once the last module has."""
+        self.users.discard(user)
+        if not self.users:
+            self.layout.close()
+            self.close()
+
+
+class Module(ipywidgets.Box):
+    """A box that ``js/src/main.js`` fills, with the function that ``kind`` names."""
+
+    kind = traitlets.Unicode().tag(sync=True)
+
+    def __init__(self, kind: str, **traits: Any) -> None:
+        script = Script.shared()
+        super().__init__([script], kind=kind, **traits)
+        script.users.add(self)
+        self.observe(lambda _: script.release(self), "comm")  # which changes only on closing
+        with self.hold_sync():
+            self.add_class("gw-module").add_class(f"gw-model-{self.model_id}")
+
+    def on_request(self, kind: str, answer: Callable[[], object]) -> None:
+        """Call ``answer`` whenever the browser asks for ``kind``."""
+
+        def receive(_: Any, message: dict[str, Any], buffers: Any) -> None:
+            if message["type"] == kind:
+                answer()
+
+        self.on_msg(receive)
+
+
+class Caption(Module):
     """A panel's heading and messages. It also gives the panel's chart its tooltips."""
 
-    _esm = _script("caption.js")
-    _css = "".join(
-        (SCRIPTS / f"{name}.css").read_text("utf-8") for name in ("style", "form", "pages")
-    )
     title = traitlets.Unicode().tag(sync=True)
     subtitle = traitlets.Unicode().tag(sync=True)
     error = traitlets.Unicode().tag(sync=True)
@@ -32,25 +89,28 @@ class Caption(anywidget.AnyWidget):
     tips: traitlets.List[str] = traitlets.List().tag(sync=True)
     savable = traitlets.Bool().tag(sync=True)  # whether there is a chart to download
 
-    def on_request(self, kind: str, answer: Callable[[], object]) -> None:
-        """Call ``answer`` whenever the browser asks for ``kind``."""
-        self.on_msg(lambda _, message, buffers: message["type"] == kind and answer())
+    def __init__(self, **traits: Any) -> None:
+        super().__init__("caption", **traits)
 
 
-class RowSlider(anywidget.AnyWidget):
+class RowSlider(Module):
     """The slider over rows. It also steps through them on the arrow keys."""
 
-    _esm = _script("rows.js")
     stops = traitlets.Int(1).tag(sync=True)
     row = traitlets.Int().tag(sync=True)
     rows = traitlets.Int(1).tag(sync=True)
     reel = traitlets.Dict().tag(sync=True)
 
+    def __init__(self) -> None:
+        super().__init__("rows")
 
-class Form(anywidget.AnyWidget):
+
+class Form(Module):
     """The what-if controls as one widget, so that a change of row is one message."""
 
-    _esm = _script("form.js")
     fields: traitlets.List[dict[str, object]] = traitlets.List().tag(sync=True)
     cells: traitlets.List[dict[str, object]] = traitlets.List().tag(sync=True)
     reel = traitlets.Dict().tag(sync=True)
+
+    def __init__(self) -> None:
+        super().__init__("form")

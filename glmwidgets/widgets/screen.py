@@ -13,7 +13,7 @@ from glmwidgets.charts.still import Still, still_html
 from glmwidgets.data.progress import told_to
 from glmwidgets.errors import GLMWidgetsError
 from glmwidgets.manager import ModelManager, Selection
-from glmwidgets.widgets.modules import Caption
+from glmwidgets.widgets.modules import Caption, Script
 
 # After a control is used, the first chart gets this long to be painted before the rest is sent.
 _HEAD_START = 0.02
@@ -141,7 +141,7 @@ def close_tree(widget: Any) -> None:
     for part in parts:
         if isinstance(part, Panel):
             part.close()
-        elif part.comm is not None:
+        elif part.comm is not None and not isinstance(part, Script):  # which others share
             close_tree(part)
 
 

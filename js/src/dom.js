@@ -1,4 +1,10 @@
 /**
+ * Fills a module's box, and keeps it up to date until `signal` says that it has left the page.
+ * @template {Record<string, any>} State
+ * @typedef {(el: HTMLElement, model: import("@anywidget/types").AnyModel<State>, signal: AbortSignal) => void} Renderer
+ */
+
+/**
  * A new element. Text is only ever set through `textContent`, so users' names stay text.
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
@@ -12,11 +18,17 @@ export function element(tag, properties = {}, children = []) {
   return node;
 }
 
+/** Set a node's text, sparing the page a new layout if it is the same. @param {Node} node @param {string} text */
+export function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
 /**
- * Stop JupyterLab from taking Enter, the arrows and letters as notebook shortcuts.
- * @param {HTMLElement} node
+ * The explorer, lesson or lone panel that a node is in.
+ * @param {EventTarget | null} node
+ * @returns {HTMLElement | null}
  */
-export function keepKeys(node) {
-  node.dataset.lmSuppressShortcuts = "true";
-  node.addEventListener("keydown", (event) => event.stopPropagation());
+export function rootOf(node) {
+  if (!(node instanceof Element)) return null;
+  return node.closest(".gw-explorer") ?? node.closest(".gw-panel");
 }

@@ -1,11 +1,12 @@
 // The what-if form: a slider with a typed value, or a list of levels, for each column.
-import { element, keepKeys } from "./dom.js";
+import { element, setText } from "./dom.js";
 import { Filmstrip } from "./filmstrip.js";
 
 /**
- * @typedef {{key: string, name: string, label: string, stops: number, levels?: string[], histogram?: number[]}} Field
+ * @typedef {{key: string, name: string, label: string, stops: number, digits?: number, levels?: string[], histogram?: number[]}} Field
  * @typedef {{position: number, text: string, was: string?, warning: string, offer: string?}} Cell
- * @typedef {{node: HTMLElement, show(cell: Cell): void}} Control
+ * @typedef {{node: HTMLElement, input: HTMLElement, show(cell: Cell): void}} Control
+ * @typedef {{node: HTMLElement, show(field: Field, cell: Cell): void}} Line
  * @typedef {(type: string, more?: object) => void} Send
  */
 
@@ -17,6 +18,7 @@ function levelList({ name, levels = [] }, send) {
   node.onchange = () => send("level", { position: node.selectedIndex });
   return {
     node,
+    input: node,
     show({ position, text }) {
       if (position < 0) unseen.textContent = text;
       node.selectedIndex = position < 0 ? levels.length : position;
@@ -48,78 +50,129 @@ function numberSlider({ key, name, stops, histogram = [] }, send, film) {
   };
   return {
     node: element("div", { className: "gw-number" }, [track, box]),
+    input: box,
     show({ position, text }) {
       if (film.ahead(key) === undefined) slider.value = String(position);
-      if (!typing) box.value = text;
+      if (!typing && box.value !== text) box.value = text;
+      box.style.setProperty("--gw-own-digits", String(text.length));
       slider.ariaValueText = text;
     },
   };
 }
 
-/** One line of the form. @param {Field} field @param {Send} send @param {Filmstrip} film @returns {Control} */
-function line(field, send, film) {
+/** One line of the form. @param {Field} field @param {Send} send @param {Filmstrip} film @returns {Line} */
+function formLine(field, send, film) {
   const control = field.levels ? levelList(field, send) : numberSlider(field, send, film);
-  const label = element("span", {
-    className: "gw-name",
-    textContent: field.label,
-    title: field.name,
-  });
+  /** A button that goes away once used, and so hands the focus to the line's control. */
+  const button = (/** @type {string} */ className, /** @type {string} */ request) =>
+    element("button", {
+      className,
+      onclick() {
+        control.input.focus({ preventScroll: true });
+        send(request);
+      },
+    });
+  const label = element("span", { className: "gw-name", title: field.name });
   const flag = element("span", { className: "gw-flag", role: "img" });
-  const reset = element("button", {
-    className: "gw-undo",
-    textContent: "↺",
-    onclick: () => send("reset"),
-  });
-  const offer = element("button", { className: "gw-offer", onclick: () => send("offer") });
+  const reset = button("gw-undo", "reset");
+  const offer = button("gw-offer", "offer");
+  reset.textContent = "↺";
   const node = element("div", { className: "gw-field" }, [label, control.node, flag, reset, offer]);
   node.dataset.name = field.name;
   return {
     node,
-    show(cell) {
+    show(current, cell) {
       control.show(cell);
       node.classList.toggle("gw-edited", cell.was !== null);
+      setText(label, current.label);
       reset.title = reset.ariaLabel = `Reset ${field.name} to ${cell.was}`;
-      flag.textContent = cell.warning && "!";
+      setText(flag, cell.warning && "!");
       flag.title = flag.ariaLabel = cell.warning;
-      offer.textContent = cell.offer === null ? "" : `→ ${cell.offer}`;
+      setText(offer, cell.offer === null ? "" : `→ ${cell.offer}`);
       offer.title = offer.ariaLabel = `Set ${field.name} to ${cell.offer}`;
     },
   };
 }
 
-/** @type {import("@anywidget/types").Render<{fields: Field[], cells: Cell[], reel: object}>} */
-function render({ model, el }) {
-  /** @type {Control[]} */
-  let lines = [];
+/**
+ * Put nodes in order without moving the one that has the focus, which would lose it.
+ * @param {HTMLElement} list
+ * @param {HTMLElement[]} nodes
+ */
+function arrange(list, nodes) {
+  const at = nodes.findIndex((node) => node.contains(document.activeElement));
+  if (at < 0) return list.replaceChildren(...nodes);
+  const top = nodes[at].offsetTop;
+  for (const child of [...list.children]) {
+    if (child !== nodes[at]) child.remove();
+  }
+  nodes[at].before(...nodes.slice(0, at));
+  nodes[at].after(...nodes.slice(at + 1));
+  list.parentElement?.scrollBy(0, nodes[at].offsetTop - top);
+}
+
+/** Fields that agree in this can share a line. @param {Field} field */
+const identity = (field) => JSON.stringify({ ...field, label: "" });
+
+/** @type {import("./dom.js").Renderer<{fields: Field[], cells: Cell[], reel: object}>} */
+export function renderForm(el, model, signal) {
+  /** @type {Map<string, Line>} by identity: the model's fields in order, then any that is kept */
+  let lines = new Map();
+  const list = element("div");
   const film = new Filmstrip(model, fill);
   el.classList.add("gw-form");
-  keepKeys(el);
+  el.append(list);
 
   function fill() {
-    const cells = model.get("cells");
-    if (cells.length === lines.length) lines.forEach((each, at) => each.show(cells[at]));
-    el.classList.toggle(
-      "gw-offering",
-      cells.some((cell) => cell.offer !== null),
-    );
+    const [fields, cells] = [model.get("fields"), model.get("cells")];
+    if (cells.length !== fields.length || cells.length > lines.size) return;
+    const shown = [...lines.values()];
+    cells.forEach((cell, at) => shown[at].show(fields[at], cell));
+    const digits = Math.max(0, ...fields.map((field) => field.digits ?? 0));
+    const offered = Math.max(0, ...cells.map((cell) => cell.offer?.length ?? 0));
+    list.style.setProperty("--gw-digits", String(digits));
+    list.style.setProperty("--gw-offer-digits", String(offered));
+    el.classList.toggle("gw-offering", offered > 0);
   }
 
   function layOut() {
-    film.release();
-    lines = model
-      .get("fields")
-      .map((field) =>
-        line(field, (type, more) => model.send({ type, key: field.key, ...more }), film),
-      );
-    el.replaceChildren(...lines.map(({ node }) => node));
+    const before = lines;
+    const fields = model.get("fields");
+    lines = new Map();
+    for (const field of fields) {
+      /** @type {Send} */
+      const send = (type, more) => model.send({ type, key: field.key, ...more });
+      lines.set(identity(field), before.get(identity(field)) ?? formLine(field, send, film));
+    }
+    // A column that has left the form stays for as long as the user is in its line.
+    for (const [id, line] of before) {
+      const isListed = fields.some((field) => field.name === line.node.dataset.name);
+      if (!isListed && line.node.contains(document.activeElement)) lines.set(id, line);
+    }
+    if (!list.contains(document.activeElement)) film.release();
+    arrange(
+      list,
+      [...lines.values()].map(({ node }) => node),
+    );
     fill();
   }
+  // The first of two clicks on a suggestion takes it away, and leaves another control there.
+  let onOffer = false;
+  list.addEventListener("mousedown", (event) => {
+    if (event.detail === 1) onOffer = /** @type {Element} */ (event.target).matches(".gw-offer");
+    else if (onOffer) event.preventDefault();
+  });
+  list.addEventListener(
+    "click",
+    (event) => onOffer && event.detail > 1 && event.stopPropagation(),
+    true,
+  );
+  list.addEventListener("focusout", () => {
+    if (lines.size > model.get("fields").length) setTimeout(layOut);
+  });
   model.on("change:fields", layOut);
-  model.on("change:cells", fill);
-  // A refused value changes no cell, but must still leave its box.
-  model.on("change:reel", fill);
+  // A refused value changes no cell, but must still leave its box; every redraw changes the reel.
+  model.on("change:cells change:reel", fill);
+  signal.addEventListener("abort", () => film.release());
   layOut();
-  return () => film.release();
 }
-
-export default { render };

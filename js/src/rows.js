@@ -1,11 +1,11 @@
 // The slider over rows, and the buttons and arrow keys that step through them.
-import { element, keepKeys } from "./dom.js";
+import { element, rootOf } from "./dom.js";
 import { Filmstrip } from "./filmstrip.js";
 
 /** @typedef {{row: number, rows: number, stops: number, reel: object}} Rows */
 
-/** @type {import("@anywidget/types").Render<Rows>} */
-function render({ model, el }) {
+/** @type {import("./dom.js").Renderer<Rows>} */
+export function renderRows(el, model, signal) {
   /** @param {string} textContent @param {string} title @param {number} by */
   const button = (textContent, title, by) =>
     element("button", { textContent, title, ariaLabel: title, onclick: () => step(by) });
@@ -17,7 +17,6 @@ function render({ model, el }) {
   film.attach(input, "row");
   film.watch(buttons, "step");
   el.append(buttons, input);
-  keepKeys(el);
 
   function update() {
     const [row, last, lastStop] = [model.get("row"), model.get("rows") - 1, model.get("stops") - 1];
@@ -37,35 +36,21 @@ function render({ model, el }) {
     requestAnimationFrame(() => setTimeout(() => film.held === "step" && film.release(), 30));
   }
 
-  /** @param {EventTarget | null} target */
-  const isInside = (target) =>
-    target instanceof Node &&
-    (el.closest(".gw-explorer") ?? el.closest(".gw-panel"))?.contains(target);
-
-  /** @param {KeyboardEvent} event */
+  /** The arrows step from these controls, and after a click on a chart. @param {KeyboardEvent} event */
   function onKey(event) {
     const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    const target = /** @type {HTMLElement} */ (event.target);
-    const hasOwnArrows = target !== input && target.matches("select, input:not([type=checkbox])");
-    if (!by || hasOwnArrows || event.altKey || event.metaKey || !isInside(target)) return;
+    const target = /** @type {Node} */ (event.target);
+    const isOurs = el.contains(target) || target === rootOf(el);
+    if (!by || !isOurs || event.altKey || event.metaKey) return;
     event.preventDefault();
-    event.stopPropagation();
     step(event.shiftKey ? 10 * by : by);
   }
 
-  /** @param {Event} event */
+  /** Another control may change the screen before the kernel can say so. @param {Event} event */
   function onClick({ target }) {
     if (!el.contains(/** @type {Node} */ (target))) film.forget();
-    // A click on a chart would leave the focus, and so the keys, with the notebook.
-    if (target instanceof SVGElement && isInside(target)) input.focus({ preventScroll: true });
   }
-  document.addEventListener("keydown", onKey, true);
-  document.addEventListener("click", onClick, true);
-  return () => {
-    document.removeEventListener("keydown", onKey, true);
-    document.removeEventListener("click", onClick, true);
-    film.release();
-  };
+  document.addEventListener("keydown", onKey, { signal, capture: true });
+  document.addEventListener("click", onClick, { signal, capture: true });
+  signal.addEventListener("abort", () => film.release());
 }
-
-export default { render };

@@ -30,6 +30,8 @@ window.WebSocket = class extends Socket {
   set onmessage(handler) { super.onmessage = (event) => later(() => handler(event)); }
 };
 """
+# What anywidget says of a script that takes over two seconds to load. Ours works all the same.
+_LATE_SCRIPT = "[anywidget] Failed to initialize model"
 _EXECUTE = """async (code) => {
   const kernel = jupyterapp.shell.currentWidget.sessionContext.session.kernel;
   const future = kernel.requestExecute({ code, store_history: false });
@@ -44,8 +46,12 @@ class Notebook:
 
     def __init__(self, page):
         self.page, self.errors = page, []
-        page.on("pageerror", lambda error: self.errors.append(error.stack or str(error)))
-        page.on("console", lambda m: m.type == "error" and self.errors.append(m.text))
+        page.on("pageerror", lambda error: self._log(error.stack or str(error)))
+        page.on("console", lambda m: m.type == "error" and self._log(m.text))
+
+    def _log(self, error):
+        if _LATE_SCRIPT not in error:
+            self.errors.append(error)
 
     def wait_for_kernel(self):
         self.page.wait_for_function(
@@ -102,11 +108,13 @@ class Lab:
         notebook.errors.clear()  # JupyterLab's own, from starting up
         return notebook
 
-    def open(self, *cells, route="lab/workspaces/w{}/tree", **size):
-        """A new notebook with these cells, all run."""
+    def open(self, *cells, route="lab/workspaces/w{}/tree", before=None, **size):
+        """A new notebook with these cells, all run. ``before`` is JavaScript to run first."""
         number = next(self._numbers)
         write_notebook(self.folder / f"notebook{number}.ipynb", *cells)
         notebook = self.visit(f"{route.format(number)}/notebook{number}.ipynb", **size)
+        if before is not None:
+            notebook.page.evaluate(before)
         notebook.run_all()
         return notebook
 
