@@ -26,8 +26,10 @@ def _part(part: Still, as_image: bool) -> str:
     if isinstance(part, str):
         return _paragraph(part)
     if isinstance(part, TableFrame):
+        if not part.title:
+            return ""
         inside = f"<h4>{escape(part.title)}</h4>{_paragraph(part.subtitle)}{table_html(part)}"
-        return f"<div class='gw-table'>{inside}</div>" * bool(part.title)
+        return f"<div class='gw-table'>{inside}</div>"
     if not as_image:
         return svg(part)
     data = b64encode(svg(part).encode()).decode()
@@ -35,4 +37,4 @@ def _part(part: Still, as_image: bool) -> str:
 
 
 def _paragraph(text: str) -> str:
-    return f"<p>{escape(text)}</p>" * bool(text)
+    return f"<p>{escape(text)}</p>" if text else ""

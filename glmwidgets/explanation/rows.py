@@ -1,5 +1,8 @@
 """Finding a row: by its label, or because it stands out."""
 
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -9,21 +12,55 @@ from glmwidgets.explanation.accuracy import observed, probabilities
 from glmwidgets.explanation.explanation import Explanation
 
 NOTABLE = ["highest", "lowest", "largest error", "random"]
+_LISTED_MATCHES = 5
+
+
+class Matches(NamedTuple):
+    """The rows that have some index label."""
+
+    total: int
+    positions: list[int]  # of the first few
+
+
+def label_text(label: Any) -> str:
+    """An index label as it is shown, and as `labelled` finds it."""
+    if isinstance(label, pd.Timestamp) and label == label.normalize():
+        return label.date().isoformat()
+    return str(label)
+
+
+def labelled(split: Split, text: str) -> Matches:
+    """The rows whose index label is written as ``text``."""
+
+    def within(part: Split) -> Matches:
+        found = np.flatnonzero(_is_labelled(part.table.index, text.strip()))
+        return Matches(len(found), (part.start + found[:_LISTED_MATCHES]).tolist())
+
+    def merge(parts: Sequence[Matches]) -> Matches:
+        positions = sorted(at for part in parts for at in part.positions)
+        return Matches(sum(part.total for part in parts), positions[:_LISTED_MATCHES])
+
+    return split.reduce(within, merge)
 
 
 def find(split: Split, text: str) -> int | None:
     """The position of the first row whose index label is written as ``text``."""
-    text = text.strip()
+    return next(iter(labelled(split, text).positions), None)
 
-    def first(part: Split) -> int | None:
-        index = part.table.index
-        if index.dtype.kind in "iuf":
-            found = index == pd.to_numeric(text, errors="coerce")
-        else:
-            found = index.to_flat_index().map(str).str.strip() == text
-        return part.start + int(np.argmax(found)) if np.any(found) else None
 
-    return split.reduce(first, min)
+def _is_labelled(index: pd.Index, text: str) -> Any:
+    if index.dtype.kind in "iuf":
+        same = index == pd.to_numeric(text, errors="coerce")
+        return pd.array(same, dtype="boolean").to_numpy(bool, na_value=False)
+    if not isinstance(index, pd.DatetimeIndex):
+        return index.to_flat_index().map(label_text).str.strip() == text
+    try:
+        moment = pd.Timestamp(text)
+    except ValueError:
+        return np.zeros(len(index), bool)
+    if moment.tz is None:  # it is then in the index's own time zone
+        index = index.tz_localize(None)
+    return index == moment
 
 
 def notable(explanation: Explanation, kind: str, use_test: bool = False) -> int:

@@ -22,7 +22,8 @@ def changed(old: Selection, changes: Mapping[str, Any]) -> Selection:
     """The selection after ``changes``. What was asked for is checked; the rest adapts to it."""
     changes = {name: plain(value) for name, value in changes.items()}
     _check_simple(changes, old)
-    new, notices = replace(old, **changes, notice=""), []
+    notices = [changes.pop("notice")] if "notice" in changes else []
+    new = replace(old, **changes, notice="")
     explanation = new.models[new.model]
 
     if "use_test" not in changes and new.use_test and explanation.test is None:
@@ -77,7 +78,7 @@ def changed(old: Selection, changes: Mapping[str, Any]) -> Selection:
 
 def _check_simple(changes: dict[str, Any], old: Selection) -> None:
     for name, value in changes.items():
-        if name not in [*TRAITS, "models"]:
+        if name not in [*TRAITS, "models", "notice"]:
             raise SettingError(unknown("setting", name, TRAITS))
         if name in ("centered", "original_scale", "use_test") and not isinstance(value, bool):
             raise SettingError(f"{name} must be True or False; got {value!r}.")

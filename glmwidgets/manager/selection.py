@@ -41,7 +41,7 @@ class Selection:
     edits: Mapping[Name, Any] = field(default_factory=FrozenEdits)
     target_class: Any = None
     top_k: int = 10
-    notice: str = ""  # what the last change could not keep
+    notice: str = ""  # what the last change could not keep, or had to choose
     _place: "tuple[_Together, int] | None" = field(default=None, init=False, compare=False)
 
     @cached_property

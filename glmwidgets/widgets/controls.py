@@ -1,5 +1,6 @@
 """The controls of the manager's traits: the toolbar, and the bar that finds a row."""
 
+from collections.abc import Iterable
 from html import escape
 from itertools import islice
 from typing import Any
@@ -46,13 +47,28 @@ def shown_if(widget: Any, condition: object) -> States:
 
 def matching_features(selection: Selection, query: str, most: int) -> list[Name]:
     """The features whose names contain ``query``, most important first."""
-    names = (name for term in selection.ranking.terms for name in term)
+    return _matching((name for term in selection.ranking.terms for name in term), query, most)
+
+
+def _matching(names: Iterable[Name], query: str, most: int) -> list[Name]:
     found: dict[Name, None] = {}
-    for name in filter(lambda name: query.strip().casefold() in str(name).casefold(), names):
-        found[name] = None
+    for name in names:
+        if query.strip().casefold() in str(name).casefold():
+            found[name] = None
         if len(found) == most:
             break
     return list(found)
+
+
+def _listed_features(selection: Selection, query: str) -> list[Name]:
+    """The Feature list, which is in the data's order for as long as the ranking keeps changing."""
+    if selection.ranking.rows < selection.ranking.planned:
+        names = _matching(selection.explanation.features, query, _LISTED)
+    else:
+        names = matching_features(selection, query, _LISTED)
+    if selection.feature is not None and selection.feature not in names:
+        names.append(selection.feature)
+    return names
 
 
 class Toolbar(Panel):
@@ -91,8 +107,7 @@ class Toolbar(Panel):
     def states(self, selection: Selection) -> States:
         explanation, picked = selection.explanation, selection.feature
         searchable = len(explanation.features) > SEARCH_FROM
-        names = matching_features(selection, self.search.value * searchable, _LISTED)
-        names += [picked] * (picked is not None and picked not in names)
+        names = _listed_features(selection, self.search.value if searchable else "")
         classes, linear = explanation.output.classes, explanation.adapter.is_linear
         no_test = explanation.test is None
         split_tips = (
@@ -126,6 +141,9 @@ class Toolbar(Panel):
             },
             self.original_scale: {"value": selection.original_scale},
         }
+
+    def stills(self, selection: Selection) -> list[Still]:
+        return [f"Model: {selection.model}"]
 
 
 class NotesPanel(Panel):
@@ -164,13 +182,12 @@ class RowPanel(Panel):
     css_class = "gw-row"
 
     def build(self) -> list[Any]:
-        self.sample_id = self.on(
-            ipywidgets.IntText(description="Row"), lambda at: self.manager.update(sample_id=at)
-        )
+        self.sample_id = self.on(ipywidgets.IntText(description="Row"), self._go_to)
         self.sample_id.tooltip = "The row's position, from 0"
         self.label = self.on(
             ipywidgets.Text(description="Index", continuous_update=False), self._find
         )
+        self.label.add_class("gw-index")
         self.label.tooltip = "The row's index label; type one to go there"
         self.jump = self.on(ipywidgets.Dropdown(description="Jump to"), self._jump)
         self.slider = RowSlider().add_class("gw-row-slider")
@@ -193,12 +210,24 @@ class RowPanel(Panel):
     def _move(self, control: str, at: int) -> None:
         self.manager.sample_id = _stops(self.manager.selection)[at] if control == "row" else at
 
+    def _go_to(self, at: int) -> None:
+        count = self.manager.selection.n_rows
+        if not 0 <= at < count:
+            raise SettingError(f"There is no row {at}. Rows run from 0 to {count - 1}.")
+        self.manager.sample_id = at
+
     def _find(self, text: str) -> None:
+        if not text.strip():
+            return
         explanation, use_test = self.manager.explanation, self.manager.use_test
-        for test in [use_test] + [not use_test] * (explanation.test is not None):
-            if (at := rows.find(explanation.split(test), text)) is not None:
-                return self.manager.update(sample_id=at, use_test=test)
-        example = explanation.split(use_test).table.index[0]
+        splits = [use_test] if explanation.test is None else [use_test, not use_test]
+        for test in splits:
+            matches = rows.labelled(explanation.split(test), text)
+            if matches.total:
+                notice = _shared_label(matches, text.strip())
+                self.manager.update(sample_id=matches.positions[0], use_test=test, notice=notice)
+                return
+        example = rows.label_text(explanation.split(use_test).table.index[0])
         raise SettingError(f"No row has the index label {text!r}. Labels look like {example}.")
 
     def _jump(self, kind: str) -> None:
@@ -212,13 +241,26 @@ class RowPanel(Panel):
         return {
             self.readout: {"value": _readout(selection)},
             self.sample_id: {"value": at},
-            self.label: {"value": str(selection.local.label)},
+            self.label: {"value": rows.label_text(selection.local.label)},
             self.slider: {**slider, "reel": self.film.state()},
             self.jump: {"options": ["…", *kinds], "value": "…"},
         }
 
     def stills(self, selection: Selection) -> list[Still]:
         return [row_sentence(selection)]
+
+
+def _shared_label(matches: rows.Matches, label: str) -> str:
+    """What to say if a label is not one row's alone."""
+    if matches.total == 1:
+        return ""
+    others = ", ".join(map(str, matches.positions[1:]))
+    if matches.total > len(matches.positions):
+        others += ", …"
+    return (
+        f"{matches.total:,} rows have the index label {label!r}. This is the first; "
+        f"type another's position into Row: {others}"
+    )
 
 
 def _stops(selection: Selection) -> list[int]:

@@ -18,7 +18,8 @@ from glmwidgets.widgets.charts import (
 )
 from glmwidgets.widgets.controls import NotesPanel, RowPanel, Toolbar, switch
 from glmwidgets.widgets.pages import compare_page, diagnose_page
-from glmwidgets.widgets.screen import Displayed, Panel, Screen, box, close_tree
+from glmwidgets.widgets.saved import Displayed
+from glmwidgets.widgets.screen import Panel, Screen, box, close_tree
 from glmwidgets.widgets.tune import tune_page
 from glmwidgets.widgets.whatif import WhatIfPanel
 

@@ -9,33 +9,16 @@ import ipywidgets
 import numpy as np
 
 from glmwidgets.charts.figures import States
-from glmwidgets.charts.still import Still, still_html
+from glmwidgets.charts.still import Still
 from glmwidgets.data.progress import told_to
 from glmwidgets.errors import GLMWidgetsError
 from glmwidgets.manager import ModelManager, Selection
 from glmwidgets.widgets.modules import Caption, Script
+from glmwidgets.widgets.saved import Displayed, note_redrawn
 
 # After a control is used, the first chart gets this long to be painted before the rest is sent.
 _HEAD_START = 0.02
 _log = logging.getLogger("glmwidgets")
-
-
-class Displayed(ipywidgets.VBox):
-    """A widget that leaves a still picture of itself in the notebook, for readers with no kernel."""
-
-    def picture(self) -> list[Still]:
-        """What is shown now."""
-        return [part for child in self.children for part in _picture(child)]
-
-    def _repr_mimebundle_(self, **keywords: Any) -> dict[str, Any]:
-        html = still_html(self.picture(), as_images=True)
-        return super()._repr_mimebundle_(**keywords) | {"text/html": html}
-
-
-def _picture(widget: Any) -> list[Still]:
-    if isinstance(widget, Displayed):
-        return widget.picture()
-    return [part for child in getattr(widget, "children", []) for part in _picture(child)]
 
 
 class Panel(Displayed):
@@ -230,7 +213,9 @@ class Screen:
                 for panel in panels:
                     try:
                         states, progress = panel.states(selection), panel.progress(selection)
-                    except Exception as error:
+                    except (Exception, KeyboardInterrupt) as error:
+                        if isinstance(error, KeyboardInterrupt) and not self._acting:
+                            raise  # to stop the user's cell
                         failures.append((panel, error))
                         continue
                     states.setdefault(panel.caption, {}).update(error="", progress=progress)
@@ -247,11 +232,16 @@ class Screen:
 def error_text(error: BaseException) -> str:
     """What a reader is told of an error. Its traceback goes to the log."""
     _log.debug("An action failed", exc_info=error)
-    return str(error) if isinstance(error, GLMWidgetsError) else f"{type(error).__name__}: {error}"
+    if isinstance(error, KeyboardInterrupt):
+        return "Stopped before it was done. Use any control to go on."
+    if isinstance(error, GLMWidgetsError):
+        return str(error)
+    return f"{type(error).__name__}: {error}"
 
 
 def apply(states: States) -> bool:
     """Set the traits that differ, with one message per widget. Returns whether any did."""
+    note_redrawn(states)
     sent = False
     for widget, traits in states.items():
         if any(differs(getattr(widget, name), value) for name, value in traits.items()):

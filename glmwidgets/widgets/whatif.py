@@ -1,24 +1,49 @@
 """The what-if form: one control per column, and the changes that would reach a target."""
 
-from bisect import bisect_left
 from typing import Any
 
 import ipywidgets
-import numpy as np
 
 from glmwidgets.charts.figures import States
-from glmwidgets.charts.text import cell, level, shorten
+from glmwidgets.charts.text import shorten
 from glmwidgets.data.table import Name
-from glmwidgets.errors import SettingError
+from glmwidgets.errors import SettingError, counted
 from glmwidgets.explanation.features import Feature
-from glmwidgets.fitting.bases import MISSING
+from glmwidgets.explanation.suggestions import suggestions
 from glmwidgets.manager import Selection
 from glmwidgets.widgets.controls import SEARCH_FROM, matching_features, search_box, shown_if
+from glmwidgets.widgets.fields import field, field_cell, read_number
 from glmwidgets.widgets.filmstrip import Filmstrip
 from glmwidgets.widgets.modules import Form
 from glmwidgets.widgets.screen import Panel
 
 _FIELDS = 30
+_LABEL_LETTERS = 20
+
+
+class Aim:
+    """A target for one row as it is now, and the changes that reach it, found when asked for."""
+
+    def __init__(self, selection: Selection, target: float) -> None:
+        self.selection, self.target = selection, target
+        self._searched: set[Name] = set()
+        self._found: dict[Name, Any] = {}
+
+    def is_for(self, selection: Selection) -> bool:
+        """Whether a selection has the same prediction to start from."""
+        same = ("explanation", "sample_id", "use_test", "edits")
+        return all(getattr(self.selection, name) == getattr(selection, name) for name in same)
+
+    def offers(self, features: list[Feature]) -> dict[Name, Any]:
+        """The value that reaches the target, for each of these columns that has one."""
+        names = [feature.name for feature in features if not feature.is_offset]
+        if new := [name for name in names if name not in self._searched]:
+            row = self.selection
+            self._found |= suggestions(
+                row.explanation, row.sample_id, self.target, row.use_test, row.active_edits, new
+            )
+            self._searched.update(new)
+        return {name: self._found[name] for name in names if name in self._found}
 
 
 class WhatIfPanel(Panel):
@@ -30,39 +55,47 @@ class WhatIfPanel(Panel):
         self.search = self.on(search_box("Search the columns"))
         self.target = self.on(
             ipywidgets.Text(description="Reach", placeholder="target", continuous_update=False),
-            self._aim,
+            self._take_aim,
         )
         self.target.tooltip = "What would it take? Type a prediction, and press Enter"
         self.reset = self.button("Reset", "Undo every edit", lambda: self.manager.update(edits={}))
         self.form = Form()
         self.form.on_msg(self._receive)
         self.film = Filmstrip(self, self.form, self._previews, self._move)
-        self._layout: tuple[Any, list[Feature], list[Any]] = (None, [], [])
-        self._offers: tuple[Selection | None, dict[Name, Any]] = (None, {})
+        self._order: tuple[Any, list[Name]] = (None, [])
+        self._fields: tuple[list[Feature], list[dict[str, Any]]] = ([], [])
+        self._aim: Aim | None = None
         return [self.heading(self.search, self.target, self.reset), self.form]
 
+    # The columns
+
     def _features(self, selection: Selection) -> list[Feature]:
-        """The columns on the form. It is laid out again only when they could have changed."""
-        explanation = selection.explanation
-        query = self.search.value * (len(explanation.features) > SEARCH_FROM)
-        listed = {feature.name for feature in self._layout[1]}
-        done = selection.ranking.rows == selection.ranking.planned
-        key = explanation, selection.use_test, query, done
-        if key != self._layout[0] or (not query and not listed >= selection.active_edits.keys()):
-            names = (
-                matching_features(selection, query, _FIELDS) + explanation.adapter.offset.columns
-            )
-            names += [name for name in selection.active_edits if name not in names and not query]
-            features = [explanation.feature(name) for name in dict.fromkeys(names)]
-            labels = shorten([str(feature.name) for feature in features], 20)
-            self._layout = key, features, list(map(_field, features, labels))
-        return self._layout[1]
+        """The columns on the form. While importance is being refined, they keep their order."""
+        explanation, ranking = selection.explanation, selection.ranking
+        query = self.search.value if len(explanation.features) > SEARCH_FROM else ""
+        key = explanation, selection.use_test, query, ranking.rows == ranking.planned
+        if key != self._order[0]:
+            self._order = key, matching_features(selection, query, _FIELDS)
+        names = self._order[1] + explanation.adapter.offset.columns
+        if not query:
+            names += list(selection.active_edits)
+        return [explanation.feature(name) for name in dict.fromkeys(names)]
+
+    def _laid_out(self, features: list[Feature]) -> list[dict[str, Any]]:
+        if features != self._fields[0]:
+            labels = shorten([str(feature.name) for feature in features], _LABEL_LETTERS)
+            self._fields = features, list(map(field, features, labels))
+        return self._fields[1]
 
     def _feature(self, key: str) -> Feature:
-        for feature in self._features(self.manager.selection):
-            if repr(feature.name) == key:
-                return feature
-        raise SettingError(f"Column {key} is no longer on the form.")
+        """The column of a control. The one being typed in may since have left the form."""
+        explanation = self.manager.explanation
+        for name in explanation.features + explanation.adapter.offset.columns:
+            if repr(name) == key:
+                return explanation.feature(name)
+        raise SettingError(f"{self.manager.model} does not use column {key}.")
+
+    # Edits
 
     def _edit(self, feature: Feature, value: Any) -> None:
         self.manager.edits = self.manager.selection.edited(feature.name, feature.accept(value))
@@ -72,117 +105,89 @@ class WhatIfPanel(Panel):
         return 0, self.manager.selection.with_values(feature.name, feature.grid)
 
     def _move(self, key: str, position: int) -> None:
-        self._edit(self._feature(key), self._feature(key).grid[position])
+        feature = self._feature(key)
+        self._edit(feature, feature.grid[position])
+
+    def _type(self, feature: Feature, text: str) -> None:
+        value = read_number(text, repr(feature.name))
+        try:
+            self._edit(feature, value)
+        except ValueError as error:
+            if value is not None:
+                raise
+            raise SettingError(
+                f"This model needs a value for {feature.name!r}, so its box cannot be left empty."
+            ) from error
+
+    def _accept_offer(self, feature: Feature) -> None:
+        """Make the suggested change, unless an earlier click already has."""
+        aim = self._aim_for(self.manager.selection)
+        offers = {} if aim is None else aim.offers([feature])
+        if feature.name in offers:
+            self._edit(feature, offers[feature.name])
+
+    def _undo(self, feature: Feature) -> None:
+        edits = self.manager.edits
+        self.manager.edits = {name: edits[name] for name in edits if name != feature.name}
 
     def _receive(self, _: Any, message: dict[str, Any], buffers: Any) -> None:
-        def obey() -> None:
-            feature = self._feature(message["key"])
-            if message["type"] == "level":
-                self._move(message["key"], message["position"])
-            elif message["type"] == "typed":
-                self._edit(feature, _parse(message["text"], repr(feature.name)))
-            elif message["type"] == "offer":
-                self._edit(feature, self._offered(self.manager.selection)[feature.name])
-            else:
-                self.manager.edits = {
-                    k: v for k, v in self.manager.edits.items() if k != feature.name
-                }
+        match message:
+            case {"type": "level", "key": key, "position": position}:
+                self.act(lambda: self._move(key, position))
+            case {"type": "typed", "key": key, "text": text}:
+                self.act(lambda: self._type(self._feature(key), text))
+            case {"type": "offer", "key": key}:
+                self.act(lambda: self._accept_offer(self._feature(key)))
+            case {"type": "reset", "key": key}:
+                self.act(lambda: self._undo(self._feature(key)))
 
-        if message["type"] in ("level", "typed", "offer", "reset"):
-            self.act(obey)
+    # Reach
 
-    def _aim(self, text: str) -> None:
-        selection, target = self.manager.selection, _parse(text, "The target")
-        self._offers = (None, {})
+    def _take_aim(self, text: str) -> None:
+        selection, self._aim = self.manager.selection, None
+        is_percentage = bool(selection.explanation.classes) and text.strip().endswith("%")
+        target = read_number(text.strip()[:-1] if is_percentage else text, "The target")
         if target is not None:
-            names = [feature.name for feature in self._features(selection) if not feature.is_offset]
-            table = selection.explanation.counterfactual(
-                selection.sample_id, target, selection.use_test, selection.active_edits, names
-            ).dropna(subset="prediction")
-            self._offers = selection, dict(zip(table["feature"], table["value"], strict=True))
+            aim = Aim(selection, target / 100 if is_percentage else target)
+            aim.offers(self._features(selection))  # a target that cannot be is refused here
+            self._aim = aim
 
-    def _offered(self, selection: Selection) -> dict[Name, Any]:
-        return self._offers[1] if self._is_aiming(selection) else {}
+    def _aim_for(self, selection: Selection) -> Aim | None:
+        """A change of row or edits empties the box, so that an undo brings no old aim back."""
+        if self.target.value and self._aim is not None and self._aim.is_for(selection):
+            return self._aim
+        return None
 
-    def _is_aiming(self, selection: Selection) -> bool:
-        aimed = self._offers[0]
-        same = ("explanation", "sample_id", "use_test", "edits")
-        return aimed is not None and all(getattr(aimed, k) == getattr(selection, k) for k in same)
+    def _subtitle(self, aim: Aim | None, offered: bool, listed: int, total: int) -> str:
+        goal = self.target.value.strip()
+        if aim is None and listed < total:
+            return f"{listed} of {total:,} columns"
+        if aim is None:
+            return "Change a value; your data stays as it is"
+        if offered:
+            return f"Click any one change to reach {goal}"
+        if aim.selection.local.prediction == aim.target:
+            return f"The prediction is already {goal}"
+        if listed < total:
+            return f"No single change to the {counted(listed, 'column')} shown reaches {goal}"
+        return f"No single change within the data's range reaches {goal}"
 
     def states(self, selection: Selection) -> States:
-        explanation, features = selection.explanation, self._features(selection)
-        edits, offers = selection.active_edits, self._offered(selection)
+        features, aim = self._features(selection), self._aim_for(selection)
+        offers = {} if aim is None else aim.offers(features)
         own = selection.own_row.values([feature.name for feature in features])
         cells = [
-            _cell(feature, edits.get(feature.name, value), value, feature.name in edits, offers)
+            field_cell(feature, value, selection.active_edits, offers)
             for feature, value in zip(features, own, strict=True)
         ]
-        subtitle, total = "Change a value; your data stays as it is", len(explanation.features)
-        if self._is_aiming(selection):
-            goal = self.target.value.strip()
-            subtitle = (
-                f"Click any one change to reach {goal}"
-                if offers
-                else f"No single change within the data's range reaches {goal}"
-            )
-        elif total > len(features):
-            subtitle = f"{len(features)} of {total:,} columns"
+        listed = sum(not feature.is_offset for feature in features)
+        total = len(selection.explanation.features)
+        subtitle = self._subtitle(aim, bool(offers), listed, total)
+        fields = self._laid_out(features)
         return {
-            self.form: {"fields": self._layout[2], "cells": cells, "reel": self.film.state()},
+            self.form: {"fields": fields, "cells": cells, "reel": self.film.state()},
             self.caption: {"title": "What if", "subtitle": subtitle},
             self.reset: {"disabled": not selection.edits},
-            self.target: {"value": self.target.value * self._is_aiming(selection)},
+            self.target: {"value": "" if aim is None else self.target.value},
             **shown_if(self.search, total > SEARCH_FROM),
         }
-
-
-def _parse(text: str, what: str) -> float | None:
-    """A typed number, or None for nothing."""
-    text = text.strip().replace("−", "-")
-    if text.casefold() in ("", MISSING):
-        return None
-    try:
-        return float(text)
-    except ValueError:
-        raise SettingError(
-            f"{what} must be a number such as 1200.5, with no commas or units; got {text!r}."
-        ) from None
-
-
-def _field(feature: Feature, label: str) -> dict[str, Any]:
-    """What a control looks like; see ``js/src/form.js``."""
-    field = {
-        "key": repr(feature.name),
-        "name": str(feature.name),
-        "label": label,
-        "stops": len(feature.grid),
-    }
-    if feature.levels is not None:
-        return field | {"levels": list(map(level, feature.levels))}
-    heights = feature.distribution[1]
-    return field | {"histogram": np.round(heights / (heights.max() or 1), 2).tolist()}
-
-
-def _cell(
-    feature: Feature, value: Any, own: Any, edited: bool, offers: dict[Name, Any]
-) -> dict[str, Any]:
-    """What a control shows for this row."""
-    grid, warning = feature.grid, ""
-    if feature.levels is not None:
-        position, text = grid.index(value) if value in grid else -1, level(value)
-        warning = "Not seen in training" * (position < 0)
-    elif value is None:
-        position, text = len(grid) // 2, MISSING
-    else:
-        above = min(bisect_left(grid, value), len(grid) - 1)
-        position = above - (above > 0 and value - grid[above - 1] < grid[above] - value)
-        text = str(value) if isinstance(value, int) else f"{value:.6g}"
-        if not grid[0] <= value <= grid[-1]:
-            warning = f"Outside the training range, {cell(grid[0])} to {cell(grid[-1])}"
-    return {
-        "position": int(position),
-        "text": text,
-        "was": cell(own, 6) if edited else None,
-        "warning": warning,
-        "offer": cell(offers[feature.name]) if feature.name in offers else None,
-    }

@@ -50,6 +50,14 @@ export function renderRows(el, model, signal) {
   function onClick({ target }) {
     if (!el.contains(/** @type {Node} */ (target))) film.forget();
   }
+
+  /** ipywidgets would read an emptied Row box as row 0, and so lose the edits. @param {Event} event */
+  function refillRow(event) {
+    const box = event.target;
+    if (!(box instanceof HTMLInputElement) || box.type !== "number" || box.value !== "") return;
+    box.value = String(model.get("row"));
+  }
+  el.parentElement?.addEventListener("change", refillRow, { signal, capture: true });
   document.addEventListener("keydown", onKey, { signal, capture: true });
   document.addEventListener("click", onClick, { signal, capture: true });
   signal.addEventListener("abort", () => film.release());

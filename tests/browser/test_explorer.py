@@ -100,13 +100,15 @@ def test_what_if(open_notebook):
 
     page.get_by_label("Reach").fill("99")
     page.keyboard.press("Enter")
-    page.get_by_label("Set age to 50").click()
+    page.get_by_label("Set age to 50").dblclick(delay=150)
+    expect(page.locator(".gw-whatif .gw-subtitle")).to_contain_text("Change a value")
+    expect(page.locator(".gw-whatif .gw-error")).to_be_hidden()
     trait(nb, "edits", {"age": 50})
     page.locator(".gw-effect rect.bar").nth(2).click()
     trait(nb, "edits", {"age": 50, "g": "c"})
 
     page.get_by_label("Model").select_option("log")
-    for typed, message in [("0", "not defined where 'age' is 0"), ("1,5", "no commas")]:
+    for typed, message in [("0", "not defined where 'age' is 0"), ("1,5", "no decimal comma")]:
         age.fill(typed)
         age.press("Enter")
         expect(page.locator(".gw-whatif .gw-error")).to_contain_text(message)

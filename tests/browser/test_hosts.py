@@ -1,5 +1,6 @@
 """The explorer outside JupyterLab, each host started by its own command."""
 
+import re
 import sys
 
 import pytest
@@ -14,6 +15,9 @@ def use_the_explorer(notebook):
     page = notebook.page
     assert_bars(page, "contributions", ["age", "g"], [-50, -40])
     notebook.errors.clear()  # the host's own, from starting up
+    expect(page.locator(".gw-explorer:visible, .gw-saved:visible")).to_have_class(
+        [re.compile("gw-explorer")]
+    )
     page.get_by_label("Next row").click()
     assert_bars(page, "contributions", ["age", "g"], [-30, -10])
     slider = page.get_by_role("slider", name="age", exact=True)
