@@ -18,6 +18,7 @@ from playwright.sync_api import sync_playwright
 CHROMIUM = next(
     filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
 )
+_JUPYTERLAB = (sys.executable, "-m", "jupyterlab")
 _SETTINGS = {
     "@jupyterlab/apputils-extension:notification": {"fetchNews": "false", "checkForUpdates": False},
     "@jupyterlab/notebook-extension:tracker": {"windowingMode": "none"},
@@ -127,7 +128,17 @@ def write_notebook(path, *cells):
 
 
 @contextmanager
-def jupyterlab(folder: Path, command=(sys.executable, "-m", "jupyterlab"), cwd=None):
+def jupyterlab(folder: Path, command=_JUPYTERLAB, cwd=None):
+    """A server, and Chromium to visit it with."""
+    with jupyter_server(folder, command, cwd) as (url, token), sync_playwright() as playwright:
+        flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
+        yield Lab(folder, url, token, browser)
+
+
+@contextmanager
+def jupyter_server(folder: Path, command=_JUPYTERLAB, cwd=None):
+    """Gives the server's address and token."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port, token = probe.getsockname()[1], secrets.token_hex()
@@ -163,11 +174,7 @@ def jupyterlab(folder: Path, command=(sys.executable, "-m", "jupyterlab"), cwd=N
                 break
             except OSError:
                 time.sleep(0.1)
-        with sync_playwright() as playwright:
-            flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-            yield Lab(
-                folder, url, token, playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
-            )
+        yield url, token
     finally:
         server.terminate()
         server.wait(30)
