@@ -36,11 +36,15 @@ MODELS = {
     "poisson": ("poisson", lambda f, d: smf.poisson(f, d, exposure=d.years).fit(disp=False)),
     "logged offset": (
         "poisson",
-        lambda f, d: smf.glm(f, d, family=F.Poisson(), offset=np.log(d.years)).fit(scale="X2"),
+        lambda f, d: smf.glm(f, d, family=F.Poisson(), offset=np.log(d.years)).fit(
+            scale="X2", use_t=True
+        ),
     ),
     "frequencies": (
         "gamma",
-        lambda f, d: smf.glm(f, d, family=F.Gamma(F.links.Log()), freq_weights=d.age // 18).fit(),
+        lambda f, d: smf.glm(f, d, family=F.Gamma(F.links.Log()), freq_weights=d.age // 18).fit(
+            use_t=True
+        ),
     ),
     "negative binomial": (
         "negative_binomial",

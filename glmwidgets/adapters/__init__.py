@@ -8,6 +8,7 @@ from typing import Any
 
 from glmwidgets.adapters.base import Adapter
 from glmwidgets.adapters.linear import LinearAdapter
+from glmwidgets.adapters.snapshot import snapshot
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Name
 from glmwidgets.errors import SettingError, UnsupportedModelError
@@ -42,7 +43,10 @@ def register(model_class: type, read: Callable[[Any], dict[str, Any]]) -> None:
 def adapt(
     model: Any, train: Split | None, offset: Offset, reserved: list[Name]
 ) -> tuple[Adapter, Split]:
-    """The adapter of a fitted model, and the rows under the model's column names."""
+    """The adapter of a fitted model, and the rows under the model's column names.
+
+    The adapter holds nothing that the user can change by refitting or editing the model.
+    """
     try:
         if _library(model) == "statsmodels" and hasattr(model, "params"):
             from glmwidgets.adapters import from_statsmodels
@@ -53,6 +57,7 @@ def adapt(
         if train is None:
             raise SettingError("explain() needs the rows too: explain(model, X, y).")
         if isinstance(model, GLM):
+            model = snapshot(model)
             return _ours(model, model.fit_), train
         return _adapt_wrapped(model, train, offset, reserved + offset.columns)
     except UnsupportedModelError as error:
@@ -61,7 +66,7 @@ def adapt(
 
 def _ours(model: GLM, fit: Fit) -> Adapter:
     adapter = LinearAdapter(fit, model.columns_, model.named_)
-    adapter.estimator = copy(model)  # the user may fit theirs again
+    adapter.estimator = copy(model)  # whoever asks for it may fit it again
     return adapter
 
 
@@ -77,8 +82,9 @@ def _adapt_wrapped(
     from glmwidgets.adapters.foreign import ForeignAdapter
     from glmwidgets.adapters.trees import reading
 
-    unwrapped = scikit.Unwrapped.of(model)
+    original, unwrapped = scikit.Unwrapped.of(model).final, scikit.Unwrapped.of(snapshot(model))
     final = unwrapped.final
+    reading.keep_best_iteration(original, final)
     if isinstance(final, TableEstimator):
         if unwrapped.steps or unwrapped.target or unwrapped.calibrated:
             raise UnsupportedModelError(

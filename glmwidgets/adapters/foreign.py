@@ -11,9 +11,11 @@ from scipy import sparse
 from glmwidgets.adapters.base import Coefficients, Decomposition, Variances
 from glmwidgets.adapters.columns.algebra import Atoms, Column, sources_of
 from glmwidgets.adapters.columns.expansion import Expansion, Lookup
+from glmwidgets.adapters.counting import Counting
 from glmwidgets.adapters.linear import DesignAdapter
 from glmwidgets.adapters.readable import readable_coefficients
 from glmwidgets.adapters.refit import Refit
+from glmwidgets.adapters.reported import Reported
 from glmwidgets.adapters.sums import LinearSum
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Name, Table
@@ -39,9 +41,8 @@ class ForeignModel:
     has_intercept: bool = True
     offset: Offset = field(default_factory=Offset)
     circumstances: Circumstances = field(default_factory=Circumstances)  # as the library tells them
-    uncertainty: Uncertainty | None = None  # the library's own
-    other_errors: str | None = None  # what that assumes, if not what R's glm would
-    statistics: dict[str, Any] = field(default_factory=dict)  # where ours would be wrong
+    reported: Reported | None = None  # the library's own covariance
+    counting: Counting = field(default_factory=Counting)
     rows: Split | None = None  # the rows it was fitted on, if it keeps them
     forward: Callable[[Array], Array] | None = None  # from the target to what was modelled
     backward: Callable[[Array], Array] | None = None

@@ -11,14 +11,16 @@ from glmwidgets.adapters.columns.algebra import Column, remembered
 from glmwidgets.adapters.columns.formulas import formula_columns
 from glmwidgets.adapters.columns.pipelines import Lineage
 from glmwidgets.adapters.foreign import ForeignModel
+from glmwidgets.adapters.reported import Reported
 from glmwidgets.adapters.scikit import Unwrapped
 from glmwidgets.data.table import Array, Table
 from glmwidgets.errors import UnsupportedModelError
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import Family, as_family
-from glmwidgets.fitting.validity import Circumstances
+from glmwidgets.fitting.validity import Circumstances, why_invalid
 
 _POWERS = {0: "gaussian", 1: "poisson", 2: "gamma", 3: "inverse_gaussian"}
+_CONSTRAINTS = ("lower_bounds", "upper_bounds", "A_ineq", "monotonic_constraints")
 
 
 def linear(model: Unwrapped, lineage: Lineage, offset: Offset, labels: bool) -> ForeignModel:
@@ -45,12 +47,27 @@ def linear(model: Unwrapped, lineage: Lineage, offset: Offset, labels: bool) -> 
         penalised=bool(np.any(alpha or 0) or getattr(final, "alpha_search", False)),
         saw_target=lineage.saw_target,
         searched=model.searched,
+        constrained=any(getattr(final, name, None) is not None for name in _CONSTRAINTS),
     )
-    return ForeignModel(
+    result = ForeignModel(
         lineage.atoms, columns, np.r_[final.intercept_, final.coef_].astype(float)[:, None], family, predict,
         [0, 1] if family.name == "binomial" and labels else None, final.fit_intercept, offset, circumstances,
-        notes=lineage.notes,
+        notes=list(lineage.notes),
     )  # fmt: skip
+    if (stored := getattr(final, "covariance_matrix_", None)) is None:
+        return result
+    if final.robust:
+        padding = 0 if final.fit_intercept else 1
+        covariance = np.pad(np.asarray(stored, float), (padding, 0))
+        result.reported = Reported(
+            covariance, np.inf, "glum's stored robust covariance and z tests"
+        )
+    elif why_invalid(circumstances) is None:
+        result.notes.append(
+            "glum's stored covariance is not used: with robust=False it estimates a dispersion for "
+            "every family, and corrects for the number of coefficients twice."
+        )
+    return result
 
 
 def _flags(final: Any, name: str, column: Column, lineage: Lineage) -> list[Column]:

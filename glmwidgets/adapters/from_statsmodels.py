@@ -1,5 +1,6 @@
 """statsmodels results, which bring their own rows and covariance."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,7 +10,9 @@ import pandas as pd
 
 from glmwidgets.adapters.columns.algebra import ONE, Atoms
 from glmwidgets.adapters.columns.formulas import formula_columns
+from glmwidgets.adapters.counting import Counting
 from glmwidgets.adapters.foreign import ForeignAdapter, ForeignModel
+from glmwidgets.adapters.reported import Reported
 from glmwidgets.data.inputs import as_table
 from glmwidgets.data.split import Split, as_split, classes_of
 from glmwidgets.data.table import Array
@@ -17,7 +20,6 @@ from glmwidgets.errors import DataError, SettingError, UnsupportedModelError, co
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import Family, as_family
 from glmwidgets.fitting.formula import Formula
-from glmwidgets.fitting.inference import Uncertainty
 from glmwidgets.fitting.validity import Circumstances
 
 _FAMILIES = {
@@ -29,6 +31,7 @@ _FAMILIES = {
     "NegativeBinomial": ("negative_binomial", None),
     "MNLogit": ("multinomial", None),
 }
+_HEEDS_ZERO_WEIGHTS = ("HC0", "HC2", "HC3")  # these sum over the rows, and never count them
 
 
 def adapt(result: Any, given: Split | None, offset: Offset) -> tuple[ForeignAdapter, Split]:
@@ -70,15 +73,18 @@ def adapt(result: Any, given: Split | None, offset: Offset) -> tuple[ForeignAdap
         classes,
         bool(constant),
         offset,
+        counting=_counting(result, family, rows),
         rows=rows,
     )
     if type(result).__name__.startswith(("Regularized", "L1")):
         own.circumstances = Circumstances(penalised=True)
     else:
-        own.uncertainty = _uncertainty(result, arranged)
-        own.statistics, own.other_errors = _statistics(result), _other_errors(result)
-    if own.other_errors:
-        own.notes.append(f"Standard errors are the result's own, with {own.other_errors}.")
+        own.reported = _reported(result, arranged, rows)
+        own.circumstances = Circumstances(
+            constrained=own.counting.constraints > 0,
+            # fit_regularized(refit=True) fits again on the columns that the penalty chose.
+            saw_target="the selection of columns" if hasattr(result, "regularized") else None,
+        )
     if family.name == "binomial" and classes and classes != classes_of(y):
         own.notes.append(
             f"statsmodels models the first level of {y.name!r}, {classes[-1]!r}, so every sign is "
@@ -120,18 +126,6 @@ def _left_side(own: pd.Series, split: Split) -> pd.Series | None:
             f"The model predicts {own.name}, and y alone does not say whether it is that or the raw "
             "column. Pass rows that hold the columns of the formula's left side, or leave y out."
         ) from None
-
-
-def _other_errors(result: Any) -> str | None:
-    """What the result's covariance assumes, if not what R's glm would."""
-    if getattr(result, "cov_type", "nonrobust") != "nonrobust":
-        return f"{result.cov_type} covariance"
-    if type(result.model).__name__ != "GLM":
-        return None
-    estimated, scale = as_family(result.model.family).estimates_dispersion, result.model.scaletype
-    if scale is not None and not (estimated and str(scale).lower() == "x2"):
-        return f"scale={scale!r}"
-    return "frequency weights" if estimated and np.any(result.model.freq_weights != 1) else None
 
 
 def _family(result: Any) -> Family:
@@ -232,32 +226,78 @@ def _target(model: Any, frame: pd.DataFrame, family: Family) -> tuple[pd.Series,
     return y, y.iloc[codes].tolist()
 
 
-def _uncertainty(result: Any, arranged: Any) -> Uncertainty | None:
+def _frequencies(model: Any, rows: Split) -> Array | None:
+    """The frequency weights of the rows that carry any weight."""
+    frequencies = np.broadcast_to(getattr(model, "freq_weights", 1.0), len(rows))
+    frequencies = frequencies[rows.row_weights > 0].astype(float)
+    return None if (frequencies == 1).all() else frequencies
+
+
+def _counting(result: Any, family: Family, rows: Split) -> Counting:
+    model = result.model
+    return Counting(
+        _frequencies(model, rows),
+        _dispersion(result, family),
+        getattr(result, "k_constr", 0),
+        other_parameters=int(getattr(model, "loglike_method", None) == "nb2"),
+    )
+
+
+def _dispersion(result: Any, family: Family) -> str | float | None:
+    """How a GLM's scale was set, if not as R would.
+
+    The model records only its latest fit's choice, so the result's own number is what tells.
+    """
+    if type(result.model).__name__ != "GLM" or not hasattr(result, "pearson_chi2"):
+        return None
+    scale = float(result.scale)
+    if not np.isfinite(scale) or (scale == 1 and not family.estimates_dispersion):
+        return None
+    total = scale * result.df_resid
+    if np.isclose(total, result.pearson_chi2, rtol=1e-9, atol=0):
+        return None if family.estimates_dispersion else "pearson"
+    return "deviance" if np.isclose(total, result.deviance, rtol=1e-9, atol=0) else scale
+
+
+def _reported(result: Any, arranged: Callable[[Array], Array], rows: Split) -> Reported:
+    model, name, count = result.model, type(result.model).__name__, np.size(result.params)
     try:
         covariance = np.asarray(result.cov_params())
     except ValueError:  # statsmodels could not invert its Hessian
-        return None
-    if not np.isfinite(covariance).all():
-        return None
-    size = np.sqrt(np.where(np.diag(covariance) > 0, np.diag(covariance), 1))
-    values, vectors = np.linalg.eigh(covariance / size / size[:, None])
-    df = getattr(result, "df_resid_inference", result.df_resid) if result.use_t else np.inf
-    return Uncertainty(arranged(size[:, None] * vectors * np.sqrt(np.maximum(values, 0))), df)
+        covariance = np.full((count, count), np.nan)
+    for _ in range(2):  # its rows, then its columns
+        covariance = arranged(covariance).reshape(-1, covariance.shape[1]).T
+
+    constrained = getattr(result, "results_constrained", None)
+    fit = result if constrained is None else constrained
+    kind = getattr(fit, "cov_type", "nonrobust")
+    weightless = int((rows.row_weights == 0).sum())
+    if kind == "nonrobust":
+        # Only a GLM fitted by IRLS, its default, inverts the expected information.
+        is_observed = name in ("Probit", "NegativeBinomial") or (
+            name == "GLM" and getattr(fit, "method", "IRLS") != "IRLS"
+        )
+        estimated = name in ("OLS", "WLS") or (name == "GLM" and result.scale != 1)
+        return Reported(
+            covariance,
+            assumes=None if constrained is None else "its constraints",
+            is_observed=is_observed,
+            miscounts_rows=estimated and _counts_weightless_rows(model, rows),
+        )
+    df = np.inf
+    if fit.use_t:
+        df = getattr(fit, "df_resid_inference", fit.df_resid - weightless)
+    repeats = _frequencies(model, rows) is not None
+    return Reported(
+        covariance,
+        df,
+        assumes=f"{kind} covariance and {'t' if fit.use_t else 'z'} tests",
+        allows_aliasing=name in ("OLS", "WLS"),
+        miscounts_rows=(weightless > 0 and kind.upper() not in _HEEDS_ZERO_WEIGHTS)
+        or (repeats and kind.upper() != "HC0"),
+    )
 
 
-def _statistics(result: Any) -> dict[str, Any]:
-    """The figures that depend on choices made in statsmodels, where those differ from R's default."""
-    model, figures = result.model, {}
-    if np.any(np.asarray(getattr(model, "freq_weights", 1)) != 1):
-        figures = {
-            "n": model.freq_weights.sum(),
-            "df_null": model.freq_weights.sum() - 1,
-            "df_residual": result.df_resid,
-            "bic": result.bic_llf,
-        }
-        figures |= {"dispersion": result.scale, "log_likelihood": result.llf, "aic": result.aic}
-    elif type(model).__name__ == "NegativeBinomial":
-        figures = {"aic": result.aic, "bic": result.bic}
-    elif type(model).__name__ == "GLM" and model.scaletype is not None:
-        figures = {"dispersion": result.scale}
-    return figures
+def _counts_weightless_rows(model: Any, rows: Split) -> bool:
+    """Whether rows of zero weight are among the result's degrees of freedom."""
+    return bool(((rows.row_weights == 0) & (getattr(model, "freq_weights", 1) > 0)).any())

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from glmwidgets.adapters.foreign import ForeignModel
 
 _SAMPLE = 20_000
+_CANCELLED = 1e-12  # a sum this small beside its parts is zero but for rounding
 _EXACT_COLUMNS = 500  # more transformed columns than this are measured on a sample
 
 
@@ -61,11 +62,13 @@ def readable_coefficients(
     own = [at for at, c in enumerate(model.columns, 1) if c.sources and not c.sources <= done]
     is_restated = np.isin(np.arange(len(model.coef)), own, invert=True) * 1.0
     intercept, maps = to_design[[0]].toarray()[0] * is_restated, []
+    parts = np.abs(intercept)  # the size of what is summed into each entry of the intercept
     records: list[tuple[Any, ...]] = []
     for cells, found in restated:
         kept = np.flatnonzero([name in done for name in found.features])
         theirs = to_design[cells].multiply(is_restated).tocsr()
         intercept += found.zero @ theirs
+        parts += np.abs(found.zero) @ abs(theirs)
         maps.append(sparse.csr_array(found.rows)[kept] @ theirs)
         for at in kept:
             feature, name, level = found.features[at], found.names[at], not found.per_unit[at]
@@ -117,7 +120,9 @@ def readable_coefficients(
         range(len(rows)),
         key=[(len(f), [place[n] for n in f]) for f in rows["features"]].__getitem__,
     )
-    order = order[1:] if not model.has_intercept and not intercept[1:].any() else order
+    # A model without an intercept gains one only if its columns are shifted, as by a scaler.
+    if not model.has_intercept and (np.abs(intercept) <= _CANCELLED * parts)[1:].all():
+        order = order[1:]
     report = sparse.vstack([sparse.csr_array(intercept[None]), *maps], format="csr")[order]
     return Coefficients(
         rows.iloc[order],

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from glmwidgets.adapters.columns.expansion import Expansion
+from glmwidgets.adapters.reported import Comparison
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import UnavailableError
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     from glmwidgets.adapters.foreign import ForeignModel
 
 _CLOSE = 0.01  # in chi-square: no coefficient is then a tenth of a standard error from the optimum
+_MEAN_ROUNDING = 1e-13  # of a fitted mean, relative to the target
+_SUM_ROUNDING = 1e-14  # of a deviance, relative to the parts that cancel in it
 
 
 class _Term(Basis):
@@ -35,6 +38,14 @@ class _Term(Basis):
     @property
     def parts(self) -> list[Name]:
         return list(self.columns)
+
+
+def _size_of_parts(rows: Problem) -> Array:
+    """Roughly how large the parts are that cancel in each row's deviance."""
+    power = rows.family.power
+    if power is None or power == 2:
+        return np.ones(len(rows.y))
+    return np.abs(rows.y) ** (2 - power)
 
 
 @dataclass
@@ -86,10 +97,48 @@ class Refit:
         coef = coef[self._problem.matrix.positions]
         return coef[:, 0] if coef.shape[1] == 1 else (coef[:, 1:] - coef[:, :1]).T.ravel()
 
+    def _recounted(self, inference: Inference) -> Inference:
+        """A new inference, with the library's own count of rows and its dispersion."""
+        if self.model.counting.changes_spread:
+            # Errors, tests and the note on overdispersion all follow from `spread`.
+            inference.spread = self.model.counting.spread(
+                inference.spread, self._problem, self._own_coef
+            )
+        return inference
+
     @cached_property
     def _best(self) -> tuple[Fit, Inference]:
         fit = fit_glm(self._names, self._problem, self.model.classes)
-        return fit, fit.inference
+        return fit, self._recounted(fit.inference)
+
+    def _as_it_is(self, circumstances: Circumstances) -> Inference:
+        """The inference of the model's own coefficients, with no refit."""
+        solution = Solution(self._own_coef, np.nan, 0, True)
+        problem = self._problem
+        return self._recounted(Inference(self._names, problem, problem, solution, circumstances))
+
+    @cached_property
+    def _comparison(self) -> Comparison | None:
+        """The library's covariance beside ours, if both exist and the fit is not separated."""
+        reported, best = self.model.reported, self._best[1]
+        if reported is None or best.uncertainty is None or best.solution.drift is not None:
+            return None
+        return Comparison(reported, best.uncertainty.root)
+
+    @property
+    def _assumes(self) -> str | None:
+        """What sets the library's covariance apart from any that we can compute."""
+        return None if self.model.reported is None else self.model.reported.assumes
+
+    @property
+    def _unusual(self) -> str | None:
+        """What the standard errors assume, if not what R's glm would."""
+        dispersion = self.model.counting.dispersion
+        if self._assumes or dispersion is None:
+            return self._assumes
+        if isinstance(dispersion, str):
+            return f"a dispersion estimated from the {dispersion.replace('pearson', 'Pearson')} residuals"
+        return f"a dispersion fixed at {dispersion:g}"
 
     @cached_property
     def _circumstances(self) -> Circumstances:
@@ -104,17 +153,49 @@ class Refit:
         if why_invalid(facts):
             return facts
         best = self._best[1]
-        with np.errstate(all="ignore"):
-            gap = self._problem.evaluate(self._own_coef)[0] - best.statistics["deviance"]
-        rounding = 1e-12 * best.statistics["null_deviance"]
-        separated = best.solution.drift is not None
-        return replace(
+        facts = replace(
             facts,
             on_boundary=best.circumstances.on_boundary,
             converged=best.circumstances.converged,
-            own_covariance_separated=bool(self.model.other_errors) and separated,
-            is_maximum=gap <= _CLOSE * np.nan_to_num(best.spread["dispersion"]) + rounding,
+            is_maximum=self._is_maximum(),
         )
+        if not self._assumes:
+            return facts
+        if self._comparison is None:
+            return replace(facts, own_covariance_separated=best.solution.drift is not None)
+        return replace(
+            facts,
+            own_covariance_imprecise=self._comparison.is_imprecise,
+            own_covariance_undefined=self._comparison.reported.root is None,
+            own_covariance_miscounts=self._comparison.reported.miscounts_rows,
+        )
+
+    @np.errstate(all="ignore")
+    def _is_maximum(self) -> bool:
+        if self.model.counting.constraints:
+            return self._is_constrained_maximum()
+        best, problem = self._best[1], self._problem
+        least = best.statistics["deviance"]
+        gap = problem.evaluate(self._own_coef)[0] - least
+        if (
+            problem.family.power == 0
+        ):  # nothing cancels, so an exact fit can be told from a near one
+            squares = problem.reduce(lambda rows: rows.weights @ rows.y**2)
+            rounding = _SUM_ROUNDING * least + _MEAN_ROUNDING**2 * squares
+        else:
+            size = problem.reduce(lambda rows: rows.weights @ _size_of_parts(rows))
+            rounding = _SUM_ROUNDING * size
+        return bool(gap <= _CLOSE * np.nan_to_num(best.spread["dispersion"]) + rounding)
+
+    def _is_constrained_maximum(self) -> bool:
+        """The score test, in the directions that the constraints leave free."""
+        comparison = self._comparison
+        if comparison is None or comparison.reported.root is None or comparison.fixes_a_coefficient:
+            return False
+        root = comparison.reported.root[self._problem.matrix.positions]
+        dispersion = self._as_it_is(Circumstances()).spread["dispersion"]
+        score = self._problem.evaluate(self._own_coef)[1] / dispersion
+        return bool(np.square(score @ root).sum() <= _CLOSE)
 
     @property
     def withheld(self) -> Reason | None:
@@ -129,14 +210,36 @@ class Refit:
             return [*(self._best[0].notes[-1:] if fitted else []), self.withheld.note]
         fit, inference = self._best
         notes = [note for note in fit.notes if not note.startswith("Aliased")]
-        return notes + ([] if self.model.other_errors else inference.notes)
+        if self._unusual and inference.uncertainty is not None:
+            return [f"Standard errors are the result's own, with {self._unusual}.", *notes]
+        return notes + inference.notes
+
+    def _ours_or_theirs(self, ours: Uncertainty) -> Uncertainty:
+        """The library's covariance where it passes its checks, and otherwise ours.
+
+        The tests are t or z as in R, unless the covariance is of a kind that R's glm lacks.
+        """
+        if self.model.counting.estimates_dispersion(self._problem):
+            ours = replace(ours, df=self._best[1].spread["df_residual"])
+        else:
+            ours = replace(ours, df=np.inf)
+        comparison = self._comparison
+        if comparison is None or comparison.reported.root is None:
+            return ours
+        reported, root = comparison.reported, comparison.reported.root
+        theirs = replace(ours, root=root.reshape(*self.model.coef.shape, -1))
+        if reported.assumes:
+            return theirs if reported.df is None else replace(theirs, df=reported.df)
+        if comparison.agrees or (reported.is_observed and comparison.is_sound):
+            return theirs
+        return ours
 
     @cached_property
     def uncertainty(self) -> Uncertainty | None:
         """The covariance of the model's coefficients, with the directions that have none."""
         if self.withheld or (ours := self._best[1].uncertainty) is None:
             return None
-        result = ours if ours.drift is not None else self.model.uncertainty or ours
+        result = self._ours_or_theirs(ours)
         aliased = np.flatnonzero(self._best[0].aliased)
         if len(aliased) == 0:
             return result
@@ -159,21 +262,19 @@ class Refit:
 
     def statistics(self) -> dict[str, Any]:
         """The deviances of the model's own coefficients on these rows."""
-        if self.withheld is None:
-            return self._best[1].statistics | self.model.statistics
-        solution = Solution(self._own_coef, np.nan, 0, True)
-        return Inference(
-            self._names, self._problem, self._problem, solution, self._circumstances
-        ).statistics
+        counting = self.model.counting
+        is_our_fit = not self.withheld and not counting.constraints
+        inference = self._best[1] if is_our_fit else self._as_it_is(self._circumstances)
+        return counting.statistics(inference.statistics, self._problem, self._own_coef)
 
     def anova(self, sequential: bool) -> pd.DataFrame:
         """A test per term."""
         if self.withheld:
             raise UnavailableError(f"{self.withheld.text}, so terms cannot be tested.")
-        if self.model.other_errors:
+        if self._unusual:
             raise UnavailableError(
-                f"The result uses {self.model.other_errors}, which a likelihood-ratio test would "
-                "ignore. Use its own wald_test_terms(), or importance(method='t')."
+                f"The result uses {self._unusual}, which a likelihood-ratio test would ignore. Use "
+                "importance(method='t') or, in statsmodels, wald_test_terms()."
             )
         table = self._best[1].anova(sequential)
         return table[(table["term"] != "constant") | (table["df"] > 0)].reset_index(drop=True)

@@ -1,7 +1,6 @@
 """scikit-learn's wrappers and linear models."""
 
-from dataclasses import dataclass, field
-from numbers import Real
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from sklearn.pipeline import Pipeline
 
 from glmwidgets.adapters.columns.pipelines import Lineage
 from glmwidgets.adapters.foreign import ForeignModel
+from glmwidgets.adapters.methods import method_of
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import UnsupportedModelError
 from glmwidgets.fitting.families import Family, as_family
@@ -29,6 +29,7 @@ class Unwrapped:
     final: Any
     steps: list[tuple[str, Any]] = field(default_factory=list)
     target: Any = None  # the transformer of a TransformedTargetRegressor
+    consensus: Any = None  # the RANSACRegressor that chose the last estimator's rows
     calibrated: bool = False
     searched: bool = False  # whether the target chose among several candidates
 
@@ -64,7 +65,10 @@ class Unwrapped:
                 )
             self.calibrated = True
             return model.calibrated_classifiers_[0].estimator
-        return model.estimator_ if isinstance(model, linear_model.RANSACRegressor) else None
+        if isinstance(model, linear_model.RANSACRegressor):
+            self.consensus = model
+            return model.estimator_
+        return None
 
     def inputs(self, table: Table, reserved: list[Name]) -> tuple[Table, list[Name], bool]:
         """The table under the model's names, the columns it takes, and whether as a DataFrame."""
@@ -201,19 +205,10 @@ def _regression_family(model: Any) -> Family:
 
 
 def _circumstances(model: Unwrapped, lineage: Lineage) -> Circumstances:
-    final = model.final
-    # scikit-learn 1.10 gives LogisticRegression an alpha, and its C is then text unless it was set.
-    inverse = getattr(final, "C", None)
-    strength = 1 / inverse if isinstance(inverse, Real) else getattr(final, "alpha", 1)
-    unpenalised = isinstance(final, linear_model.LinearRegression) or np.all(
-        np.asarray(strength, object) == 0
-    )
-    robust = isinstance(final, linear_model.HuberRegressor | linear_model.QuantileRegressor)
-    return Circumstances(
-        no_likelihood=type(final).__name__ if robust else None,
+    method = method_of(model.final if model.consensus is None else model.consensus)
+    return replace(
+        method,
         calibrated=model.calibrated,
-        penalised=not unpenalised and getattr(final, "penalty", "l2") is not None,
-        class_weights=getattr(final, "class_weight", None) is not None,
-        saw_target=lineage.saw_target,
-        searched=model.searched,
+        saw_target=lineage.saw_target or method.saw_target,
+        searched=model.searched or method.searched,
     )

@@ -17,6 +17,7 @@ class Circumstances:
     class_weights: bool = False
     saw_target: str | None = None  # the step that could have read the target
     searched: bool = False  # whether the target chose among several candidates
+    constrained: bool = False  # by bounds or equations, which matter only if they move the fit
     # The rows, for another library's fit
     has_target: bool = True
     has_all_classes: bool = True
@@ -24,8 +25,12 @@ class Circumstances:
     # The outcome
     on_boundary: bool = False
     converged: bool = True
-    own_covariance_separated: bool = False
     is_maximum: bool = True  # of the likelihood of these rows
+    # Another library's covariance, if it is of a kind that ours cannot replace
+    own_covariance_separated: bool = False
+    own_covariance_imprecise: bool = False
+    own_covariance_undefined: bool = False
+    own_covariance_miscounts: bool = False
 
 
 class Reason(NamedTuple):
@@ -63,6 +68,8 @@ def why_invalid(facts: Circumstances) -> Reason | None:
             "other_rows",
             "These rows lack some classes, and are not the ones that the model was fitted on",
         )
+    if facts.constrained and not facts.is_maximum:
+        return Reason("constrained", "The coefficients are held in place by constraints")
     if facts.on_boundary:
         return Reason("boundary", "The fit is on a boundary")
     if not facts.converged:
@@ -75,7 +82,25 @@ def why_invalid(facts: Circumstances) -> Reason | None:
         return Reason(
             "not_maximum",
             "The coefficients are not the maximum-likelihood fit of these rows: the model was "
-            "fitted on other data or with other weights, or its solver stopped early (try a "
-            "smaller tol)",
+            "fitted on other data, with other weights or with a penalty, or its solver stopped "
+            "early (try a smaller tol, or centre and scale the columns)",
+        )
+    if facts.own_covariance_imprecise:
+        return Reason(
+            "imprecise_covariance",
+            "The result's own covariance is lost to rounding, because some columns all but "
+            "determine others (drop redundant ones, and centre any that are raised to a power)",
+        )
+    if facts.own_covariance_undefined:
+        return Reason(
+            "undefined_covariance",
+            "The result's own covariance has missing, infinite or negative variances (try another "
+            "kind of covariance)",
+        )
+    if facts.own_covariance_miscounts:
+        return Reason(
+            "miscounted_covariance",
+            "The result's own covariance counts each row once, whatever its weight (drop rows of "
+            "zero weight, and repeat rows in place of frequency weights)",
         )
     return None

@@ -107,7 +107,21 @@ class Lineage:
             self.saw_target = f"the step {name!r} (selection or encoding)"
         if selects:
             return Flow(run, [flow.columns[at] for at in step.get_support(indices=True)])
-        return Flow(run, self._exactly(step, flow.columns) or self._opaque(name, step, flow, run))
+        columns = self._exactly(step, flow.columns) or self._opaque(name, step, flow, run)
+        if kind.__module__.startswith("sklearn.impute") and kind is not impute.MissingIndicator:
+            self._note_empty_columns(name, step, flow.columns)
+        return Flow(run, columns)
+
+    def _note_empty_columns(self, name: str, imputer: Any, inputs: list[Column]) -> None:
+        """scikit-learn's imputers drop a column that had no values when they were fitted."""
+        given = getattr(imputer, "feature_names_in_", [f"x{at}" for at in range(len(inputs))])
+        kept = set(imputer.get_feature_names_out())
+        dropped = [c.name for c, known in zip(inputs, given, strict=True) if known not in kept]
+        if dropped:
+            self.notes.append(
+                f"The step {name!r} drops {listing(dropped, 5)}, which had no values when the "
+                "model was fitted. Any values there now have no effect."
+            )
 
     def _side_by_side(self, step: Any, flow: Flow) -> list[Column]:
         columns, weights = [], step.transformer_weights or {}

@@ -20,9 +20,20 @@ from glmwidgets.models.threads import threads_for
 from glmwidgets.models.trees import TreeModel, tree_columns
 
 
+def _libraries(model: Any) -> set[str]:
+    return {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
+
+
+def keep_best_iteration(original: Any, copied: Any) -> None:
+    """Give a deep copy of a LightGBM model the round at which it stopped early, which it forgets."""
+    if "lightgbm" in _libraries(original):
+        booster = getattr(copied, "booster_", copied)
+        booster.best_iteration = getattr(original, "booster_", original).best_iteration
+
+
 def ensemble_of(model: Any) -> Ensemble | None:
     """The model's trees, or None if it has none that we know."""
-    libraries = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
+    libraries = _libraries(model)
     if "lightgbm" in libraries:
         return boosters.LightGBM(model)
     return boosters.XGBoost(model) if "xgboost" in libraries else from_scikit.read(model)
@@ -50,7 +61,7 @@ def ours(model: TreeModel, train: Split) -> TreeAdapter:
     )
     adapter = TreeAdapter(ensemble, given, train, model.columns_, model.named_)
     adapter.is_foreign = False
-    adapter.estimator = copy(model)  # the user may fit theirs again
+    adapter.estimator = copy(model)  # whoever asks for it may fit it again
     return adapter
 
 

@@ -1,0 +1,87 @@
+"""Another library's ways of counting rows, parameters and dispersion, which our refit lacks."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from glmwidgets.data.table import Array
+from glmwidgets.fitting.problems import Problem
+
+
+@dataclass(frozen=True)
+class Counting:
+    """The defaults are those of R's glm, and change nothing."""
+
+    frequencies: Array | None = None  # how many observations each row with weight stands for
+    dispersion: str | float | None = None  # "pearson", "deviance" or a known value
+    constraints: int = 0  # linear equations that the coefficients were made to satisfy
+    other_parameters: int = 0  # estimated beside the coefficients
+
+    @property
+    def changes_spread(self) -> bool:
+        """Whether the degrees of freedom or the dispersion differ from R's."""
+        return self.frequencies is not None or self.dispersion is not None or self.constraints > 0
+
+    def estimates_dispersion(self, problem: Problem) -> bool:
+        """Whether tests are t, rather than z."""
+        if self.dispersion is None:
+            return problem.family.estimates_dispersion
+        return isinstance(self.dispersion, str)
+
+    def _observations(self, problem: Problem) -> float:
+        if self.frequencies is None:
+            return problem.n_rows
+        total = float(self.frequencies.sum())
+        return int(total) if total.is_integer() else total
+
+    def spread(self, usual: dict[str, float], problem: Problem, coef: Array) -> dict[str, float]:
+        """`Inference.spread`, from its ``usual`` values at ``coef``."""
+        df = usual["df_residual"] + self._observations(problem) - problem.n_rows + self.constraints
+        if not self.estimates_dispersion(problem):
+            dispersion = float(self.dispersion or 1)
+        elif df <= 0:
+            dispersion = np.nan
+        elif self.dispersion == "deviance":
+            dispersion = problem.evaluate(coef)[0] / df
+        else:
+            dispersion = usual["pearson_chi2"] / df
+        return usual | {"df_residual": df, "dispersion": dispersion}
+
+    def statistics(self, usual: dict[str, Any], problem: Problem, coef: Array) -> dict[str, Any]:
+        """`Inference.statistics`, from its ``usual`` values at ``coef``."""
+        n, log_likelihood = self._observations(problem), usual["log_likelihood"]
+        parameters = usual["aic"] / 2 + log_likelihood + self.other_parameters - self.constraints
+        if self.frequencies is not None:
+            log_likelihood = _repeated_log_likelihood(problem, coef, self.frequencies, usual)
+        return usual | {
+            "n": n,
+            "rank": usual["rank"] - self.constraints,
+            "df_null": usual["df_null"] + n - problem.n_rows,
+            "log_likelihood": log_likelihood,
+            "aic": 2 * parameters - 2 * log_likelihood,
+            "bic": np.log(n) * parameters - 2 * log_likelihood,
+        }
+
+
+@np.errstate(all="ignore")
+def _repeated_log_likelihood(
+    problem: Problem, coef: Array, frequencies: Array, usual: dict[str, Any]
+) -> float:
+    """The log-likelihood with each row written out as often as it occurs.
+
+    R's weights are precisions for gaussian and trials for binomial. Every other family's
+    likelihood already takes them as frequencies.
+    """
+    weights = problem.weights / frequencies
+    if problem.family.name == "gaussian":
+        n = frequencies.sum()
+        variance = usual["deviance"] / n
+        return (frequencies @ np.log(weights) - n * (np.log(2 * np.pi * variance) + 1)) / 2
+    if problem.family.name == "binomial":
+        mu = problem.fitted(coef)[1]
+        wins, losses = weights * problem.y, weights * (1 - problem.y)
+        ways = -np.log1p(weights) - special.betaln(wins + 1, losses + 1)
+        return frequencies @ (ways + special.xlogy(wins, mu) + special.xlog1py(losses, -mu))
+    return usual["log_likelihood"]

@@ -1,0 +1,62 @@
+"""How each of scikit-learn's linear models comes by its coefficients."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn import cross_decomposition, linear_model, svm
+
+from glmwidgets.fitting.validity import Circumstances
+
+_NO_LIKELIHOOD = (
+    cross_decomposition.PLSRegression,
+    linear_model.HuberRegressor,
+    linear_model.QuantileRegressor,
+    linear_model.RANSACRegressor,
+    linear_model.TheilSenRegressor,
+    svm.LinearSVR,
+    svm.NuSVR,
+    svm.SVR,
+)
+_OTHER_LOSSES = ("huber", "epsilon_insensitive", "squared_epsilon_insensitive")
+_WITH_A_PRIOR = (linear_model.ARDRegression, linear_model.BayesianRidge)
+_STEPWISE = (linear_model.Lars, linear_model.OrthogonalMatchingPursuit)
+_TUNE_THEMSELVES = (
+    linear_model.ElasticNetCV,
+    linear_model.LarsCV,
+    linear_model.LassoCV,
+    linear_model.LassoLarsIC,
+    linear_model.OrthogonalMatchingPursuitCV,
+    linear_model.RidgeCV,
+)
+
+
+def method_of(model: Any) -> Circumstances:
+    """What a fitted estimator's class and settings say. Of any other class, nothing is assumed."""
+    name = type(model).__name__
+    if isinstance(model, _NO_LIKELIHOOD):
+        return Circumstances(no_likelihood=name)
+    if getattr(model, "loss", None) in _OTHER_LOSSES:
+        return Circumstances(no_likelihood=f"{name} with the {model.loss} loss")
+    left_some_out = isinstance(model, _STEPWISE) and not np.all(model.coef_)
+    return Circumstances(
+        penalised=_is_penalised(model),
+        class_weights=getattr(model, "class_weight", None) is not None,
+        saw_target=f"{name}'s selection of columns" if left_some_out else None,
+        searched=isinstance(model, _TUNE_THEMSELVES),
+        constrained=getattr(model, "positive", False) is True,
+    )
+
+
+def _is_penalised(model: Any) -> bool:
+    if isinstance(model, _WITH_A_PRIOR):
+        return True
+    if getattr(model, "penalty", "l2") is None:
+        return False
+    # scikit-learn 1.10 gives LogisticRegression an alpha, and its C is then text unless it was set.
+    if isinstance(inverse := getattr(model, "C", None), Real):
+        return bool(np.isfinite(float(inverse)))
+    if isinstance(model, linear_model.LogisticRegressionCV):
+        return True
+    strength = getattr(model, "alpha_", getattr(model, "alpha", 0))
+    return not np.all(np.asarray(strength, object) == 0)
