@@ -11,6 +11,7 @@ from scipy import stats
 from sklearn import linear_model as lm
 from sklearn import svm
 from sklearn.base import clone
+from sklearn.cross_decomposition import PLSRegression
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -235,6 +236,7 @@ def test_glums_stored_covariance(d, intercept):
     [
         (lm.TheilSenRegressor(), "TheilSenRegressor has no likelihood"),
         (lm.RANSACRegressor(), "RANSACRegressor has no likelihood"),
+        (PLSRegression(1), "PLSRegression has no likelihood"),
         (lm.QuantileRegressor(alpha=0), "has no likelihood"),
         (lm.SGDRegressor("huber", penalty=None), "huber loss has no likelihood"),
         (svm.SVR(kernel="linear"), "SVR has no likelihood"),

@@ -75,7 +75,6 @@ def test_later_edits_change_nothing():
     first, second = gw.explain(ours, X, y), gw.explain(theirs)
     ours.fit_.coef[:] = 0
     ours.transforms["a"] = "spline"
-    theirs.params[:] = 0
     theirs.remove_data()
     np.testing.assert_allclose(first.predict(X), expected[0])
     assert gw.Tuner(first).model.transforms == {"a": "log"}

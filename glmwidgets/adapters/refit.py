@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from glmwidgets.adapters.foreign import ForeignModel
 
 _CLOSE = 0.01  # in chi-square: no coefficient is then a tenth of a standard error from the optimum
-_MEAN_ROUNDING = 1e-13  # of a fitted mean, relative to the target
+_MEAN_ROUNDING = 1e-13  # of a fitted mean, relative to the target and the intercept
 _SUM_ROUNDING = 1e-14  # of a deviance, relative to the parts that cancel in it
 
 
@@ -181,6 +181,7 @@ class Refit:
             problem.family.power == 0
         ):  # nothing cancels, so an exact fit can be told from a near one
             squares = problem.reduce(lambda rows: rows.weights @ rows.y**2)
+            squares += problem.total_weight * self.model.coef[0, 0] ** 2  # as beside a year
             rounding = _SUM_ROUNDING * least + _MEAN_ROUNDING**2 * squares
         else:
             size = problem.reduce(lambda rows: rows.weights @ _size_of_parts(rows))

@@ -9,6 +9,7 @@ from sklearn import linear_model
 from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.cross_decomposition import PLSRegression
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
@@ -147,6 +148,9 @@ def linear(model: Unwrapped, lineage: Lineage) -> ForeignModel:
     def predict(table: Table) -> Array:
         return model.predict(lineage.source.run(table))
 
+    if isinstance(final, PLSRegression):  # its intercept_ is for centred columns
+        row = lineage.run(lineage.table.take([0]))
+        coef[0] = np.ravel(final.predict(row)) - np.asarray(row, float)[0] @ coef[1:]
     if model.calibrated:  # a sigmoid of the score is a rescaling of the coefficients
         rows = lineage.table.take(range(min(len(lineage.table), 500)))
         score, odds = final.decision_function(lineage.run(rows)), special.logit(predict(rows)[:, 1])
