@@ -131,10 +131,8 @@ def test_a_robust_interval_is_right_or_withheld_for_rounding(d, fit, origin):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # statsmodels divides by zero
 def test_a_robust_covariance_that_fails_is_not_replaced_by_the_usual_one(d):
-    result = smf.ols("y ~ a", d).fit(cov_type="HC3")
-    result.cov_params_default[1, 1] = np.nan
-    ex = gw.explain(result)
-    require_withheld(ex, "missing, infinite or negative")
+    ex = gw.explain(smf.ols("y ~ a + lone", d.assign(lone=d.index == 0)).fit(cov_type="HC3"))
+    require_withheld(ex, "undefined or negative")
     assert len(ex.notes) == 1
     cubic = smf.ols("y ~ year + I(year**2) + I(year**3)", d).fit(method="qr", cov_type="HC0")
     require_withheld(gw.explain(cubic), "lost to rounding")
@@ -204,6 +202,12 @@ def test_a_scaler_gives_an_intercept_to_a_model_without_one(d):
     model = make_pipeline(StandardScaler(), lm.LinearRegression(fit_intercept=False)).fit(X, d.y)
     first = gw.explain(model, X, d.y).coefficients().iloc[0]
     assert [first.term, first.estimate] == ["Intercept", pytest.approx(model.predict(0 * X)[0])]
+
+
+def test_an_exact_glm_has_no_error(d):
+    ex = gw.explain(smf.glm("since ~ year", d.assign(since=d.year - 2000)).fit())
+    assert (ex.coefficients()["std_error"] < 1e-9).all()
+    assert "dispersion" not in str(ex.notes)
 
 
 def test_a_near_fit_of_exact_data_is_not_taken_for_the_best():

@@ -40,7 +40,7 @@ class Counting:
         """`Inference.spread`, from its ``usual`` values at ``coef``."""
         df = usual["df_residual"] + self._observations(problem) - problem.n_rows + self.constraints
         if not self.estimates_dispersion(problem):
-            dispersion = float(self.dispersion or 1)
+            dispersion = 1.0 if self.dispersion is None else float(self.dispersion)
         elif df <= 0:
             dispersion = np.nan
         elif self.dispersion == "deviance":

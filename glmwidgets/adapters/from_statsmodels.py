@@ -32,6 +32,8 @@ _FAMILIES = {
     "MNLogit": ("multinomial", None),
 }
 _HEEDS_ZERO_WEIGHTS = ("HC0", "HC2", "HC3")  # these sum over the rows, and never count them
+_EXACT_FIT = 1e-20  # residual squares this small beside the target's are only rounding
+_FULL_LEVERAGE = 1 - 1e-9
 
 
 def adapt(result: Any, given: Split | None, offset: Offset) -> tuple[ForeignAdapter, Split]:
@@ -254,7 +256,8 @@ def _dispersion(result: Any, family: Family) -> str | float | None:
     if not np.isfinite(scale) or (scale == 1 and not family.estimates_dispersion):
         return None
     total = scale * result.df_resid
-    if np.isclose(total, result.pearson_chi2, rtol=1e-9, atol=0):
+    is_exact = total <= _EXACT_FIT * np.square(result.model.endog).sum()
+    if is_exact or np.isclose(total, result.pearson_chi2, rtol=1e-9, atol=0):
         return None if family.estimates_dispersion else "pearson"
     return "deviance" if np.isclose(total, result.deviance, rtol=1e-9, atol=0) else scale
 
@@ -284,6 +287,8 @@ def _reported(result: Any, arranged: Callable[[Array], Array], rows: Split) -> R
             is_observed=is_observed,
             miscounts_rows=estimated and _counts_weightless_rows(model, rows),
         )
+    if name in ("OLS", "WLS") and kind.upper() in ("HC2", "HC3") and _fits_a_row_alone(model):
+        covariance = np.full_like(covariance, np.nan)  # it is zero over zero, whatever was printed
     df = np.inf
     if fit.use_t:
         df = getattr(fit, "df_resid_inference", fit.df_resid - weightless)
@@ -296,6 +301,12 @@ def _reported(result: Any, arranged: Callable[[Array], Array], rows: Split) -> R
         miscounts_rows=(weightless > 0 and kind.upper() not in _HEEDS_ZERO_WEIGHTS)
         or (repeats and kind.upper() != "HC0"),
     )
+
+
+def _fits_a_row_alone(model: Any) -> bool:
+    """Whether some row has a leverage of 1, as the only row of a level has."""
+    leverages = np.einsum("ij,ji->i", model.wexog, np.linalg.pinv(model.wexog))
+    return bool(leverages.max() > _FULL_LEVERAGE)
 
 
 def _counts_weightless_rows(model: Any, rows: Split) -> bool:

@@ -94,8 +94,8 @@ def why_invalid(facts: Circumstances) -> Reason | None:
     if facts.own_covariance_undefined:
         return Reason(
             "undefined_covariance",
-            "The result's own covariance has missing, infinite or negative variances (try another "
-            "kind of covariance)",
+            "The result's own covariance has undefined or negative variances (try another kind, "
+            "or merge levels that have only one row)",
         )
     if facts.own_covariance_miscounts:
         return Reason(
