@@ -1,43 +1,18 @@
 """Several models side by side."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glmwidgets.explanation import Explanation
 from glmwidgets.fitting.design import joined
+from glmwidgets.manager.leaderboard import for_class, leaderboard
 from glmwidgets.manager.rules import changed
 from glmwidgets.manager.selection import Selection
 
-
-def leaderboard(models: Mapping[str, Explanation], target_class: Any = None) -> pd.DataFrame:
-    """Every model's metrics on each split, best first by MSE or log loss.
-
-    D2 has a column for each family, because deviances of different families do not compare.
-    """
-    rows: dict[str, dict[str, float]] = {}
-    for name, explanation in models.items():
-        if target_class in explanation.output.classes:
-            explanation = explanation.for_class(target_class)
-        family, rows[name] = explanation.adapter.family, {}
-        kind = family.name.replace("quasi", "") + (
-            f" {family.power:g}" if family.name == "tweedie" else ""
-        )
-        kind += "" if family.theta is None else f" {family.theta:.3g}"
-        for use_test in explanation.labelled_splits if explanation.train.y is not None else []:
-            for metric, value in explanation.metrics(use_test).items():
-                label = f"D2 ({kind})" if metric == "D2" else metric
-                rows[name][f"{explanation.split_name(use_test)} {label}"] = value
-    table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="model"))
-    losses = [
-        f"{split} {loss}" for split in ("Test", "Train", "Data") for loss in ("LogLoss", "MSE")
-    ]
-    shared = [column for column in losses if column in table and table[column].notna().all()]
-    same_target = len({explanation.output.target for explanation in models.values()}) == 1
-    return table.sort_values(shared[0], kind="stable") if shared and same_target else table
+__all__ = ["effects", "importances", "leaderboard", "shown_models", "under_model"]
 
 
 def under_model(selection: Selection, name: str) -> Selection | None:
@@ -47,13 +22,32 @@ def under_model(selection: Selection, name: str) -> Selection | None:
         return None
     label, own = (each.row.index[0] for each in (other, selection))
     same_event = other.explanation.output.event == selection.explanation.output.event
-    return other if same_event and (label == own or label is own) else None
+    same_row = (label == own or label is own) and _same_actual(other, selection)
+    return other if same_event and same_row else None
+
+
+def _same_actual(first: Selection, second: Selection) -> bool:
+    """Targets that have no name of their own are all "y", so only their values tell them apart."""
+    one, other = (
+        each.explanation.split(each.use_test).targets([each.sample_id])[0]
+        for each in (first, second)
+    )
+    if isinstance(one, float) and isinstance(other, float):
+        return math.isclose(one, other, rel_tol=1e-6)
+    return one is None or other is None or bool(one == other)
+
+
+def shown_models(names: Sequence[str], chosen: str, most: int) -> list[str]:
+    """The first few of some models, with the ``chosen`` one in the last place if it is not there."""
+    first = list(names[:most])
+    return [*first[:-1], chosen] if chosen in names and chosen not in first else first
 
 
 def importances(selection: Selection, wait: bool = True) -> pd.DataFrame:
     """Terms by models: each model's shares of its own variance, NaN for a term that it lacks."""
     columns = {}
-    for name, explanation in selection.models.items():
+    for name, model in selection.models.items():
+        explanation = for_class(model, selection.target_class)
         ranking = explanation.ranking(selection.use_test and explanation.test is not None, wait)
         columns[name] = {
             joined(list(term)): share
