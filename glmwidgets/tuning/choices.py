@@ -3,13 +3,15 @@
 from typing import Any
 
 from glmwidgets.data.table import Name, SparseTable
+from glmwidgets.fitting.families import FAMILY_LINKS
 from glmwidgets.fitting.routes import Strength
 from glmwidgets.tuning.tuner import Tuner
 
-AS_IS = "it is"
+NO_TRANSFORM, CUSTOM = "none", "custom"
 TREE_SIZES: dict[str, tuple[str, list[Any]]] = {
     "n_estimators": ("Trees", [10, 25, 50, 100, 200, 400]),
     "max_depth": ("Depth", [1, 2, 3, 4, 5, 6, 8, 10, 12]),
+    "min_samples_leaf": ("Rows per leaf", [1, 2, 5, 10, 20, 50, 100]),
     "learning_rate": ("Learning rate", [0.01, 0.03, 0.1, 0.2, 0.3, 0.5, 1.0]),
     "subsample": ("Subsample", [0.3, 0.5, 0.7, 0.9, 1.0]),
 }
@@ -18,37 +20,82 @@ _TREE_GRID: dict[str, list[Any]] = {
     "learning_rate": [0.03, 0.1, 0.3],
     "min_samples_leaf": [1, 20],
 }
+_MAX_ONEHOT_VALUES = 60
+
+
+def sizes(tuner: Tuner, keyword: str) -> list[Any]:
+    """The values of a keyword of trees, with the original's and the draft's. None is no limit."""
+    own = [getattr(model, keyword) for model in (tuner.original.adapter.estimator, tuner.model)]
+    return sorted({*TREE_SIZES[keyword][1], *own}, key=lambda value: (value is None, value))
+
+
+def transform_of(model: Any, name: Name) -> str:
+    """What the list of transforms calls the one that a column has."""
+    transform = (getattr(model, "transforms", None) or {}).get(name, NO_TRANSFORM)
+    return transform if isinstance(transform, str) else CUSTOM
 
 
 def transforms(tuner: Tuner, name: Name) -> list[str]:
-    """The forms that a column can take."""
+    """The transforms that a column can take, with the original's and the draft's."""
     feature = tuner.original.feature(name)
-    if not tuner.is_glm or isinstance(feature.train.table, SparseTable):
-        return [AS_IS]
-    in_memory = feature.train.in_memory
-    if not feature.train.table.is_numeric(name):
-        return [AS_IS, "ordinal", *["target"] * in_memory]
-    low, few = feature.range[0], len(feature.train.sample(5000).table.series(name).unique()) <= 60
-    return [
-        AS_IS,
-        *["log"] * (low > 0),
-        *["sqrt"] * (low >= 0),
-        "poly",
-        "spline",
-        *["bins"] * in_memory,
-        *["onehot"] * few,
-    ]
+    train = feature.train
+    if not tuner.is_glm or isinstance(train.table, SparseTable):
+        offered = {}
+    elif train.table.is_numeric(name):
+        lowest = feature.range[0]
+        n_values = train.sample(5000).table.series(name).nunique(dropna=False)
+        offered = {
+            "log": lowest > 0,
+            "sqrt": lowest >= 0,
+            "poly": True,
+            "spline": True,
+            "bins": train.in_memory,
+            "onehot": n_values <= _MAX_ONEHOT_VALUES,
+        }
+    else:
+        offered = {"ordinal": True, "target": train.in_memory}
+    usable = [form for form, applies in offered.items() if applies]
+    own = [transform_of(m, name) for m in (tuner.original.adapter.estimator, tuner.draft.settings)]
+    return list(dict.fromkeys([NO_TRANSFORM, *usable, *own]))
+
+
+def with_transform(tuner: Tuner, name: Name, form: str) -> dict[Name, Any] | None:
+    """The draft's ``transforms``, with one of `transforms` for a column."""
+    entries = dict(tuner.draft.settings.transforms or {})
+    if form == NO_TRANSFORM:
+        entries.pop(name, None)
+    elif form != CUSTOM:
+        entries[name] = form
+    elif transform_of(tuner.draft.settings, name) != CUSTOM:
+        entries[name] = tuner.original.adapter.estimator.transforms[name]
+    return entries or None
+
+
+def with_family(tuner: Tuner, family: str) -> dict[str, Any]:
+    """The keywords for a family. The original's family comes back with its link and power."""
+    original = tuner.original.adapter.estimator
+    if family == original.fit_.family.name:
+        return {"family": original.family, "link": original.link, "power": original.power}
+    needs_log = tuner.model.exposure is not None and FAMILY_LINKS[family][0] != "log"
+    return {"family": family, "link": "log" if needs_log else None, "power": None}
+
+
+def with_link(tuner: Tuner, link: str) -> dict[str, Any]:
+    """The keyword for a link, spelt as the original spells it if it is the original's."""
+    original = tuner.original.adapter.estimator
+    family = original.fit_.family
+    is_own = (family.name, family.link_name) == (tuner.model.fit_.family.name, link)
+    return {"link": original.link if is_own else link}
 
 
 def grids(tuner: Tuner, name: Name) -> dict[str, list[dict[str, list[Any]]]]:
-    """Searches by label: over penalties, the forms of one column, or both; or over trees' sizes."""
+    """Searches by label: over penalties, one column's transforms, or both; or over trees' sizes."""
     if not tuner.is_glm:
         return {"tree sizes": [{k: v for k, v in _TREE_GRID.items() if hasattr(tuner.model, k)}]}
-    refitter, huber = tuner.refitter, tuner.model.fit_.family.name == "huber"
+    refitter = tuner.refitter
+    shares = [0] if tuner.model.fit_.family.name == "huber" else [0, 1]
     strengths = [
-        Strength(total, share)
-        for share in [0, 1][: 2 - huber]
-        for total in refitter.strengths(share)[:40:8]
+        Strength(total, share) for share in shares for total in refitter.strengths(share)[:40:8]
     ]
     penalties: list[dict[str, list[Any]]] = [
         {"l1_regularization": [float(f"{l1:.2g}")], "l2_regularization": [float(f"{l2:.2g}")]}
@@ -57,12 +104,11 @@ def grids(tuner: Tuner, name: Name) -> dict[str, list[dict[str, list[Any]]]]:
     forms = transforms(tuner, name)
     if len(forms) == 1 or name in tuner.excluded:
         return {"penalties": penalties}
-    others = {key: value for key, value in (tuner.model.transforms or {}).items() if key != name}
     options: dict[str, list[Any]] = {
-        "transforms": [others | ({} if form == AS_IS else {name: form}) or None for form in forms]
+        "transforms": [with_transform(tuner, name, form) for form in forms]
     }
     return {
         "penalties": penalties,
-        f"forms of {name}": [options],
+        "transforms": [options],
         "both": [each | options for each in penalties],
     }

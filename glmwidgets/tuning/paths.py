@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array
+from glmwidgets.fitting.fit import Fit
 from glmwidgets.fitting.problems import MultinomialProblem
 from glmwidgets.fitting.routes import MAX_THETA, Strength
 from glmwidgets.fitting.solver import Solution
@@ -95,10 +96,19 @@ class Refitter:
         return 1.05 * top * np.logspace(-4 if l1_share else -5, 0, STEPS)
 
 
-def path_table(models: Mapping[float, Any]) -> pd.DataFrame:
-    """Strengths by scaled coefficients. A multinomial's are the last class's."""
+def path_table(models: Mapping[float, Any], target_class: Any = None) -> pd.DataFrame:
+    """Strengths by scaled coefficients, of one class if there are classes; by default the last."""
     fits = {strength: models[strength].fit_ for strength in sorted(models)}
     design = next(iter(fits.values())).design
-    coef = [f.coef[:, -1] - (f.coef[:, 0] if f.coef.shape[1] > 1 else 0) for f in fits.values()]
-    table = pd.DataFrame(np.array(coef), pd.Index(list(fits), name="strength"), design.labels)
+    coef = np.array([_class_coef(fit, target_class) for fit in fits.values()])
+    table = pd.DataFrame(coef, pd.Index(list(fits), name="strength"), design.labels)
     return table.iloc[:, np.flatnonzero(design.free[1:]) + 1]
+
+
+def _class_coef(fit: Fit, target_class: Any) -> Array:
+    """As in the table of coefficients, a multinomial's are against the first class."""
+    classes = fit.classes or []
+    position = classes.index(target_class) if target_class in classes else -1
+    if len(classes) > 2:
+        return fit.coef[:, position] - fit.coef[:, 0]
+    return -fit.coef[:, 0] if position == 0 else fit.coef[:, 0]

@@ -1,64 +1,182 @@
 """A draft of a model, which can be changed, refitted and searched."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
+from numbers import Real
 from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import ParameterGrid, ParameterSampler
 
-from glmwidgets.data.split import Split
+from glmwidgets.data.split import Split, as_names
 from glmwidgets.data.table import Name, SparseTable
 from glmwidgets.errors import GLMWidgetsError, SettingError, UnavailableError, choose
 from glmwidgets.explanation import Explanation
 from glmwidgets.explanation.build import explanation_of
 from glmwidgets.fitting.routes import Strength
 from glmwidgets.models.glm import GLM
-from glmwidgets.tuning.code import source
+from glmwidgets.tuning import search
+from glmwidgets.tuning.code import program
 from glmwidgets.tuning.paths import Refitter, path_table
-from glmwidgets.tuning.validation import Folds, folds, loss, trial
+from glmwidgets.tuning.settings import PENALTIES, Setting, differing, spelt_out, without_columns
+from glmwidgets.tuning.validation import Folds, folds, loss, offset_columns, summarise_losses
 
 FOLDS = 5
 SAMPLE = 50_000  # rows for paths, cross-validation and previews; the draft itself uses them all
 
 
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """One state of a `Tuner`. Every change makes a new one."""
+
+    settings: Any  # an estimator with every keyword, the excluded columns' too
+    excluded: list[Name]
+    model: Any
+    chosen: Mapping[Setting, str | None] = field(default_factory=dict)  # by searches
+    searched: bool = False  # whether a search still has a hand in the model
+
+
+def why_untunable(explanation: Explanation) -> str | None:
+    """Why a model cannot have a draft, if it cannot."""
+    estimator = explanation.adapter.estimator
+    if estimator is None or explanation.train.y is None:
+        return (
+            "Only the estimators of glmwidgets.models, given with y, can be tuned. Other "
+            "models are explained as they are."
+        )
+    # An estimator from an older release shows its weights only as a column that it set aside.
+    has_spare_column = set(estimator.columns_) - {*estimator.features_, *offset_columns(estimator)}
+    if explanation.train.weights is None and (estimator.weighted_ or has_spare_column):
+        return (
+            "The model was fitted with weights, and a draft would lose them. Pass the same "
+            "sample_weight to explain() or explore()."
+        )
+    return None
+
+
 class Tuner:
     """Changes a copy of one of our estimators. A change that fails leaves the draft as it was.
 
-    Attributes
-    ----------
-    model
-        The draft, fitted on the explanation's training rows.
-    excluded
-        The features that it leaves out.
+    The draft starts with the estimator's keywords, fitted on the explanation's training rows.
     """
 
     def __init__(self, explanation: Explanation) -> None:
-        if explanation.adapter.estimator is None or explanation.train.y is None:
-            raise UnavailableError(
-                "Only the estimators of glmwidgets.models, given with y, can be tuned. Other "
-                "models are explained as they are."
-            )
-        self.original, self.model = explanation, explanation.adapter.estimator
-        self.excluded: list[Name] = []
+        if reason := why_untunable(explanation):
+            raise UnavailableError(reason)
+        self.original, self._estimator = explanation, explanation.adapter.estimator
+        self.features: list[Name] = self._estimator.features_
         self._refitter: Refitter | None = None
+        self._first = self.draft = self._fitted(clone(self._estimator), [], {})
+
+    @property
+    def model(self) -> Any:
+        """The draft, fitted."""
+        return self.draft.model
+
+    @property
+    def excluded(self) -> list[Name]:
+        """The features that the draft leaves out."""
+        return list(self.draft.excluded)
 
     @property
     def is_glm(self) -> bool:
         """Whether the draft has a penalty."""
-        return isinstance(self.model, GLM)
+        return isinstance(self._estimator, GLM)
 
-    def _rows(self, excluded: Sequence[Name]) -> Split:
-        train, original = self.original.train, self.original.adapter.estimator
-        if isinstance(train.table, SparseTable):
-            return train
-        names = [*original.features_, *self.original.adapter.offset.columns]
-        return train.with_columns([name for name in names if name not in excluded])
+    def explanation(self, sampled: bool = False) -> Explanation:
+        """The draft with the original's rows, or a sample of them."""
+        train, test = self._samples if sampled else (self.original.train, self.original.test)
+        own_columns = _with_columns(train, self.model.columns_)
+        result = Explanation(explanation_of(self.model, own_columns, None).output, train, test)
+        label = self.original.target_class
+        return result.for_class(label) if label in result.output.classes else result
+
+    def code(self) -> str:
+        """Source that fits the draft again. Its first lines say where the rows come from."""
+        train = self.original.train
+        by_position = not (self._estimator.named_ and train.table.named)
+        return program(self.model, train, by_position, self.draft.searched)
+
+    # Changes
+
+    def change(self, exclude: Sequence[Name] | None = None, **settings: Any) -> None:
+        """Refit with other keywords, or without the features in ``exclude``.
+
+        An excluded feature keeps its settings, and has them again when it is let back in.
+        """
+        excluded = self.excluded if exclude is None else self._checked(exclude)
+        self._commit(self._fitted(self._with(settings), excluded, self.draft.chosen))
+
+    def reset(self) -> None:
+        """Go back to the original's settings."""
+        self._commit(self._first)
+
+    def changes(self) -> pd.DataFrame:
+        """``setting, column, original, draft``: what differs from the original, as text."""
+        before, now = spelt_out(self._estimator), spelt_out(self.draft.settings)
+        rows = [(*key, before.get(key), now.get(key)) for key in differing(before, now)]
+        rows += [("exclude", name, "used", "excluded") for name in self.excluded]
+        return pd.DataFrame(rows, columns=["setting", "column", "original", "draft"], dtype=object)
+
+    def _with(self, settings: Mapping[str, Any]) -> Any:
+        # An iterator would be used up by the first fit.
+        lasting = {k: list(v) if isinstance(v, Iterator) else v for k, v in settings.items()}
+        return clone(clone(self.draft.settings).set_params(**lasting))
+
+    def _checked(self, exclude: Sequence[Name]) -> list[Name]:
+        excluded = list(dict.fromkeys(as_names(exclude)))
+        for name in excluded:
+            choose("feature", name, self.features)
+        if len(excluded) == len(self.features):
+            raise SettingError("A model needs at least one feature. Exclude fewer.")
+        if excluded and isinstance(self.original.train.table, SparseTable):
+            raise SettingError(
+                "Columns of a sparse matrix cannot be excluded here; use an L1 penalty."
+            )
+        return excluded
+
+    def _commit(self, draft: Draft, refitter: Refitter | None = None) -> None:
+        self.draft, self._refitter = draft, refitter
+
+    def _fitted(self, settings: Any, excluded: list[Name], chosen: Mapping[Setting, Any]) -> Draft:
+        model = without_columns(settings, excluded)
+        model.fit_rows(self._rows(model, excluded))
+        return self._draft(settings, excluded, model, chosen)
+
+    def _draft(
+        self, settings: Any, excluded: list[Name], model: Any, chosen: Mapping[Setting, Any]
+    ) -> Draft:
+        searched = self.is_glm and self._owes_to_search(settings, chosen)
+        if searched:
+            model.fit_ = model.fit_.after_search()
+        return Draft(settings, excluded, model, chosen, searched)
+
+    def _owes_to_search(self, settings: Any, chosen: Mapping[Setting, Any]) -> bool:
+        """A search's choice is undone only by putting the original's value in its place."""
+        if self.original.adapter.fit.inference.circumstances.searched:  # type: ignore[attr-defined]
+            return True
+        if not chosen:
+            return False
+        before, now = spelt_out(self._estimator), spelt_out(settings)
+        changed = any(now.get(key) != before.get(key) for key in chosen)
+        # The two penalty keywords are one choice, so half of it does not count.
+        penalty = [key for key in chosen if key.keyword in PENALTIES]
+        choices = [[key] for key in chosen if key not in penalty]
+        if penalty:
+            choices.append(penalty)
+        return changed or any(all(now.get(key) == chosen[key] for key in keys) for keys in choices)
+
+    # Rows
+
+    def _rows(self, model: Any, excluded: list[Name]) -> Split:
+        """The training rows, with the features that are left and the exposure and offset."""
+        train, offsets = self.original.train, offset_columns(model)
+        train.table.require(offsets, "exposure or offset column")
+        wanted = set(self.features).difference(excluded).union(offsets)
+        names = dict.fromkeys([*self._estimator.columns_, *offsets])
+        return _with_columns(train, [name for name in names if name in wanted])
 
     @cached_property
     def _samples(self) -> tuple[Split, Split | None]:
@@ -70,29 +188,24 @@ class Tuner:
         """How many of the training rows the paths and searches use."""
         return len(self._samples[0])
 
-    def explanation(self, sampled: bool = False) -> Explanation:
-        """The draft with the original's rows, or a sample of them."""
-        return explanation_of(
-            self.model, *(self._samples if sampled else (self.original.train, self.original.test))
-        )
+    def _sample(self) -> Split:
+        """The rows for paths and searches. A row of no weight would be no test of a fit."""
+        rows = self._rows(self.model, self.excluded)
+        sample = rows.sample(SAMPLE)
+        if len(sample) < len(rows) and self.is_glm:
+            try:
+                self.model.prepare(sample)
+            except GLMWidgetsError as error:
+                raise UnavailableError(
+                    f"Paths and searches use a sample of {len(sample):,} rows, which lacks something "
+                    f"rare that the model needs. In the sample: {error}"
+                ) from None
+        return sample.weighted()
 
-    def change(self, exclude: Sequence[Name] | None = None, **settings: Any) -> None:
-        """Refit with other keywords, or without the features in ``exclude``."""
-        excluded = self.excluded if exclude is None else list(exclude)
-        for name in excluded:
-            choose("feature", name, self.original.features)
-        if len(set(excluded)) == len(self.original.features):
-            raise SettingError("A model needs at least one feature.")
-        if excluded and isinstance(self.original.train.table, SparseTable):
-            raise SettingError(
-                "Columns of a sparse matrix cannot be excluded here; use an L1 penalty."
-            )
-        model, rows = clone(self.model).set_params(**settings), self._rows(excluded)
-        for keyword in ("categorical", "interactions", "transforms", "reference"):
-            if named := getattr(model, keyword, None):
-                setattr(model, keyword, _without(named, excluded, keyword == "interactions"))
-        model.fit_rows(rows)
-        self.model, self.excluded, self._refitter = model, excluded, None
+    def _folds(self) -> Folds:
+        sample = self._sample()
+        share = sample.total_weight / self.original.train.total_weight
+        return folds(sample, FOLDS, is_classifier(self.model), share)
 
     # Penalties, as a strength and an L1 share on deviance / (2n)
 
@@ -101,7 +214,8 @@ class Tuner:
         """The draft's settings, ready for any penalty."""
         if not self.is_glm:
             raise UnavailableError("Only a GLM has a penalty.")
-        self._refitter = self._refitter or Refitter(self.model, self._rows(self.excluded))
+        if self._refitter is None:
+            self._refitter = Refitter(self.model, self._rows(self.model, self.excluded))
         return self._refitter
 
     @property
@@ -111,47 +225,46 @@ class Tuner:
 
     def penalise(self, strength: float, l1_share: float) -> None:
         """Refit with another penalty, starting from the last fit."""
-        if not (strength >= 0 and 0 <= l1_share <= 1):
-            raise SettingError("The strength must be 0 or more, and the L1 share from 0 to 1.")
-        self.model = self.refitter.fit(Strength(strength, l1_share))
+        if not (isinstance(strength, Real) and 0 <= float(strength) < np.inf):
+            raise SettingError(f"The strength must be a number, 0 or more; got {strength!r}.")
+        _check_share(l1_share)
+        self._refit(self._with({}), self.refitter, Strength(strength, l1_share))
+
+    def change_at_strength(self, **settings: Any) -> None:
+        """`change`, holding the penalty's strength, which a family or link gives other keywords."""
+        wanted = self._with(settings)
+        model = without_columns(wanted, self.excluded)
+        self._refit(wanted, Refitter(model, self._rows(model, self.excluded)), self.penalty)
+
+    def _refit(self, settings: Any, refitter: Refitter, strength: Strength) -> None:
+        model = refitter.fit(strength)
+        settings.l1_regularization = model.l1_regularization
+        settings.l2_regularization = model.l2_regularization
+        self._commit(self._draft(settings, self.excluded, model, self.draft.chosen), refitter)
 
     def path(self, l1_share: float = 1) -> pd.DataFrame:
-        """The scaled coefficients at each of 50 strengths. A multinomial's are the last class's."""
-        return path_table(dict(self.path_steps(l1_share)))
+        """The scaled coefficients at each of 50 strengths, for the explained class."""
+        return path_table(dict(self.path_steps(l1_share)), self.original.target_class)
 
     def path_steps(self, l1_share: float) -> Iterator[tuple[float, Any]]:
         """`path` a fit at a time: each strength with its model."""
-        return Refitter(self.model, self._sample()).steps(
-            self.refitter.strengths(l1_share), l1_share
-        )
-
-    def _sample(self) -> Split:
-        """The rows for paths and searches."""
-        rows = self._rows(self.excluded)
-        if len(sample := rows.sample(SAMPLE)) < len(rows) and self.is_glm:
-            try:
-                self.model.prepare(sample)
-            except GLMWidgetsError as error:
-                raise UnavailableError(
-                    f"Paths and searches use a sample of {len(sample):,} rows, which lacks something "
-                    f"rare that the model needs. In the sample: {error}"
-                ) from None
-        return sample
-
-    def _folds(self) -> Folds:
-        share = (sample := self._sample()).total_weight / self.original.train.total_weight
-        return folds(sample, FOLDS, is_classifier(self.model), share)
+        _check_share(l1_share)
+        strengths = self.refitter.strengths(l1_share)
+        return Refitter(self.model, self._sample()).steps(strengths, l1_share)
 
     def cross_validation(self, l1_share: float = 1) -> pd.DataFrame:
         """The mean held-out ``loss`` at each strength, with its ``std_error`` over the folds."""
         return summarise_losses(list(self.validation_steps(l1_share)))
 
-    def validation_steps(self, l1_share: float) -> Iterator[tuple[float, float]]:
+    def validation_steps(
+        self, l1_share: float, first_fold: int = 0
+    ) -> Iterator[tuple[float, float]]:
         """`cross_validation` a fit at a time, fold after fold: each strength with its held-out loss."""
+        _check_share(l1_share)
         strengths, model = self.refitter.strengths(l1_share), self.model
         return (
             (strength, loss(fit, held_out, model.fit_.family))
-            for training, held_out in self._folds().pairs
+            for training, held_out in self._folds().pairs[first_fold:]
             for strength, fit in Refitter(model, training).steps(strengths, l1_share)
         )
 
@@ -161,40 +274,21 @@ class Tuner:
         self, parameters: Any, method: str = "grid", n_runs: int = 10
     ) -> list[dict[str, Any]]:
         """The settings to try, from scikit-learn's ParameterGrid or ParameterSampler."""
-        choose("method", method, ["grid", "randomized"])
-        grids = [parameters] if isinstance(parameters, Mapping) else parameters
-        finite = not any(hasattr(values, "rvs") for grid in grids for values in grid.values())
-        if method == "grid" or (finite and len(ParameterGrid(grids)) <= n_runs):
-            found = list(ParameterGrid(grids))
-        else:
-            found = list(ParameterSampler(grids, n_runs, random_state=0))
+        found = search.candidates(parameters, method, n_runs)
         for settings in found:
-            clone(self.model).set_params(**settings)  # a misspelt keyword fails now
+            self._with(settings)  # a misspelt keyword fails now
         return found
 
     def trials(self, candidates: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-        """Cross-validate each candidate. One that cannot be fitted gets its error.
-
-        They go through joblib, as many at a time as it has workers: by default one or, for a Dask
-        DataFrame, those of the active client.
-        """
-        family, pairs = self.explanation(sampled=True).adapter.family, self._folds()
-        model, waiting = clone(self.model), iter(candidates)
-        while True:
-            with self._backend():
-                if not (batch := list(islice(waiting, joblib.effective_n_jobs(None)))):
-                    return
-                done = joblib.Parallel()(
-                    joblib.delayed(trial)(model, each, pairs, family) for each in batch
-                )
-            yield from done
-
-    def _backend(self) -> AbstractContextManager[Any]:
-        if self.original.train.in_memory:
-            return nullcontext()
-        from glmwidgets.data.cluster import search_backend
-
-        return search_backend()
+        """Cross-validate each candidate. One that cannot be fitted gets its error."""
+        models = [without_columns(self._with(each), self.excluded) for each in candidates]
+        family = self.explanation(sampled=True).adapter.family
+        features = [name for name in self.features if name not in self.excluded]
+        on_cluster = not self.original.train.in_memory
+        results = search.trials(models, self._folds(), features, family, on_cluster)
+        return (
+            {"settings": each, **found} for each, found in zip(candidates, results, strict=True)
+        )
 
     def search(self, parameters: Any, method: str = "grid", n_runs: int = 10) -> pd.DataFrame:
         """``settings, loss, std_error, error``, best first. The draft becomes the best."""
@@ -202,42 +296,22 @@ class Tuner:
 
     def adopt(self, trials: list[dict[str, Any]]) -> pd.DataFrame:
         """Make the best of some trials the draft, and return them ranked."""
-        table = ranked(trials)
-        if np.isnan(table["loss"][0]):
+        table = search.ranked(trials)
+        rivals = [self._with(each) for each in table["settings"][table["loss"].notna()]]
+        if not rivals:
             raise SettingError(f"No candidate could be fitted. {table['error'][0]}")
-        self.change(**table["settings"][0])
+        spellings = [spelt_out(rival) for rival in rivals]
+        chosen = {key: spellings[0].get(key) for key in differing(*spellings)}
+        self._commit(self._fitted(rivals[0], self.excluded, {**self.draft.chosen, **chosen}))
         return table
 
-    def code(self) -> str:
-        """Source that fits the draft again, given the training rows as ``X`` and ``y``."""
-        imports: set[str] = set()
-        model, train = source(self.model, imports), self.original.train
-        extra = [
-            name for name in train.table.names if name not in self._rows(self.excluded).table.dtypes
-        ]
-        rows = f"X.drop(columns={source(extra, imports)})" if extra else "X"
-        if not train.table.named and extra:
-            rows = f"X[:, {[at for at, name in enumerate(train.table.names) if name not in extra]}]"
-        weights = "" if train.weights is None else ", sample_weight=weights"
-        return "\n".join(
-            [*sorted(imports), "", f"model = {model}", f"model.fit({rows}, y{weights})"]
-        )
+
+def _with_columns(rows: Split, names: list[Name]) -> Split:
+    if isinstance(rows.table, SparseTable) or names == rows.table.names:
+        return rows
+    return rows.with_columns(names)
 
 
-def summarise_losses(losses: list[tuple[float, float]]) -> pd.DataFrame:
-    """The mean loss at each strength over the folds, and its standard error."""
-    table = pd.DataFrame(losses, columns=["strength", "loss"]).groupby("strength")["loss"]
-    return table.agg(loss="mean", std_error="sem")
-
-
-def ranked(trials: list[dict[str, Any]]) -> pd.DataFrame:
-    """Trials as a table, best first."""
-    return pd.DataFrame(trials).sort_values("loss", kind="stable", ignore_index=True)
-
-
-def _without(named: Any, excluded: list[Name], groups: bool) -> Any:
-    """A keyword's value without its mentions of excluded columns."""
-    if isinstance(named, Mapping):
-        return {name: value for name, value in named.items() if name not in excluded} or None
-    named = [named] if isinstance(named, str) else named
-    return [each for each in named if not set(each if groups else [each]) & set(excluded)] or None
+def _check_share(l1_share: Any) -> None:
+    if not (isinstance(l1_share, Real) and 0 <= float(l1_share) <= 1):
+        raise SettingError(f"The L1 share must be from 0 to 1; got {l1_share!r}.")

@@ -9,7 +9,8 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from glmwidgets.data.split import Split, class_codes, classes_of
-from glmwidgets.data.table import as_numbers
+from glmwidgets.data.table import Name, as_numbers
+from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import Family
 from glmwidgets.models.glm import GLM
 
@@ -53,27 +54,43 @@ def loss(model: Any, rows: Split, family: Family) -> float:
     return float(rows.mean(-np.log(np.maximum(shares, np.finfo(float).eps))))
 
 
-def trial(model: Any, settings: dict[str, Any], folds: Folds, family: Family) -> dict[str, Any]:
+def summarise_losses(losses: list[tuple[float, float]]) -> pd.DataFrame:
+    """The mean loss at each strength over the folds, and its standard error.
+
+    A strength that has no loss in some fold has no mean, or it would be judged on easier rows.
+    """
+    table = pd.DataFrame(losses, columns=["strength", "loss"]).groupby("strength")["loss"]
+    return table.agg(loss="mean", std_error="sem").where(table.count() == table.size(), axis=0)
+
+
+def offset_columns(model: Any) -> list[Name]:
+    """An estimator's exposure and offset. Trees have neither."""
+    return Offset(model.exposure, model.offset).columns if isinstance(model, GLM) else []
+
+
+def trial(model: Any, folds: Folds, features: list[Name], family: Family) -> dict[str, Any]:
     """One candidate's held-out loss over the folds, or its error."""
     try:
-        fits = (
-            _fitted(clone(model).set_params(**settings), training, folds.share)
-            for training, _ in folds.pairs
-        )
         losses = pd.Series(
-            [loss(fit, pair[1], family) for fit, pair in zip(fits, folds.pairs, strict=True)]
+            [
+                loss(_fitted(clone(model), training, features, folds.share), held_out, family)
+                for training, held_out in folds.pairs
+            ]
         )
-        result = {"loss": losses.mean(skipna=False), "std_error": losses.sem(), "error": ""}
     except ValueError as error:
-        result = {"loss": np.nan, "std_error": np.nan, "error": str(error)}
-    return {"settings": settings, **result}
+        return {"loss": np.nan, "std_error": np.nan, "error": str(error)}
+    if losses.hasnans:
+        reason = f"It predicts values that the draft's {family.name} family cannot score."
+        return {"loss": np.nan, "std_error": np.nan, "error": reason}
+    return {"loss": losses.mean(), "std_error": losses.sem(), "error": ""}
 
 
-def _fitted(model: Any, rows: Split, share: float) -> Any:
+def _fitted(model: Any, rows: Split, features: list[Name], share: float) -> Any:
     """Some penalty keywords weigh less the more rows there are, so a sample counts as them all."""
     if not isinstance(model, GLM):
         return model.fit_rows(rows)
-    prepared = model.prepare(rows)
+    # The draft's exposure is no feature, even for a candidate that does without it.
+    prepared = model.prepare(rows, list(set(rows.table.names).difference(features)))
     return model.finish(
         prepared._replace(units=prepared.units._replace(n=prepared.units.n / share))
     )

@@ -1,88 +1,82 @@
-"""One model's draft, with the slow work that is under way for it."""
+"""One model's draft, and what the page shows of it. Nothing here outlives the draft it is about."""
 
-import time
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import replace
 
-import pandas as pd
-
+from glmwidgets.charts.inside import follows_row
+from glmwidgets.errors import UnavailableError
+from glmwidgets.explanation import Explanation
 from glmwidgets.manager import Selection
+from glmwidgets.manager.selection import FrozenEdits
 from glmwidgets.tuning import Tuner
-from glmwidgets.tuning.paths import STEPS, path_table
-from glmwidgets.tuning.tuner import FOLDS
-
-_STEP_SECONDS = 0.3
+from glmwidgets.tuning.tuner import Draft
+from glmwidgets.widgets.tune.work import Search, Sweep
 
 
-class Sweep:
-    """The path and then its cross-validation, a few fits at a time, so that controls get their turn."""
-
-    def __init__(self, tuner: Tuner, share: float) -> None:
-        self.key = tuner.refitter, share
-        self.path: pd.DataFrame | None = None
-        self.losses: list[tuple[float, float]] = []
-        self.progress = 0.0
-        self._fits = self._run(tuner.path_steps(share), tuner.validation_steps(share))
-
-    def _run(
-        self, path: Iterator[tuple[float, Any]], folds: Iterator[tuple[float, float]]
-    ) -> Iterator[None]:
-        fits, each = {}, 1 / (STEPS * (FOLDS + 1) + 1)
-        for strength, model in path:
-            fits[strength] = model
-            self.progress += each
-            yield
-        self.path = path_table(fits)
-        fits.clear()
-        for loss in folds:
-            self.losses.append(loss)
-            self.progress += each
-            yield
-
-    def advance(self) -> None:
-        """Do a short stretch of the work. After an error or an interrupt, none is left."""
-        end = time.monotonic() + _STEP_SECONDS
-        for _ in self._fits:
-            if time.monotonic() > end:
-                return
-        self.progress = 1.0
-
-    @property
-    def waiting(self) -> str:
-        """What stands in for a chart that is not there."""
-        return "Working…" if self.progress < 1 else "Stopped. Change a setting to start again."
-
-
-@dataclass
 class Bench:
     """A draft, its sweep along the penalty, and any search."""
 
-    tuner: Tuner
-    share: float = 1.0  # remembered while the strength is zero
-    code: str = ""
-    trials: list[dict[str, Any]] = field(default_factory=list)
-    planned: int = 0
-    searching: Iterator[dict[str, Any]] | None = None
-    _preview: tuple[Any, Selection] | None = None
-    _sweep: Sweep | None = None
-
-    def __post_init__(self) -> None:
-        self.follow_share()
-
-    def follow_share(self) -> None:
-        """Take the L1 share from the draft, where the draft decides it."""
-        tuner = self.tuner
-        if tuner.is_glm and (tuner.penalty.total or tuner.model.fit_.family.name == "huber"):
-            self.share = tuner.penalty.l1_share
+    def __init__(self, tuner: Tuner) -> None:
+        self.tuner = tuner
+        self.idle_share = 1.0  # the L1 share while the strength is zero
+        self._search: Search | None = None
+        self._sweep: Sweep | None = None
+        self._explanations: tuple[Draft, dict[bool, Explanation]] = (tuner.draft, {})
 
     @property
-    def preview(self) -> Selection:
-        """The draft, as the other pages would show it."""
-        if self._preview is None or self._preview[0] is not self.tuner.model:
-            draft = Selection({"draft": self.tuner.explanation(sampled=True)}, "draft")
-            self._preview = self.tuner.model, draft
-        return self._preview[1]
+    def share(self) -> float:
+        """The L1 share of the draft's penalty, or of the one that it would get."""
+        penalty = self.tuner.penalty
+        if penalty.total or self.tuner.model.fit_.family.name == "huber":
+            return round(penalty.l1_share, 10)  # it comes back from two keywords a little changed
+        return self.idle_share
+
+    def penalise(self, strength: float, share: float | None = None) -> None:
+        """Set the strength and, if given, the L1 share."""
+        share = self.share if share is None else share
+        self.tuner.penalise(strength, share)
+        self.idle_share = share
+
+    def reset(self) -> None:
+        """Start again."""
+        self.tuner.reset()
+        self.idle_share, self._search = 1.0, None
+
+    def explanation(self, sampled: bool = False) -> Explanation:
+        """The draft's explanation: the same object for as long as the draft is the same."""
+        if self._explanations[0] is not self.tuner.draft:
+            self._explanations = self.tuner.draft, {}
+        known = self._explanations[1]
+        if sampled not in known:
+            known[sampled] = self.tuner.explanation(sampled)
+        return known[sampled]
+
+    def preview(self, selection: Selection, sampled: bool = True) -> Selection:
+        """The draft, as the other pages would show it under the toolbar's choices."""
+        draft, label = self.explanation(sampled), selection.target_class
+        shown = replace(
+            selection,
+            models={"draft": draft},
+            model="draft",
+            feature=selection.feature if selection.feature in draft.features else None,
+            target_class=label if label in draft.output.classes else None,
+        )
+        return replace(shown, sample_id=0, edits=FrozenEdits()) if sampled else shown
+
+    def inside(self, selection: Selection) -> Selection:
+        """`preview` for the chart of the model's inside, which for some trees is of one row."""
+        return self.preview(selection, sampled=not follows_row(selection))
+
+    def code(self, selection: Selection) -> str:
+        """The code of the draft, if the draft as it is now has been kept."""
+        draft, known = self._explanations
+        kept = known.get(False) if draft is self.tuner.draft else None
+        names = [name for name, explanation in selection.models.items() if explanation is kept]
+        if not names:
+            return ""
+        try:
+            return f"# Kept as {names[-1]!r}\n{self.tuner.code()}"
+        except UnavailableError as error:
+            return f"Kept as {names[-1]!r}, but {error}"
 
     @property
     def sweep(self) -> Sweep:
@@ -91,3 +85,20 @@ class Bench:
             self._sweep = Sweep(self.tuner, self.share)
             self._sweep.advance()
         return self._sweep
+
+    @property
+    def search(self) -> Search | None:
+        """The search on this draft, or the one that led to it. Any other change ends a search."""
+        if self._search is not None and self._search.draft is self.tuner.draft:
+            return self._search
+        return None
+
+    @search.setter
+    def search(self, search: Search) -> None:
+        self._search = search
+
+    @property
+    def sample_note(self) -> str:
+        """How many rows the slow work uses, if not all."""
+        size = self.tuner.sample_size
+        return f"{size:,} sampled rows" if size < len(self.tuner.original.train) else ""

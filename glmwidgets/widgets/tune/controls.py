@@ -1,5 +1,6 @@
 """The controls of the Tune page, which change a copy of the model."""
 
+from collections.abc import Callable
 from html import escape
 from typing import Any
 
@@ -8,7 +9,10 @@ import numpy as np
 
 from glmwidgets.charts.figures import States
 from glmwidgets.charts.text import number
-from glmwidgets.errors import SettingError, UnavailableError
+from glmwidgets.charts.tune import change_phrases
+from glmwidgets.data.table import Name
+from glmwidgets.errors import SettingError
+from glmwidgets.explanation import Explanation
 from glmwidgets.fitting.families import FAMILY_LINKS
 from glmwidgets.manager import Selection
 from glmwidgets.tuning import Tuner, choices
@@ -16,8 +20,10 @@ from glmwidgets.tuning.paths import STEPS
 from glmwidgets.widgets.controls import shown_if, switch
 from glmwidgets.widgets.screen import Panel, box
 from glmwidgets.widgets.tune.bench import Bench
+from glmwidgets.widgets.tune.work import STOPPED, Search
 
-_OWN, _EXCLUDED = "custom", "excluded"
+_LISTED_COLUMNS = 200
+_METHODS = {"Grid": "grid", "Random": "randomized"}
 
 
 class TunePanel(Panel):
@@ -26,193 +32,251 @@ class TunePanel(Panel):
     css_class = "gw-card"
 
     def build(self) -> list[Any]:
-        self._benches: dict[Any, Bench] = {}
-        slider = ipywidgets.IntSlider
-        self.strength = self.on(
-            slider(max=STEPS, description="Penalty", readout=False), self._penalise
-        )
-        self.share = ipywidgets.FloatSlider(
-            max=1, step=0.05, description="L1 share", continuous_update=False
-        )
-        self.on(self.share, self._reshare)
-        self.penalty = ipywidgets.HTML()
-        self.family = self.on(ipywidgets.Dropdown(description="Family"), self._set_family)
-        self.link = self.on(
-            ipywidgets.Dropdown(description="Link"), lambda link: self.tuner.change(link=link)
-        )
-        self.column = self.on(ipywidgets.Dropdown(description="Column"))
-        self.transform = self.on(ipywidgets.Dropdown(description="as"), self._set_transform)
+        self._benches: dict[Explanation, Bench | str] = {}  # or why a model has none
+        self._interrupted: Bench | None = None  # if the last action on it was
+        self.glm = box("gw-controls", *self._penalty_controls(), *self._family_controls())
         self.sizes = {
             name: self._size_slider(name, label) for name, (label, _) in choices.TREE_SIZES.items()
         }
-        self.over = self.on(ipywidgets.Dropdown(description="Search"))
-        self.method = switch(["Grid", "Random"], "Try every combination, or ten of them")
-        self.run = self.button("Run", "Cross-validate on the training rows", self._run_or_stop)
+        self.trees = box("gw-controls", *self.sizes.values())
+        self.shape = box("gw-controls", *self._column_controls(), *self._search_controls())
+        self.changes = ipywidgets.HTML().add_class("gw-changes")
+        self.reset = self.button("Reset", "Go back to the original", lambda: self._current.reset())
         self.name = ipywidgets.Text(description="Keep as", placeholder="name")
-        keep = self.button("Keep", "Add the draft to the models", self._keep)
+        self.keep = self.button("Keep", "Add the draft to the models", self._keep)
+        self.actions = box("gw-controls", self.changes, self.reset, self.name, self.keep)
         self.code = ipywidgets.HTML().add_class("gw-code")
-        self.glm = box("gw-controls", self.strength, self.share, self.penalty)
-        self.shape = box(
-            "gw-controls", self.family, self.link, self.column, self.transform, *self.sizes.values()
+        self.add_class("gw-tune")
+        return [self.heading(), self.glm, self.trees, self.shape, self.actions, self.code]
+
+    def _penalty_controls(self) -> list[Any]:
+        self.strength = ipywidgets.IntSlider(max=STEPS, description="Penalty", readout=False)
+        self.share = ipywidgets.FloatSlider(
+            max=1, step=0.05, description="L1 share", continuous_update=False
         )
-        self.actions = box("gw-controls", self.over, self.method, self.run, self.name, keep)
-        return [self.heading(), self.glm, self.shape, self.actions, self.code]
+        self.on(self.strength, self._set_strength)
+        self.on(self.share, lambda share: self._current.penalise(self.tuner.penalty.total, share))
+        self.penalty = ipywidgets.HTML().add_class("gw-penalty")
+        return [self.strength, self.share, self.penalty]
+
+    def _family_controls(self) -> list[Any]:
+        def sets(keywords: Callable[[Tuner, str], dict[str, Any]], label: str) -> Any:
+            return self.on(
+                ipywidgets.Dropdown(description=label),
+                lambda choice: self.tuner.change_at_strength(**keywords(self.tuner, choice)),
+            )
+
+        self.family = sets(choices.with_family, "Family")
+        self.link = sets(choices.with_link, "Link")
+        return [self.family, self.link]
+
+    def _column_controls(self) -> list[Any]:
+        # A Dropdown reads None as "nothing chosen", so each choice is wrapped in a tuple.
+        self.column = ipywidgets.Dropdown(description="Column")
+        self.on(self.column, lambda choice: self.manager.update(feature=choice[0]))
+        self.transform = self.on(ipywidgets.Dropdown(description="Transform"), self._set_transform)
+        self.exclude = ipywidgets.Checkbox(description="Exclude", indent=False)
+        self.on(self.exclude, self._set_excluded)
+        return [self.column, self.transform, self.exclude]
+
+    def _search_controls(self) -> list[Any]:
+        self.over = self.on(ipywidgets.Dropdown(description="Search over")).add_class("gw-apart")
+        self.method = self.on(switch(list(_METHODS), "Try every combination, or ten of them"))
+        self.run = self.button("Run", "Cross-validate on the training rows", self._run_or_stop)
+        return [self.over, self.method, self.run]
 
     def _size_slider(self, name: str, label: str) -> Any:
         slider = ipywidgets.SelectionSlider(options=[0], description=label, continuous_update=False)
-        return self.on(slider, lambda value: self.tuner.change(**{name: value[0]}))
+        return self.on(slider, lambda choice: self.tuner.change(**{name: choice[0]}))
+
+    # Drafts
+
+    def _bench_or_reason(self, selection: Selection) -> Bench | str:
+        original = selection.models[selection.model]
+        if original not in self._benches:
+            for removed in self._benches.keys() - set(selection.models.values()):
+                del self._benches[removed]
+            try:
+                self._benches[original] = Bench(Tuner(original))
+            except ValueError as error:
+                self._benches[original] = str(error)
+        return self._benches[original]
+
+    def has_draft(self, selection: Selection) -> bool:
+        """Whether the chosen model can be tuned."""
+        return isinstance(self._bench_or_reason(selection), Bench)
 
     def bench(self, selection: Selection) -> Bench:
         """The draft of the chosen model."""
-        original = selection.models[selection.model]
-        if original not in self._benches:
-            self._benches[original] = Bench(Tuner(original))
-        return self._benches[original]
+        bench = self._bench_or_reason(selection)
+        if isinstance(bench, str):
+            raise SettingError(bench)
+        return bench
+
+    @property
+    def _current(self) -> Bench:
+        return self.bench(self.manager.selection)
 
     @property
     def tuner(self) -> Tuner:
         """The chosen model's tuner."""
-        return self.bench(self.manager.selection).tuner
+        return self._current.tuner
 
-    def _penalise(self, position: int, share: float | None = None) -> None:
-        bench = self.bench(self.manager.selection)
-        share = bench.share if share is None else share
-        self.tuner.penalise(np.r_[0, self.tuner.refitter.strengths(share)][position], share)
-        bench.share = share
+    # Actions
 
-    def _reshare(self, share: float) -> None:
-        self._penalise(self.strength.value, share)
+    def act(self, action: Callable[[], object]) -> None:
+        """An interrupted fit is no error, since the last draft stays."""
 
-    def _set_family(self, family: str) -> None:
-        self.tuner.change(family=family, link=None, power=None)
-        self.bench(self.manager.selection).follow_share()
+        def stoppable() -> None:
+            self._interrupted = None
+            try:
+                action()
+            except KeyboardInterrupt:
+                self._interrupted = self._current
 
-    def _set_transform(self, choice: str) -> None:
-        name, tuner = self.column.value[0], self.tuner
-        excluded = [each for each in tuner.excluded if each != name] + [name] * (
-            choice == _EXCLUDED
-        )
-        settings = {}
-        if tuner.is_glm and choice != _OWN:
-            others = {
-                key: value for key, value in (tuner.model.transforms or {}).items() if key != name
-            }
-            settings["transforms"] = (
-                others | ({} if choice in (choices.AS_IS, _EXCLUDED) else {name: choice}) or None
-            )
-        tuner.change(excluded, **settings)
+        super().act(stoppable)
+
+    def _set_strength(self, position: int) -> None:
+        strengths = self.tuner.refitter.strengths(self._current.share)
+        self._current.penalise(strengths[position - 1] if position else 0)
+
+    def _set_transform(self, form: str) -> None:
+        name = _column(self.manager.selection)
+        self.tuner.change(transforms=choices.with_transform(self.tuner, name, form))
+
+    def _set_excluded(self, excluded: bool) -> None:
+        name = _column(self.manager.selection)
+        others = [each for each in self.tuner.excluded if each != name]
+        self.tuner.change([*others, name] if excluded else others)
+
+    def _request(self, selection: Selection, over: str) -> tuple[Any, ...]:
+        """The controls that say what a search is to try."""
+        of_column = over in ("transforms", "both")
+        return over, self.method.value, _column(selection) if of_column else None
+
+    def _run_label(self, selection: Selection, over: str) -> str:
+        search = self.bench(selection).search
+        if search is not None and search.running:
+            return "Stop"
+        if search is not None and search.stopped:
+            return "Go on" if search.request == self._request(selection, over) else "Run"
+        return "Run"
 
     def _run_or_stop(self) -> None:
-        bench = self.bench(self.manager.selection)
-        if bench.searching is not None:
-            bench.searching = None
-            return
-        grid = choices.grids(bench.tuner, self.column.value[0])[self.over.value]
-        candidates = bench.tuner.candidates(
-            grid, "grid" if self.method.value == "Grid" else "randomized"
-        )
-        bench.trials, bench.planned, bench.searching = (
-            [],
-            len(candidates),
-            bench.tuner.trials(candidates),
-        )
+        selection, bench, over = self.manager.selection, self._current, self.over.value
+        label = self._run_label(selection, over)
+        if bench.search is None or label == "Run":
+            grid = choices.grids(bench.tuner, _column(selection))[over]
+            candidates = bench.tuner.candidates(grid, _METHODS[self.method.value])
+            bench.search = Search(bench.tuner, candidates, self._request(selection, over))
+        elif label == "Stop":
+            bench.search.stop()
+        else:
+            bench.search.go_on()
 
     def progress(self, selection: Selection) -> float:
-        bench = self._benches.get(selection.models[selection.model])
-        return (
-            1.0 if bench is None or bench.searching is None else len(bench.trials) / bench.planned
-        )
+        search = self.bench(selection).search if self.has_draft(selection) else None
+        return 1.0 if search is None else search.progress
 
     def work(self) -> None:
-        bench = self.bench(self.manager.selection)
-        trials, bench.searching = bench.searching, None  # stays stopped if this step is interrupted
-        if trials is not None:
-            bench.trials.append(next(trials))
-            if len(bench.trials) < bench.planned:
-                bench.searching = trials
-            else:
-                bench.tuner.adopt(bench.trials)
-                bench.follow_share()
+        if self.has_draft(self.manager.selection) and self._current.search is not None:
+            self._current.search.advance()
 
     def _keep(self) -> None:
-        name, bench = self.name.value.strip(), self.bench(self.manager.selection)
+        name = self.name.value.strip()
         if not name:
             raise SettingError("Type a name for the draft first.")
-        self.manager.add(name, bench.tuner.explanation())
-        try:
-            bench.code = f"# {name!r}, from the training rows X and y\n{bench.tuner.code()}"
-        except UnavailableError as error:
-            bench.code = f"# {error}"
+        self.manager.add(name, self._current.explanation())
+
+    # What is shown
 
     def states(self, selection: Selection) -> States:
-        caption = {
-            "title": f"Draft of {selection.model}",
-            "subtitle": "The original stays as it is",
+        bench, title = self._bench_or_reason(selection), f"Draft of {selection.model}"
+        if isinstance(bench, str):
+            states: States = {self.caption: {"title": title, "subtitle": bench}}
+            for part in (self.glm, self.trees, self.shape, self.actions):
+                states |= shown_if(part, False)
+            return states | {self.code: {"value": ""}}
+        tuner, code = bench.tuner, bench.code(selection)
+        subtitle = STOPPED if self._interrupted is bench else "The original stays as it is"
+        return {
+            self.caption: {"title": title, "subtitle": subtitle},
+            self.changes: {"value": _changes_html(tuner)},
+            self.code: {"value": code and f"<pre>{escape(code)}</pre>"},
+            **shown_if(self.shape, True),
+            **shown_if(self.actions, True),
+            **shown_if(self.glm, tuner.is_glm),
+            **shown_if(self.trees, not tuner.is_glm),
+            **self._column_states(selection, tuner),
+            **(self._glm_states(bench) if tuner.is_glm else self._tree_states(tuner)),
         }
-        try:
-            bench = self.bench(selection)
-        except UnavailableError as error:
-            hidden = {
-                part.layout: {"display": "none"} for part in (self.glm, self.shape, self.actions)
-            }
-            return {
-                self.caption: caption | {"subtitle": str(error)},
-                self.code: {"value": ""},
-                **hidden,
-            }
-        tuner, model = bench.tuner, bench.tuner.model
-        columns = tuner.original.features[:200]
-        column = (
-            self.column.value[0]
-            if self.column.value and self.column.value[0] in columns
-            else columns[0]
-        )
-        own = (getattr(model, "transforms", None) or {}).get(column, choices.AS_IS)
-        own = _EXCLUDED if column in tuner.excluded else own if isinstance(own, str) else _OWN
-        forms = list(dict.fromkeys([*choices.transforms(tuner, column), _EXCLUDED, own]))
+
+    def _column_states(self, selection: Selection, tuner: Tuner) -> States:
+        column = _column(selection)
+        columns = dict.fromkeys([*tuner.original.features[:_LISTED_COLUMNS], column])
         grids = list(choices.grids(tuner, column))
-        states: States = {
-            self.caption: caption,
+        over = self.over.value if self.over.value in grids else grids[0]
+        excluded = column in tuner.excluded
+        return {
             self.column: {
                 "options": [(str(name), (name,)) for name in columns],
                 "value": (column,),
             },
-            self.transform: {"options": forms, "value": own},
-            self.over: {
-                "options": grids,
-                "value": self.over.value if self.over.value in grids else grids[0],
+            self.transform: {
+                "options": choices.transforms(tuner, column),
+                "value": choices.transform_of(tuner.draft.settings, column),
+                "disabled": excluded,
+                "tooltip": "The column is excluded" if excluded else "How the column enters",
             },
-            self.run: {"description": "Run" if bench.searching is None else "Stop"},
-            self.code: {"value": bench.code and f"<pre>{escape(bench.code)}</pre>"},
-            **{part.layout: {"display": None} for part in (self.shape, self.actions)},
-            **shown_if(self.glm, tuner.is_glm),
-            **shown_if(self.link, tuner.is_glm),
-            **shown_if(self.family, hasattr(model, "family")),
+            **shown_if(self.transform, tuner.is_glm),
+            self.exclude: {"value": excluded},
+            self.over: {"options": grids, "value": over},
+            self.run: {"description": self._run_label(selection, over)},
         }
+
+    def _tree_states(self, tuner: Tuner) -> States:
+        states: States = {}
         for name, slider in self.sizes.items():
-            states |= shown_if(slider, hasattr(model, name))
-            if hasattr(model, name):
-                values = sorted(
-                    {*choices.TREE_SIZES[name][1], getattr(model, name)}, key=lambda v: v or np.inf
-                )
+            states |= shown_if(slider, hasattr(tuner.model, name))
+            if hasattr(tuner.model, name):
                 states[slider] = {
-                    "options": [(str(v or "any"), (v,)) for v in values],
-                    "value": (getattr(model, name),),
+                    "options": [(str(v or "any"), (v,)) for v in choices.sizes(tuner, name)],
+                    "value": (getattr(tuner.model, name),),
                 }
-        return states | (self._glm_states(bench) if tuner.is_glm else {})
+        return states
 
     def _glm_states(self, bench: Bench) -> States:
         model, total = bench.tuner.model, bench.tuner.penalty.total
         family, strengths = model.fit_.family, bench.tuner.refitter.strengths(bench.share)
         position = int(np.abs(np.log(strengths / total)).argmin()) + 1 if total else 0
-        coef = model.fit_.coef[1:][model.fit_.design.free[1:]].any(axis=1)
+        is_kept = model.fit_.coef[1:][model.fit_.design.free[1:]].any(axis=1)
+        kept = f"{is_kept.sum():,} of {len(is_kept):,} coefficients kept"
         families = [name for name in FAMILY_LINKS if name != "multinomial" or name == family.name]
         return {
             self.strength: {"value": position},
             self.share: {"value": bench.share},
-            self.penalty: {
-                "value": f"strength {number(total)} · {coef.sum():,} of {len(coef):,} coefficients kept"
-            },
+            self.penalty: {"value": f"strength {number(total)} · {kept}"},
             self.family: {"options": families, "value": family.name},
+            **shown_if(self.family, hasattr(model, "family")),
             self.link: {"options": FAMILY_LINKS[family.name], "value": family.link_name},
         }
+
+
+def _column(selection: Selection) -> Name:
+    """The column that the controls are about: the toolbar's, or else the first."""
+    features = selection.explanation.features
+    return selection.feature if selection.feature in features else features[0]
+
+
+def _changes_html(tuner: Tuner) -> str:
+    """What the draft has changed, and what a reader must know of its fit."""
+    phrases = change_phrases(tuner.changes())
+    items = "".join(f"<li>{escape(phrase)}</li>" for phrase in phrases)
+    html = f"<div>Changed<ul>{items}</ul></div>" if phrases else "<div>Nothing is changed</div>"
+    if tuner.is_glm:
+        notes = [*tuner.model.fit_.notes]
+        if tuner.draft.searched:
+            notes.append("A search chose among models, so the draft has no p-values.")
+        known = tuner.original.notes
+        html += "".join(f"<p>{escape(note)}</p>" for note in notes if note not in known)
+    return html
