@@ -12,6 +12,7 @@ import glmwidgets as gw
 from glmwidgets.errors import SettingError
 from glmwidgets.experiment import data, experiment
 from glmwidgets.models import GLMClassifier, GLMRegressor
+from glmwidgets.widgets.tune.controls import TunePanel
 
 RUNS = "bike_unpenalised bike_ridge bike_lasso bike_elastic_net taiwan_unpenalised taiwan_ridge taiwan_elastic_net"
 
@@ -197,3 +198,64 @@ def test_tune_and_compare(exp):
     manager = exp.explore().manager
     manager.add("kept", gw.Tuner(manager.explanation).explanation())
     assert exp.get_model_list() == ["GLM", "tuned", "kept"]
+
+
+def tune_panel(ui):
+    return next(panel for panel in ui.show("Tune").screen.panels if isinstance(panel, TunePanel))
+
+
+def test_a_draft_kept_from_a_comparison_joins_the_experiment(exp, shown):
+    exp.model_train(GLMRegressor(0, 1), name="ridge")
+    explorer = exp.explore()
+    exp.model_compare(["GLM"])
+    panel = tune_panel(shown[-1])
+    panel.exclude.value, panel.name.value = True, "ridge"
+    panel.keep.click()
+    assert "already a model named 'ridge'" in panel.caption.error
+    assert list(panel.manager.models) == ["GLM"]
+    panel.name.value = "ageless"
+    panel.keep.click()
+    assert exp.get_model_list() == list(explorer.manager.models) == ["GLM", "ridge", "ageless"]
+    assert "age" not in exp.get_model("ageless").features_
+    exp.data_prepare(test_ratio=0.5, silent=True)
+    panel.name.value = "of the old rows"
+    panel.keep.click()
+    assert exp.get_model_list() == []
+
+
+def test_a_tuned_model_has_no_p_values(exp):
+    exp.model_tune("GLM", parameters={"transforms__bmi": [None, "poly"]}, name="tuned")
+    assert exp.explore("tuned").manager.coefficients["p_value"].isna().all()
+
+
+def test_the_rows_are_those_that_the_models_were_given():
+    frame = pd.DataFrame({"few": [1, 2] * 4, "w": range(1, 9), "y": np.arange(8.0) ** 2})
+    exp = gw.Experiment()
+    exp.data_loader(frame, silent=True)
+    exp.data_prepare(test_idx=[2, 7], sample_weight="w", silent=True)
+    X, y, weights = exp.get_rows(use_test=True)
+    assert (list(X), list(y), list(weights)) == (["few"], [4, 49], [3, 8])
+    assert list(exp.get_rows().X.index) == [0, 1, 3, 4, 5, 6]
+    assert exp.get_rows().X["few"].dtype == "category"
+    exp.data_prepare(test_ratio=0, silent=True)
+    with pytest.raises(SettingError, match="no test rows"):
+        exp.get_rows(use_test=True)
+
+
+def drawn(result):
+    return result.figure.children[-1].frame(result.figure.manager.selection)
+
+
+@pytest.mark.parametrize("feature", [None, "bmi", "sex"])
+def test_the_coefficients_returned_are_the_bars(exp, feature):
+    result = exp.model_interpret("GLM", "glm_coef_plot", uni_feature=feature, return_data=True)
+    np.testing.assert_allclose(result.data["Coefficient"], [b.value for b in drawn(result).bars])
+
+
+def test_the_diagnoses_returned_are_those_drawn(exp):
+    exp.model_train(GLMRegressor(transforms={"bmi": "spline"}), name="curved")
+    result = exp.model_diagnose("curved", "vif", return_data=True)
+    assert result.data.to_numpy().tolist() == drawn(result).table.to_numpy().tolist()
+    result = exp.model_diagnose("curved", "accuracy_residual", "bmi", return_data=True)
+    dots = drawn(result).layers["rows"]
+    np.testing.assert_allclose(result.data[["value", "residual"]], np.c_[dots.x, dots.y])

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,14 @@ from glmwidgets.explanation import Explanation
 from glmwidgets.manager import ModelManager
 
 _FEW_VALUES = 5
+
+
+class Rows(NamedTuple):
+    """The training or the test rows."""
+
+    X: pd.DataFrame
+    y: pd.Series
+    sample_weight: pd.Series | None
 
 
 class DataSteps:
@@ -154,6 +162,15 @@ class DataSteps:
                 "rows without a target": lost,
             }
             display(pd.Series(facts, name="").to_frame())
+
+    def get_rows(self, use_test: bool = False) -> Rows:
+        """``X, y, sample_weight`` of the training or test rows, as our estimators are given them."""
+        rows = self._rows(ours=True)
+        if not use_test:
+            return Rows(rows["X"], rows["y"], rows["sample_weight"])
+        if rows["test"] is None:
+            raise SettingError("There are no test rows. Give data_prepare a test_ratio above 0.")
+        return Rows(*rows["test"])
 
     def _rows(self, ours: bool) -> dict[str, Any]:
         """The arguments of `explain`. Only our estimators read feature types from dtypes."""

@@ -1,59 +1,32 @@
 """The second half of PiML's workflow: train, then diagnose, interpret, compare and tune."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import ipywidgets
 import pandas as pd
+from IPython import get_ipython
 from IPython.display import display
 from sklearn.base import is_classifier, is_regressor
 
-from glmwidgets.charts.model import numeric_rows
 from glmwidgets.data.split import as_split
 from glmwidgets.data.table import Name
 from glmwidgets.errors import SettingError, choose, listing
+from glmwidgets.experiment import views
 from glmwidgets.experiment.data import DataSteps, order
 from glmwidgets.explanation import Explanation, explain
 from glmwidgets.explanation.build import fitted_copy
 from glmwidgets.fitting.design import Offset
-from glmwidgets.manager import ModelManager, comparison
+from glmwidgets.manager import ModelManager
+from glmwidgets.manager.leaderboard import leaderboard
 from glmwidgets.models.base import TableEstimator
 from glmwidgets.tuning import Tuner
-from glmwidgets.widgets import (
-    ContributionPanel,
-    Explorer,
-    ImportancePanel,
-    RowPanel,
-)
-from glmwidgets.widgets.charts import NumericCoefficientPanel
+from glmwidgets.tuning.code import fetch_with
+from glmwidgets.widgets import Explorer
 from glmwidgets.widgets.explorer import Stack
-from glmwidgets.widgets.pages import COMPARISONS, DIAGNOSES
-
-_CHARTS: dict[str, list[Any]] = {
-    "glm_coef_plot": [NumericCoefficientPanel],
-    "glm_coef_table": [],
-    "global_fi": [ImportancePanel],
-    "local_fi": [RowPanel, ContributionPanel],
-}
-# The table behind each of model_diagnose's and model_compare's charts.
-_DIAGNOSES: dict[str, Callable[[ModelManager], Any]] = {
-    "accuracy_table": lambda m: m.explanation.accuracy(),
-    "accuracy_residual": lambda m: m.explanation.residuals(m.use_test),
-    "accuracy_binned": lambda m: m.explanation.binned(m.selection.shown_feature, m.use_test),
-    "accuracy_plot": lambda m: m.explanation.binned(None, m.use_test, 10),
-    "roc": lambda m: m.explanation.roc(m.use_test),
-    "summary": lambda m: m.explanation.summary(),
-    "anova": lambda m: m.explanation.anova(),
-    "vif": lambda m: m.explanation.vif(),
-    "correlations": lambda m: m.explanation.correlations(),
-    "influence": lambda m: m.explanation.influence(),
-}
-_COMPARISONS: dict[str, Callable[[ModelManager], Any]] = {
-    "accuracy_table": lambda m: m.leaderboard,
-    "global_fi": lambda m: comparison.importances(m.selection),
-    "effect": lambda m: comparison.effects(m.selection),
-}
+from glmwidgets.widgets.pages import COMPARISONS
 
 
 @dataclass(frozen=True)
@@ -65,6 +38,27 @@ class Result:
 
     def _ipython_display_(self) -> None:
         """The call has already displayed it."""
+
+
+class _SharingManager(ModelManager):
+    """A manager that offers each model it gains, such as a kept draft, to its experiment first."""
+
+    def __init__(
+        self,
+        models: Mapping[str, Explanation],
+        offer: Callable[[str, Explanation], None],
+        **traits: Any,
+    ) -> None:
+        super().__init__(models, **traits)
+        self._offer = offer
+
+    def add(self, name: str, explanation: Explanation) -> None:
+        is_new = isinstance(name, str) and name not in self.models
+        if is_new and isinstance(explanation, Explanation):
+            self._offer(name, explanation)
+            if name in self.models:  # the experiment has passed it on to its explorer
+                return
+        super().add(name, explanation)
 
 
 class Experiment(DataSteps):
@@ -88,14 +82,37 @@ class Experiment(DataSteps):
         name = type(model).__name__ if name is None else name
         explanation = explain(model, **self._rows(isinstance(model, TableEstimator)))
         explanation.train.notes.extend(self._notes)
+        fetch_with(explanation.train, f"{self._variable_name()}.get_rows()")
+        self._store(name, model, explanation)
+
+    def _store(self, name: str, model: Any, explanation: Explanation) -> None:
+        if not isinstance(name, str):
+            raise SettingError(f"A model's name must be text; got {name!r}.")
         if self._manager is not None:
             self._manager.update(models={**self._manager.models, name: explanation})
         self._models[name] = model, explanation
 
-    def _adopt_kept_models(self, change: Any) -> None:
-        """A draft kept on the Tune page becomes one of the experiment's models."""
-        for name, explanation in change.new.models.items() if change.owner is self._manager else []:
-            self._models.setdefault(name, (explanation.adapter.estimator, explanation))
+    def _variable_name(self) -> str:
+        """What the notebook calls this experiment, for the code of a draft."""
+        shell = get_ipython()
+        variables = {} if shell is None else shell.user_ns
+        names = [name for name, value in variables.items() if value is self]
+        return next((name for name in names if not name.startswith("_")), "exp")
+
+    def _sharing_manager(self, names: Sequence[str], **traits: Any) -> ModelManager:
+        """A manager of some models. A draft kept in it becomes one of the experiment's."""
+        chosen = {name: self._entry(name)[2] for name in names}
+        return _SharingManager(chosen, partial(self._adopt, self._split), **traits)
+
+    def _adopt(self, split: Any, name: str, explanation: Explanation) -> None:
+        if split is not self._split:  # the view is of rows that the experiment has since dropped
+            return
+        self._require_new(name)
+        self._store(name, explanation.adapter.estimator, explanation)
+
+    def _require_new(self, name: str | None) -> None:
+        if name in self._models:
+            raise SettingError(f"There is already a model named {name!r}. Choose another name.")
 
     def _entry(self, name: str | None) -> tuple[str, Any, Explanation]:
         if not self._models:
@@ -115,7 +132,7 @@ class Experiment(DataSteps):
     def get_leaderboard(self) -> pd.DataFrame:
         """Every model's accuracy, best first."""
         self._entry(None)
-        return comparison.leaderboard({name: entry[1] for name, entry in self._models.items()})
+        return leaderboard({name: entry[1] for name, entry in self._models.items()})
 
     def model_diagnose(
         self,
@@ -132,11 +149,10 @@ class Experiment(DataSteps):
         if show is None:
             display(page := self.explore(name, **traits).show("Diagnose"))
             return Result(explanation.accuracy(), page) if return_data else None
-        choose("show", show, _DIAGNOSES)
+        choose("show", show, views.DIAGNOSIS_TABLES)
         manager = ModelManager({name: explanation}, **traits)
-        table = _DIAGNOSES[show](manager)
-        cards = [DIAGNOSES[show]] + [DIAGNOSES["roc"]] * (show == "accuracy_plot")
-        chart = None if show == "accuracy_table" else Stack(manager, cards, figsize)
+        table = views.DIAGNOSIS_TABLES[show](manager)
+        chart = None if show == "accuracy_table" else views.diagnosis(manager, show, figsize)
         display(table.round(4) if chart is None else chart)
         return Result(table, chart) if return_data else None
 
@@ -152,20 +168,20 @@ class Experiment(DataSteps):
         """Show models side by side; with no ``show``, the Compare page."""
         self._entry(None)
         names = [models] if isinstance(models, str) else models or list(self._models)
-        chosen = {name: self._entry(name)[2] for name in names}
-        manager = ModelManager(chosen, feature=show_feature, sample_id=sample_id, use_test=use_test)
+        traits = {"feature": show_feature, "sample_id": sample_id, "use_test": use_test}
+        manager = self._sharing_manager(names, **traits)
         if show is not None:
             show = "accuracy_table" if show == "accuracy_plot" else show
-            choose("show", show, _COMPARISONS)
+            choose("show", show, views.COMPARISON_TABLES)
+        # First, so that a slow model's importance is drawn as final as it is returned.
+        table = views.COMPARISON_TABLES[show or "accuracy_table"](manager) if return_data else None
         view = (
             Explorer(manager).show("Compare")
             if show is None
             else Stack(manager, [COMPARISONS[show]], None)
         )
         display(view)
-        return (
-            Result(_COMPARISONS[show or "accuracy_table"](manager), view) if return_data else None
-        )
+        return Result(table, view) if return_data else None
 
     def model_tune(
         self,
@@ -183,8 +199,7 @@ class Experiment(DataSteps):
         if parameters is None:
             display(self.explore(own).show("Tune"))
             return None
-        if name in self._models:
-            raise SettingError(f"There is already a model named {name!r}. Choose another name.")
+        self._require_new(name)
         tuner, trials = Tuner(explanation), []
         candidates = tuner.candidates(parameters, method, n_runs)
         display(progress := ipywidgets.IntProgress(max=len(candidates), description="Searching"))
@@ -200,11 +215,11 @@ class Experiment(DataSteps):
 
     def explore(self, model: str | None = None, **traits: Any) -> Explorer:
         """The explorer, on every model. Models trained later join it."""
-        name = self._entry(model)[0]
+        name, _, explanation = self._entry(model)
         if self._manager is None:
-            self._manager = ModelManager({key: entry[1] for key, entry in self._models.items()})
-            self._manager.observe(self._adopt_kept_models, "selection")
-        self._manager.update(model=name, **traits)
+            self._manager = self._sharing_manager(list(self._models))
+        models = {**self._manager.models, name: explanation}  # it may have been removed from view
+        self._manager.update(models=models, model=name, **traits)
         return Explorer(self._manager)
 
     def model_interpret(
@@ -241,25 +256,10 @@ class Experiment(DataSteps):
         if show is None:
             display(explorer := self.explore(name, **traits))
             return Result(explorer.manager.importance, explorer) if return_data else None
-        choose("show", show, _CHARTS)
+        choose("show", show, views.CHARTS)
         manager = ModelManager({name: explanation}, **traits)
-        table = _piml_table(manager, show) if return_data or not _CHARTS[show] else None
-        chart = Stack(manager, _CHARTS[show], figsize) if _CHARTS[show] else None
+        panels = views.CHARTS[show]
+        table = views.piml_table(manager, show) if return_data or not panels else None
+        chart = Stack(manager, panels, figsize) if panels else None
         display(table if chart is None else chart)
         return Result(table, chart) if return_data else None
-
-
-def _piml_table(manager: ModelManager, show: str) -> pd.DataFrame:
-    """The numbers behind a ``show``, under PiML's column names."""
-    if show == "global_fi":
-        return manager.importance.set_axis(["Feature Name", "Importance"], axis=1)
-    if show == "local_fi":
-        return manager.local.table.set_axis(["Feature Name", "Feature Value", "Effect"], axis=1)
-    table = manager.explanation.labelled_coefficients(manager.original_scale)
-    table = table[table["features"].map(len) > 0]
-    if manager.feature is not None:
-        table = table[[manager.feature in features for features in table["features"]]]
-    elif show == "glm_coef_plot":
-        table = table[numeric_rows(manager.explanation, table)]
-    names = {"class": "Class", "label": "Feature Name", "estimate": "Coefficient"}
-    return table.filter(list(names)).rename(columns=names).reset_index(drop=True)
