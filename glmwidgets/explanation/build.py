@@ -5,7 +5,6 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
@@ -17,7 +16,6 @@ from glmwidgets.data.checks import blaming_columns
 from glmwidgets.data.inputs import as_table
 from glmwidgets.data.split import (
     Split,
-    as_column,
     as_split,
     classes_of,
     is_column_name,
@@ -32,7 +30,7 @@ from glmwidgets.explanation.output import Output
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import as_family
 from glmwidgets.fitting.fit import Target, as_problem, fit_glm
-from glmwidgets.fitting.limits import check_pipeline
+from glmwidgets.fitting.limits import check_classes, check_pipeline
 from glmwidgets.models.base import TableEstimator
 from glmwidgets.models.glm import GLM
 
@@ -182,20 +180,7 @@ def glm(
     table.require(extra)
     parsed = Formula(formula, table, caller.f_globals | caller.f_locals, extra)
 
-    def complete(frame: Any, weights: Any) -> Split:
-        rows, names = as_table(frame), parsed.columns + extra
-        rows.require(names)
-        gaps = {name: gap for name in names if (gap := rows.series(name).isna().to_numpy()).any()}
-        mask = ~np.logical_or.reduce([np.zeros(len(rows), bool), *gaps.values()])
-        split = Split(rows).keep(mask, f"a missing value in {listing(gaps)}")
-        if weights is not None and not is_column_name(weights):
-            weights = as_column(weights, rows, "weights")[mask]
-        whole = as_split(split.table, parsed.response(split.table), weights)
-        return replace(whole, origin=split.origin, notes=split.notes)
-
-    train = complete(table, weights)
-    if train.weights is not None:
-        train = train.keep(train.weights > 0, "zero weight")
+    train = parsed.training_rows(table, weights)
     assert train.y is not None
     labels = not as_table(train.y.to_frame()).is_numeric(train.y.name)
     if distribution.name == "binomial" and not labels:
@@ -206,13 +191,15 @@ def glm(
             "holds classes, use family='binomial' or 'multinomial'."
         )
     classify = distribution.name == "multinomial" or (distribution.name == "binomial" and labels)
+    if classify:
+        check_classes(train.y)
     target = Target.learn(train, distribution, classify)
     if len(target.classes or []) == 2 and distribution.name == "multinomial":
         target = replace(target, family=as_family("binomial"))
     design = parsed.design(train, offsets)
     fit = fit_glm(design, as_problem(design, target, train), target.classes)
     fit.warn()
-    held_out = (
-        None if test is None else complete(test, weights if is_column_name(weights) else None)
-    )
+    held_out = None
+    if test is not None:
+        held_out = parsed.test_rows(as_table(test), weights if is_column_name(weights) else None)
     return _explanation(LinearAdapter(fit), train, held_out)

@@ -10,10 +10,37 @@ from scipy import sparse
 
 from glmwidgets.data.split import Split, ordered_levels
 from glmwidgets.data.summaries import Moments
-from glmwidgets.data.table import Array, Name, SparseTable, Table
+from glmwidgets.data.table import Array, Codes, Name, SparseTable, Table
 from glmwidgets.errors import DataError, SettingError, counted, listing, unknown
 
 MISSING = "missing"
+_MOST_GAPS_LISTED = 8
+
+
+class Gap(NamedTuple):
+    """A column's missing values, and what the model does about them."""
+
+    column: Name
+    rows: int
+    remedy: str
+    general_remedy: str  # the same, for a sentence about many columns
+
+
+def gap_notes(gaps: Sequence[Gap]) -> list[str]:
+    """One note on all the missing values, or none."""
+    gaps = sorted(dict.fromkeys(gaps), key=lambda gap: -gap.rows)
+    if len(gaps) < 2:
+        return [
+            f"Column {gap.column!r} is missing in {counted(gap.rows, 'row')}; {gap.remedy}."
+            for gap in gaps
+        ]
+    shown = ", ".join(
+        f"{gap.column!r} ({counted(gap.rows, 'row')})" for gap in gaps[:_MOST_GAPS_LISTED]
+    )
+    if len(gaps) > _MOST_GAPS_LISTED:
+        shown += f" and {len(gaps) - _MOST_GAPS_LISTED:,} more"
+    remedies = " ".join(dict.fromkeys(gap.general_remedy for gap in gaps))
+    return [f"{len(gaps):,} columns have missing values: {shown}. {remedies}"]
 
 
 class Encoded(NamedTuple):
@@ -54,7 +81,8 @@ class Basis:
     @property
     def origin(self) -> "Basis":
         """What reads the user's column: the basis that feeds this one, or else itself."""
-        return getattr(self, "source", None) or self
+        source = getattr(self, "source", None)
+        return self if source is None else source.origin
 
     @property
     def width(self) -> int:
@@ -101,9 +129,19 @@ class Basis:
 
         return split.reduce(of, lambda ends: (np.min(ends, axis=(0, 1)), np.max(ends, axis=(0, 1))))
 
+    def gaps(self, split: Split) -> list[Gap]:
+        """The missing values in these rows."""
+        source = getattr(self, "source", None)
+        return [] if source is None else source.gaps(split)
+
+    def level_notes(self, split: Split) -> list[str]:
+        """What a reader should know about the levels in these rows."""
+        source = getattr(self, "source", None)
+        return [] if source is None else source.level_notes(split)
+
     def notes(self, split: Split) -> list[str]:
         """What a reader should know about how these rows are encoded."""
-        return []
+        return gap_notes(self.gaps(split)) + self.level_notes(split)
 
 
 @dataclass(eq=False)
@@ -167,12 +205,16 @@ class Numbers(Basis):
         columns = [self.column(split.table, name) for name in self.columns]
         return np.array([c.min() for c in columns]), np.array([c.max() for c in columns])
 
-    def notes(self, split: Split) -> list[str]:
+    def gaps(self, split: Split) -> list[Gap]:
         if self.fill is None or isinstance(split.table, SparseTable):
             return []
         return [
-            f"Column {name!r} is missing in {counted(split.spread(name).gaps, 'row')}; the training "
-            f"mean, {self.fill[name]:.4g}, stands in for it."
+            Gap(
+                name,
+                split.spread(name).gaps,
+                f"the training mean, {self.fill[name]:.4g}, stands in for it",
+                "The training mean stands in for a missing number.",
+            )
             for name in self.columns
             if split.table.has_gaps(name)
         ]
@@ -221,9 +263,13 @@ class Levels(Basis):
             return np.vstack([np.eye(self.width), self.shares])
         return sparse.vstack([sparse.eye_array(self.width), self.shares[None]], format="csr")
 
+    def codes(self, table: Table) -> Codes:
+        """The values that are matched to the levels."""
+        return table.codes(self.columns[0])
+
     def positions(self, table: Table) -> Array:
         """Each row's level; one past the last for a level not seen in training."""
-        codes, values = table.codes(self.columns[0])
+        codes, values = self.codes(table)
         values = [*values, None]
         if len(codes) < len(values):
             return np.array([self._position.get(values[code], self.width) for code in codes])
@@ -236,15 +282,20 @@ class Levels(Basis):
     def _scaled(self, table: Table) -> Encoded:
         return self.raw(table)
 
-    def notes(self, split: Split) -> list[str]:
+    def gaps(self, split: Split) -> list[Gap]:
+        if self.width == 1 or None not in self._position:
+            return []
+        name = self.columns[0]
+        rows = int(split.tally(name).rows[0])
+        if rows == 0:
+            return []
+        return [Gap(name, rows, "that is its own level", "A missing category is its own level.")]
+
+    def level_notes(self, split: Split) -> list[str]:
         name, notes = self.columns[0], []
         rows = {v: int(n) for v, n in zip(*split.tally(name)[:2], strict=True) if n}
         if self.width == 1:
             notes.append(f"Column {name!r} has only one value, so it can have no effect.")
-        elif None in self._position and None in rows:
-            notes.append(
-                f"Column {name!r} is missing in {counted(rows[None], 'row')}; that is its own level."
-            )
         if unseen := {
             MISSING if v is None else v: n for v, n in rows.items() if v not in self._position
         }:
@@ -266,9 +317,6 @@ class Coded(Basis):
     def raw(self, table: Table) -> Encoded:
         flags, codes = self.source.raw(table)
         return Encoded(flags @ self.coding, codes)
-
-    def notes(self, split: Split) -> list[str]:
-        return self.source.notes(split)
 
 
 @dataclass(eq=False)
@@ -292,6 +340,3 @@ class Curve(Basis):
                     "another transform."
                 )
         return encoded
-
-    def notes(self, split: Split) -> list[str]:
-        return self.source.notes(split) if self.source else []

@@ -3,17 +3,20 @@
 from math import comb, prod
 from typing import Any
 
+import pandas as pd
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
-from glmwidgets.errors import SettingError
+from glmwidgets.data.split import classes_of, target_name
+from glmwidgets.errors import DataError, SettingError
 from glmwidgets.fitting.design import Block
 
 MAX_COEFFICIENTS = 8000  # without a penalty; the information matrix is then 512 MB
 MAX_DESIGN_COLUMNS = 2_000_000
 MAX_BUILT_CELLS = 1_000_000_000  # 8 GB, for transformed and multiplied numeric columns
 MAX_TERMS = 50_000
+MAX_CLASSES = 100
 _SMALLER = "Use fewer columns or interactions, or a lower degree."
 
 
@@ -23,6 +26,15 @@ def check_terms(count: int, most: int) -> None:
         size = f"{count:,}" if count < 1e15 else f"about 1e{len(str(count)) - 1}"
         raise SettingError(
             f"The model would have {size} terms, and the limit is {most:,}. {_SMALLER}"
+        )
+
+
+def check_classes(y: pd.Series) -> None:
+    """Refuse a target with so many classes that it is more likely a quantity or an ID."""
+    if (count := len(classes_of(y))) > MAX_CLASSES:
+        raise DataError(
+            f"The target {target_name(y)!r} has {count:,} classes, and the limit is {MAX_CLASSES}. "
+            "Merge some or, if it is a quantity, use a family for numbers, such as 'gaussian'."
         )
 
 

@@ -16,7 +16,7 @@ from sklearn.utils import get_tags
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import DataError, SettingError, choose, listing, needs_memory
-from glmwidgets.fitting.bases import Basis, Coded, Curve, Encoded, Levels, Numbers
+from glmwidgets.fitting.bases import Basis, Coded, Curve, Encoded, Gap, Levels, Numbers
 
 _FUNCTIONS = {"log": np.log, "sqrt": np.sqrt, "exp": np.exp}
 _TRANSFORMERS = {
@@ -76,8 +76,11 @@ class Binned(Levels):
         assert self.source is not None
         return np.searchsorted(self.edges, self.source.column(table, self.label), side="right")
 
-    def notes(self, split: Split) -> list[str]:
-        return self.source.notes(split) if self.source else []
+    def gaps(self, split: Split) -> list[Gap]:
+        return self.source.gaps(split) if self.source else []
+
+    def level_notes(self, split: Split) -> list[str]:
+        return []
 
 
 @dataclass

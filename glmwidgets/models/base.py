@@ -16,6 +16,7 @@ from glmwidgets.data.split import Split, as_split, classes_of, is_column_name, l
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import DataError, listing
 from glmwidgets.fitting.design import Design
+from glmwidgets.fitting.limits import MAX_CLASSES
 
 
 class TableEstimator(BaseEstimator):
@@ -112,7 +113,7 @@ def require_labels(split: Split) -> list[Any]:
     assert split.y is not None
     classes = classes_of(split.y)
     fractions = any(isinstance(label, float) and label % 1 > 0 for label in classes)
-    if fractions or len(classes) > 100:
+    if fractions or len(classes) > MAX_CLASSES:
         raise DataError(
             f"Unknown label type: the target {target_name(split.y)!r} has continuous or very many "
             f"values ({listing(classes, 3)}). Use a regressor or, for proportions, "

@@ -13,7 +13,7 @@ from glmwidgets.adapters.columns.algebra import ONE, Atoms, Column, Run, remembe
 from glmwidgets.adapters.columns.probing import require_row_by_row
 from glmwidgets.data.witnesses import witness_rows
 from glmwidgets.errors import UnsupportedModelError
-from glmwidgets.fitting.formula import columns_read
+from glmwidgets.fitting.expressions import columns_read
 
 # A factor's expression, whether it is categorical, and a function from a frame to its columns.
 _Factor = tuple[str, bool, Any]
@@ -28,9 +28,7 @@ def formula_columns(spec: Any, atoms: Atoms) -> list[Column]:
         if expression in table.dtypes and not categorical:
             return made.setdefault(expression, made.get(expression) or [atoms.raw(expression)])
         if key not in made:
-            read = (
-                [expression] if expression in table.dtypes else columns_read(expression, table)[0]
-            )
+            read = [expression] if expression in table.dtypes else columns_read(expression, table)
             if not read:
                 raise UnsupportedModelError(
                     f"The formula's {expression} reads no column of the data. Add it to the frame."
@@ -39,7 +37,7 @@ def formula_columns(spec: Any, atoms: Atoms) -> list[Column]:
             sample = table.take(witness_rows(table, []))
             if expression not in read:
                 try:
-                    require_row_by_row(run, sample, expression)
+                    require_row_by_row(run, table, read, expression)
                 except UnsupportedModelError:
                     raise
                 except Exception as error:  # patsy's and formulaic's own

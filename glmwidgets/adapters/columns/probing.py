@@ -4,23 +4,14 @@ import warnings
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from glmwidgets.adapters.columns.algebra import Run, Sources
 from glmwidgets.data.table import Array, Name, SparseTable, Table
 from glmwidgets.data.witnesses import first_rows, witness_rows
 from glmwidgets.errors import UnsupportedModelError
+from glmwidgets.fitting.row_by_row import as_array, depends_on_other_rows
 
 _MAX_PROBED = 300  # source columns; a step that reads more is taken to mix them all
-
-
-def as_array(output: Any) -> Array:
-    """A step's output as a matrix, numeric if it can be."""
-    array = np.asarray(output.toarray() if sparse.issparse(output) else output)
-    try:
-        return array.reshape(len(array), -1).astype(float)
-    except (TypeError, ValueError):
-        return array.reshape(len(array), -1).astype(str)
 
 
 def _changed(before: Array, after: Array) -> Any:
@@ -31,39 +22,28 @@ def _changed(before: Array, after: Array) -> Any:
     return ~np.isclose(before, after, rtol=0, atol=1e-12 * size, equal_nan=True).all(axis=0)
 
 
-def require_row_by_row(run: Run, rows: Table, step: str) -> None:
+def require_row_by_row(run: Run, table: Table, sources: list[Name], step: str) -> None:
     """Refuse a step whose result for a row depends on the other rows, or on chance."""
-    together = as_array(run(rows))
-    for at in sorted({0, len(rows) // 2, len(rows) - 1}):
-        alone = as_array(run(rows.take([at])))
-        if len(together) != len(rows) or alone.shape != together[[at]].shape:
-            same = False
-        elif "U" in (alone.dtype.kind, together.dtype.kind):
-            same = not _changed(alone, together[[at]]).any()
-        else:  # float32 steps round differently in a batch
-            size = np.abs(np.nan_to_num(together, posinf=0, neginf=0)).max(axis=0)
-            same = np.allclose(alone, together[[at]], rtol=0, atol=1e-5 * size, equal_nan=True)
-        if not same:
-            raise UnsupportedModelError(
-                f"The step {step} transforms a row differently alone and among other rows, so a "
-                "row has no prediction of its own. Learn what it needs in fit, as StandardScaler does."
-            )
+    if depends_on_other_rows(run, table, sources):
+        raise UnsupportedModelError(
+            f"The step {step} transforms a row differently alone and among other rows, so a row "
+            "has no prediction of its own. Learn what it needs in fit, as StandardScaler does, or "
+            "add its result to the frame as a column."
+        )
 
 
 @np.errstate(all="ignore")
 def probe(run: Run, table: Table, sources: list[Name], step: str) -> tuple[list[Sources], bool]:
     """Each output's sources, and whether probing worked; if not, each gets them all."""
+    require_row_by_row(run, table, sources, step)
     if isinstance(table, SparseTable) or len(sources) > _MAX_PROBED:
-        rows = table.take(witness_rows(table, [])[:20])
-        require_row_by_row(run, rows, step)
-        return [frozenset(sources)] * run(rows).shape[1], False
+        return [frozenset(sources)] * run(table.take([0])).shape[1], False
     few = [
         n
         for n in sources
         if not table.is_numeric(n) or len(set(table.numbers(n)[:2000].tolist())) < 50
     ]
     positions = witness_rows(table, few, [name for name in sources if table.is_numeric(name)])
-    require_row_by_row(run, table.take(positions), step)
     rows = table.take(_with_rare_outputs(run, table, positions))
     base = as_array(run(rows))
     if len(sources) == 1:
