@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from copy import copy
 from functools import wraps
 from typing import Any, TypeVar
 
@@ -35,7 +36,8 @@ def by_partition(method: Callable[..., T]) -> Callable[..., T]:
         from glmwidgets.data.cluster import row_by_row
 
         rest, name = given[2:], method.__name__
-        return row_by_row(lambda rows: getattr(self, name)(rows, *rest), given[1])
+        frozen = copy(self)  # the result may be computed after the model is fitted again
+        return row_by_row(lambda rows: getattr(frozen, name)(rows, *rest), given[1])
 
     return either
 

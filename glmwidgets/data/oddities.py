@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,8 @@ from glmwidgets.errors import counted, listing
 _ID_NAME = re.compile(r"(?i:Unnamed: \d+|(.*[\W_])?(id|index|rownames?))|.*[a-z](ID|Id)")
 _WITH_UNIT = re.compile(r"\s*-?\d[\d.,]*\s*[^\W\d]{1,8}\.?\s*")
 _SAMPLE = 500
+_ENOUGH_TIES = 5  # noise would have broken so many
+_ROUNDING = 1e-6  # of a column's range; enough for single precision
 
 
 def column_notes(
@@ -129,6 +132,8 @@ def _about_the_target(
         if name in numbers:
             own = np.sign(np.diff(numbers[name][order]))
             same = (own == steps).all() or (own == -steps).all()
+            if same and (steps == 0).sum() < _ENOUGH_TIES and types.is_numeric_dtype(y):
+                same = _is_rescaled(numbers[name], y.to_numpy(float))
         else:
             codes = train.table.codes(name).codes[rows][order]
             same = ((np.diff(codes) != 0) == steps).all() and len(
@@ -139,3 +144,18 @@ def _about_the_target(
                 f"Column {name!r} follows the target exactly. If it is the target in another "
                 "form, drop it."
             )
+
+
+@np.errstate(all="ignore")
+def _is_rescaled(column: Array, target: Array) -> bool:
+    """Whether one is the other in new units, as a power or as a logarithm, with no noise.
+
+    Rising together is no sign of a copy: any strong trend does that.
+    """
+    for first, second in product([np.asarray, np.log, np.log1p], repeat=2):
+        x, y = first(column), second(target)
+        if np.isfinite([x, y]).all():
+            line = np.interp(x, np.sort(x)[[0, -1]], y[[x.argmin(), x.argmax()]])
+            if np.abs(y - line).max() <= _ROUNDING * np.ptp(y):
+                return True
+    return False

@@ -5,10 +5,6 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
-from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import check_is_fitted
-
 from glmwidgets.adapters import adapt
 from glmwidgets.adapters.base import Adapter
 from glmwidgets.adapters.linear import LinearAdapter
@@ -19,18 +15,18 @@ from glmwidgets.data.split import (
     as_split,
     classes_of,
     is_column_name,
-    require_complete,
     target_name,
 )
-from glmwidgets.data.table import Name, SparseTable
-from glmwidgets.errors import DataError, SettingError, listing, needs_memory
+from glmwidgets.data.table import Name
+from glmwidgets.errors import DataError, SettingError, listing
 from glmwidgets.explanation.accuracy import observed
 from glmwidgets.explanation.explanation import Explanation
 from glmwidgets.explanation.output import Output
+from glmwidgets.explanation.unfitted import fitted_copy, is_unfitted
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import as_family
 from glmwidgets.fitting.fit import Target, as_problem, fit_glm
-from glmwidgets.fitting.limits import check_classes, check_pipeline
+from glmwidgets.fitting.limits import check_classes
 from glmwidgets.models.base import TableEstimator
 from glmwidgets.models.glm import GLM
 
@@ -55,20 +51,30 @@ def explain(
     test
         ``(X_test, y_test)``, optionally with test weights as a third entry, or ``X_test`` alone.
     sample_weight
-        A column's name, which then serves the test rows too, or one weight per training row.
+        A column's name, which then serves the test rows too, or one weight per training row. By
+        default, the column that one of our estimators was fitted with, if ``X`` has it.
     exposure, offset
         Names of the columns that the model takes as exposure or offset.
     """
     offsets = Offset(exposure, offset)
+    remembered = sample_weight is None
+    if remembered:
+        sample_weight = _own_weights(model, X)
     train = None if X is None else as_split(X, y, sample_weight)
-    reserved = [sample_weight] * is_column_name(sample_weight)
-    if train is not None and _is_unfitted(model):
+    reserved = [sample_weight] if is_column_name(sample_weight) else []
+    unfitted = train is not None and is_unfitted(model)
+    if train is not None and unfitted:
         model = fitted_copy(model, train, reserved, offsets)
         if isinstance(model, GLM):
             model.fit_.warn()
     with nullcontext() if train is None else blaming_columns(train.table):
         names = [] if train is None else train.table.names
         adapter, train = adapt(model, train, offsets, reserved)
+    if unfitted and exposure is not None and adapter.family.link_name not in ("log", "cloglog"):
+        raise SettingError(
+            f"Exposure multiplies the mean, which needs the log link, not "
+            f"{adapter.family.link_name!r}. Give the model that link, or pass the column as offset."
+        )
     if offsets.columns and adapter.offset != offsets:
         raise SettingError(
             f"The model was not fitted with {listing(offsets.columns)} as its exposure or offset. "
@@ -80,6 +86,8 @@ def explain(
             (*test, None, None)[:3] if isinstance(test, tuple | list) else (test, None, None)
         )
         by_name = weights is None and is_column_name(sample_weight)
+        if remembered and not _has_column(rows, sample_weight):
+            by_name = False
         held_out = as_split(rows, target, sample_weight if by_name else weights)
         own = held_out.table.names
         if not adapter.named and own != names and set(own) == set(names):  # it goes by position
@@ -97,40 +105,16 @@ def explanation_of(model: Any, train: Split, test: Split | None) -> Explanation:
     return Explanation(Output(adapter, target_name(train.y)), train, test)
 
 
-def _is_unfitted(model: Any) -> bool:
-    if isinstance(model, type):
-        raise SettingError(f"Pass a model, not its class: {model.__name__}().")
-    if not hasattr(model, "__sklearn_tags__") or not hasattr(model, "fit"):
-        return False
-    try:
-        check_is_fitted(model)
-    except NotFittedError:
-        return True
-    return False
+def _own_weights(model: Any, X: Any) -> Name | None:
+    """The column of weights that one of our estimators was fitted with, if ``X`` has it."""
+    model = getattr(model, "best_estimator_", model)
+    if not isinstance(model, TableEstimator) or not model.weighted_:
+        return None
+    return model.weights_column_ if _has_column(X, model.weights_column_) else None
 
 
-def fitted_copy(model: Any, rows: Split, reserved: list[Name], offset: Offset) -> Any:
-    """A clone of an estimator, fitted. The ``reserved`` columns are not features."""
-    if rows.y is None:
-        raise SettingError(f"This {type(model).__name__} is not fitted. Fit it, or pass y.")
-    model, table = clone(model), rows.table
-    if isinstance(model, GLM):
-        model.set_params(**{key: name for key, name in vars(offset).items() if name is not None})
-    if isinstance(model, TableEstimator):
-        return model.fit_rows(rows, reserved)
-    if not rows.in_memory:
-        raise needs_memory(f"Fitting a {type(model).__name__}", "Pass one that is already fitted.")
-    require_complete(rows.y, table)
-    X = table.frame([name for name in table.names if name not in reserved])
-    if not isinstance(table, SparseTable):
-        check_pipeline(model, *X.shape)
-        X = X if table.named else X.to_numpy()
-    step, last = "", model
-    while hasattr(last, "steps"):
-        step, last = f"{step}{last.steps[-1][0]}__", last.steps[-1][1]
-    weights = {} if rows.weights is None else {f"{step}sample_weight": rows.weights}
-    with blaming_columns(table):
-        return model.fit(X, rows.y, **weights)
+def _has_column(rows: Any, name: Name | None) -> bool:
+    return name in list(getattr(rows, "columns", []))
 
 
 def _conformed(split: Split, adapter: Adapter) -> Split:
@@ -176,7 +160,7 @@ def glm(
 
     distribution, offsets = as_family(family, link, power), Offset(exposure, offset)
     table, caller = as_table(data), sys._getframe(1)
-    extra = offsets.columns + [weights] * is_column_name(weights)
+    extra = offsets.columns + ([weights] if is_column_name(weights) else [])
     table.require(extra)
     parsed = Formula(formula, table, caller.f_globals | caller.f_locals, extra)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import combinations, groupby
 from typing import Any
 
@@ -10,12 +10,16 @@ import numpy as np
 
 from glmwidgets.data.checks import check_categorical
 from glmwidgets.data.split import Split, is_column_name
-from glmwidgets.data.table import Array, Name, SparseTable, Table
-from glmwidgets.errors import SettingError, choose, listing
+from glmwidgets.data.table import Name, SparseTable, Table
+from glmwidgets.errors import SettingError, choose
 from glmwidgets.fitting.bases import Basis, Curve, Encoded, Levels, Numbers
 from glmwidgets.fitting.design import Block, Design, Offset
+from glmwidgets.fitting.fit import Target
 from glmwidgets.fitting.limits import MAX_TERMS, check_size, check_terms
-from glmwidgets.fitting.transforms import as_transformer, transformed
+from glmwidgets.fitting.target_encoding import Outcome, outcome_of
+from glmwidgets.fitting.transforms import Learned, as_transformer, transformed
+
+_MOST_STEPS_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,7 @@ class Recipe:
     offset: Offset
     penalised: bool = True
 
-    def learn(
-        self, split: Split, features: list[Name], target: Callable[[Split], Array]
-    ) -> tuple[Design, Design]:
+    def learn(self, split: Split, features: list[Name], target: Target) -> tuple[Design, Design]:
         """The design, and the one to train on, which differs where a column is cross-fitted."""
         table = split.table
         self._check(table, features)
@@ -45,7 +47,8 @@ class Recipe:
 
         multiplied = {name for group in self.interactions for name in group}
         special = {*self.categorical, *self.transforms, *self.reference, *multiplied}
-        blocks, main, held_out = [], {}, {}
+        outcome = cache(partial(outcome_of, split, target, self.offset))
+        blocks, main, held_out, saw_target = [], {}, {}, []
         for plain, run in groupby(
             features, lambda n: n not in special and table.is_numeric(n) and not table.has_gaps(n)
         ):
@@ -53,9 +56,10 @@ class Recipe:
                 blocks.append(Block((Numbers.filled(split, list(run)),)))
                 continue
             for name in run:
-                main[name], stand_in = self._basis(split, name, target)
+                main[name], stand_in, how = self._basis(split, name, outcome)
                 if stand_in is not None:
                     held_out[main[name]] = stand_in
+                    saw_target.append(str(how))
                 blocks += [Block((main[name],)), *_missing_flag(table, main[name])]
         if not self.intercept:  # as in R, the first factor then has no reference level
             first = next((b for b in blocks if isinstance(b.factors[0], Levels)), Block(()))
@@ -68,7 +72,7 @@ class Recipe:
             self._learn_scale(basis, split, shift=self.intercept)
         if not held_out:
             return design, design
-        design.saw_target = f"the encoding of {listing([b.label for b in held_out])}"
+        design.saw_target = " and in ".join(saw_target[:_MOST_STEPS_NAMED])
         for basis, stand_in in held_out.items():
             stand_in.shift, stand_in.scale = basis.shift, basis.scale
         swapped = [replace(b, factors=tuple(held_out.get(f, f) for f in b.factors)) for b in blocks]
@@ -76,6 +80,11 @@ class Recipe:
 
     def _check(self, table: Table, features: list[Name]) -> None:
         choose("scale", self.scale, ["minmax", "standard", None])
+        for keyword, value in {"reference": self.reference, "transforms": self.transforms}.items():
+            if not isinstance(value, Mapping):
+                raise SettingError(
+                    f"{keyword} must be a dict whose keys are columns; got {value!r}."
+                )
         for group in self.interactions:
             if is_column_name(group) or len(set(group)) < max(len(group), 2):
                 raise SettingError(
@@ -109,23 +118,21 @@ class Recipe:
             found = {key: tuple(sorted(key, key=features.index)) for key in found}
         return sorted(found.values(), key=len)
 
-    def _basis(
-        self, split: Split, name: Name, target: Callable[[Split], Array]
-    ) -> tuple[Basis, Basis | None]:
+    def _basis(self, split: Split, name: Name, outcome: Callable[[], Outcome]) -> Learned:
         declared, reference = name in self.categorical, self.reference.get(name)
         categorical = declared or not split.table.is_numeric(name)
         if name in self.transforms:
             transformer = as_transformer(self.transforms[name])
-            return transformed(split, name, transformer, target(split), reference, categorical)
+            return transformed(split, name, transformer, outcome, reference, categorical)
         if categorical:
             if not declared:
                 check_categorical(split.table, name)
-            return Levels.learn(split, name, reference), None
+            return Learned(Levels.learn(split, name, reference))
         if reference is not None:
             raise SettingError(
                 f"Column {name!r} is numeric, so it has no reference level. Add it to categorical."
             )
-        return Numbers.filled(split, [name]), None
+        return Learned(Numbers.filled(split, [name]))
 
     def _learn_scale(self, basis: Basis, split: Split, shift: bool) -> None:
         if self.scale is None or not basis.measured:
@@ -143,6 +150,8 @@ class Recipe:
 def _missing_flag(table: Table, basis: Basis) -> list[Block]:
     """A flag for where a numeric column was imputed."""
     name, source = basis.label, basis.origin
+    if isinstance(basis, Levels):  # bins have one for the gaps
+        return []
     if not isinstance(source, Numbers) or not table.has_gaps(name):
         return []
     flag = Curve(name, (name,), [f"{name} is missing"], partial(_is_missing, name), measured=False)

@@ -1,9 +1,9 @@
 """A column through a scikit-learn transformer, as one basis."""
 
-import itertools
-import warnings
+from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,15 @@ from scipy import sparse
 from sklearn import preprocessing
 from sklearn.base import clone
 from sklearn.model_selection import KFold
-from sklearn.utils import get_tags
 
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import DataError, SettingError, choose, listing, needs_memory
-from glmwidgets.fitting.bases import Basis, Coded, Curve, Encoded, Gap, Levels, Numbers
+from glmwidgets.fitting.bases import MISSING, Basis, Coded, Curve, Encoded, Gap, Levels, Numbers
+from glmwidgets.fitting.bins import bin_names, inner_edges
+from glmwidgets.fitting.row_by_row import depends_on_other_rows
+from glmwidgets.fitting.supervision import needs_target, sees_target
+from glmwidgets.fitting.target_encoding import Outcome, fitted
 
 _FUNCTIONS = {"log": np.log, "sqrt": np.sqrt, "exp": np.exp}
 _TRANSFORMERS = {
@@ -33,6 +36,7 @@ _TRANSFORMERS = {
     "target": preprocessing.TargetEncoder(),
 }
 SHORT_NAMES = list(_TRANSFORMERS)
+_FOLDS = 5
 
 
 def as_transformer(value: Any) -> Any:
@@ -40,14 +44,7 @@ def as_transformer(value: Any) -> Any:
     if not hasattr(value, "transform"):
         choose("transform", value, SHORT_NAMES)
         value = _TRANSFORMERS[value]
-    return clone(value)
-
-
-def sees_target(transformer: Any) -> bool:
-    """Whether a transformer, or any step inside it, is fitted with the target."""
-    parts = [transformer, *transformer.get_params().values()]
-    steps = [part for part in parts if hasattr(part, "transform") and hasattr(part, "get_params")]
-    return any(hasattr(s, "__sklearn_tags__") and get_tags(s).target_tags.required for s in steps)
+    return deepcopy(clone(value))  # a frozen one is its own clone
 
 
 def _needs_only_extremes(transformer: Any) -> bool:
@@ -71,13 +68,26 @@ class Binned(Levels):
 
     source: Numbers | None = None
     edges: Any = None
+    fills_gaps: bool = True  # in an estimator pickled before gaps had a bin of their own
 
     def positions(self, table: Table) -> Array:
         assert self.source is not None
-        return np.searchsorted(self.edges, self.source.column(table, self.label), side="right")
+        bins = np.searchsorted(self.edges, self.source.column(table, self.label), side="right")
+        if table.has_gaps(self.label) and not self.fills_gaps:
+            bins[np.isnan(table.numbers(self.label))] = len(self.edges) + 1
+        return bins
 
     def gaps(self, split: Split) -> list[Gap]:
-        return self.source.gaps(split) if self.source else []
+        assert self.source is not None
+        found = self.source.gaps(split)
+        if self.fills_gaps:
+            return found
+        if None in self.levels:
+            remedy, general = "that is its own bin", "A missing number in bins has its own."
+        else:
+            remedy = "no training row was, so those contribute the average"
+            general = "A missing number that has no bin contributes the average."
+        return [gap._replace(remedy=remedy, general_remedy=general) for gap in found]
 
     def level_notes(self, split: Split) -> list[str]:
         return []
@@ -104,7 +114,8 @@ def _as_frame(name: Name, values: Any) -> pd.DataFrame:
 
 
 def _dense(output: Any) -> Array:
-    return np.asarray(output.toarray() if sparse.issparse(output) else output, dtype=float)
+    array = np.asarray(output.toarray() if sparse.issparse(output) else output, dtype=float)
+    return array.reshape(len(array), -1)
 
 
 def _output_names(transformer: Any, name: Name, width: int) -> list[str]:
@@ -118,43 +129,143 @@ def _output_names(transformer: Any, name: Name, width: int) -> list[str]:
     return [f"transformed {name}"] if names == [str(name)] else names
 
 
+class Learned(NamedTuple):
+    """A column's basis. If that saw the target, also how, and a cross-fitted one to train on."""
+
+    basis: Basis
+    stand_in: Basis | None = None
+    saw_target: str | None = None
+
+
 def transformed(
-    split: Split, name: Name, transformer: Any, target: Array, reference: Any, categorical: bool
-) -> tuple[Basis, Basis | None]:
-    """The basis for a transformed column and, if it saw the target, a cross-fitted one to train on."""
+    split: Split,
+    name: Name,
+    transformer: Any,
+    outcome: Callable[[], Outcome],
+    reference: Any,
+    categorical: bool,
+) -> Learned:
+    """The basis for a transformed column."""
     if isinstance(transformer, preprocessing.OneHotEncoder | preprocessing.OrdinalEncoder):
         if transformer.min_frequency is None and transformer.max_categories is None:
-            return _ordered(split, name, transformer, reference), None
+            return Learned(_ordered(split, name, transformer, reference))
     if not split.in_memory and (categorical or not _needs_only_extremes(transformer)):
         raise needs_memory(
             f"The transform {type(transformer).__name__} of {name!r}",
             "Use 'log', 'sqrt', 'exp', 'poly', 'spline', 'onehot' or 'ordinal', or add the "
             "transformed column to the frame.",
         )
-    if isinstance(transformer, preprocessing.TargetEncoder) and transformer.target_type == "auto":
-        transformer.set_params(target_type="multiclass" if target.dtype != float else "continuous")
-    if _encodes_levels(transformer) or categorical:
-        if not _encodes_levels(transformer) and not split.table.is_numeric(name):
-            raise SettingError(
-                f"Column {name!r} holds categories, so it needs 'onehot', 'ordinal', 'target' or an "
-                "encoder. If it is a quantity, convert it to numbers or, in an Experiment, pass "
-                f"feature_type={{{name!r}: 'numerical'}} to data_summary."
-            )
-        basis, column = _encoded(split, name, transformer, target)
+    source: Levels | Numbers
+    if categorical or _encodes_levels(transformer):
+        _check_takes_levels(split.table, name, transformer)
+        source = Levels.learn(split, name, reference)
+        column = _as_frame(name, _labels(source).take(source.positions(split.table)))
+        if isinstance(transformer, preprocessing.OneHotEncoder) and reference is not None:
+            transformer.set_params(drop=[_labels(source)[source.reference]])
     else:
-        basis, column = _curved(split, name, transformer, target, reference)
-    if not sees_target(transformer):
-        return basis, None
-    # Each row is encoded by a fit that did not see it, or the model would learn the noise.
+        source = Numbers.filled(split, [name])
+        is_bins = isinstance(transformer, preprocessing.KBinsDiscretizer)
+        if is_bins and transformer.encode != "ordinal":
+            return Learned(_binned(split, source, transformer, reference))
+        if reference is not None:
+            raise SettingError(
+                f"Column {name!r} is transformed into a curve, so it has no reference level. Take "
+                "it out of reference, or use the 'bins' or 'onehot' transform."
+            )
+        column = _as_frame(name, source.column(split.table, name))
+
+    def basis_of(step: Any) -> Basis:
+        _require_row_by_row(name, step, column)
+        return (
+            _encoded(source, step) if isinstance(source, Levels) else _curved(source, step, column)
+        )
+
+    with np.errstate(all="ignore"):
+        if not sees_target(transformer):
+            return Learned(basis_of(transformer.fit(column, None)))
+        target = outcome()
+        if (
+            isinstance(transformer, preprocessing.TargetEncoder)
+            and transformer.target_type == "auto"
+        ):
+            is_label = target.values.dtype != float
+            transformer.set_params(target_type="multiclass" if is_label else "continuous")
+        step = fitted(transformer, column, target)
+        if needs_target(transformer):
+            how = f"the encoding of {name!r}"
+        elif (blind := _fitted_blind(transformer, step, column)) is not None:
+            return Learned(basis_of(blind))
+        else:
+            how = f"fitting the transform of {name!r}, which may have learned from it"
+        basis = basis_of(step)
+        held_out = _cross_fitted(transformer, column, target, basis)
+    return Learned(basis, Curve(name, (name,), basis.names, lambda table: Encoded(held_out)), how)
+
+
+def _check_takes_levels(table: Table, name: Name, transformer: Any) -> None:
+    """scikit-learn's other transformers take numbers; the user's own may take anything."""
+    is_scikit_learns = type(transformer).__module__.startswith("sklearn.")
+    if is_scikit_learns and not _encodes_levels(transformer) and not table.is_numeric(name):
+        raise SettingError(
+            f"Column {name!r} holds categories, so it needs 'onehot', 'ordinal', 'target' or an "
+            "encoder. If it is a quantity, convert it to numbers or, in an Experiment, pass "
+            f"feature_type={{{name!r}: 'numerical'}} to data_summary."
+        )
+
+
+def _fitted_blind(transformer: Any, informed: Any, column: pd.DataFrame) -> Any:
+    """A fit that was never given the target, if it is the same as the ``informed`` one."""
+    try:
+        blind = clone(transformer).fit(column, object())  # unlike None, never taken for "no target"
+        outputs = [_dense(each.transform(column)) for each in (blind, informed)]
+    except Exception:  # the user's own step, trying to use the target
+        return None
+    return blind if np.array_equal(*outputs, equal_nan=True) else None
+
+
+def _cross_fitted(transformer: Any, column: pd.DataFrame, target: Outcome, basis: Basis) -> Array:
+    """Each row encoded by a fit that did not see it, or the model would learn the noise."""
     held_out = np.empty((len(column), basis.width))
-    for train, test in KFold(min(5, len(column)), shuffle=True, random_state=0).split(column):
-        fold = clone(transformer).fit(column.iloc[train].reset_index(drop=True), target[train])
-        held_out[test] = _dense(fold.transform(column.iloc[test]))
-    return basis, Curve(name, (name,), basis.names, lambda table: Encoded(held_out))
+    folds = KFold(min(_FOLDS, len(column)), shuffle=True, random_state=0)
+    for train, test in folds.split(column):
+        fold = fitted(transformer, column.iloc[train].reset_index(drop=True), target.take(train))
+        output = _dense(fold.transform(column.iloc[test]))
+        if output.shape[1] != basis.width:
+            raise SettingError(
+                f"The transform of {basis.label!r} learns from the target, so it is fitted again on "
+                f"parts of the rows, where it gives {output.shape[1]} columns in place of "
+                f"{basis.width}. Make it give a fixed number, or merge rare levels and classes."
+            )
+        held_out[test] = output
+    return _unknown_as_average(held_out)
+
+
+def _unknown_as_average(encoded: Array) -> Array:
+    """A hand-written encoder may give NaN for a level that it did not meet."""
+    unknown = np.isnan(encoded)
+    if not unknown.any() or unknown.all(axis=0).any():
+        return encoded
+    return np.where(unknown, np.nanmean(encoded, axis=0), encoded)
+
+
+def _require_row_by_row(name: Name, step: Any, column: pd.DataFrame) -> None:
+    def run(rows: Table) -> Any:
+        if rows.series(str(name)).hasnans:
+            raise DataError("A gap is filled, or named, before it reaches the transformer.")
+        return step.transform(rows.frame([str(name)]).reset_index(drop=True))
+
+    if depends_on_other_rows(run, Table(column), [str(name)]):
+        raise SettingError(
+            f"The transform of {name!r} gives a row one value alone and another among other rows, "
+            "so it cannot predict. Learn what it needs in fit, or add the column to the frame first."
+        )
 
 
 def _ordered(split: Split, name: Name, encoder: Any, reference: Any) -> Basis:
     """One-hot flags or ranks, in the encoder's order of levels if it has one."""
+    dropped = getattr(encoder, "drop", None)
+    if reference is None and not isinstance(dropped, str | None):
+        reference = dropped[0]
     levels, order = Levels.learn(split, name, reference), None
     if not isinstance(encoder.categories, str):
         order = list(encoder.categories[0])
@@ -175,59 +286,47 @@ def _ordered(split: Split, name: Name, encoder: Any, reference: Any) -> Basis:
     return Coded(name, (name,), names, levels, np.c_[coding, ~known])
 
 
-def _encoded(split: Split, name: Name, encoder: Any, target: Array) -> tuple[Basis, pd.DataFrame]:
-    levels = Levels.learn(split, name)
-    labels = pd.Categorical(levels.names, categories=pd.unique(np.array(levels.names)))
-    column = _as_frame(name, labels.take(levels.positions(split.table)))
-    coding = _dense(encoder.fit(column, target).transform(_as_frame(name, labels)))
-    return Coded(
-        name, (name,), _output_names(encoder, name, coding.shape[1]), levels, coding
-    ), column
+def _labels(levels: Levels) -> pd.Categorical:
+    """Each level as an encoder gets it: its value or, beside a gap or another type, its name."""
+    is_plain = set(map(type, levels.levels)) in ({int}, {float})
+    labels = levels.levels if is_plain else levels.names
+    return pd.Categorical(labels, categories=pd.unique(np.array(labels)))
 
 
-def _curved(
-    split: Split, name: Name, transformer: Any, target: Array, reference: Any
-) -> tuple[Basis, pd.DataFrame]:
-    source = Numbers.filled(split, [name])
-    values = source.column(split.table, name)
-    column = _as_frame(name, values)
-    if isinstance(transformer, preprocessing.KBinsDiscretizer) and transformer.encode != "ordinal":
-        return _binned(split, source, transformer, reference), column
-    with np.errstate(all="ignore"):
-        transformer.fit(column, target)
-        probe = _as_frame(name, np.quantile(values[:10_000], np.linspace(0, 1, 9)))
-        output = _dense(transformer.transform(probe))
-        alone = np.vstack([_dense(transformer.transform(probe.iloc[[at]])) for at in (0, -1)])
-    if not np.allclose(
-        alone, output[[0, -1]], 1e-5, 1e-9 * np.abs(np.nan_to_num(output)).max(), True
-    ):
-        raise SettingError(
-            f"The transform of {name!r} gives a row one value alone and another among other rows, "
-            "so it cannot predict. Learn what it needs in fit, or add the column to the frame first."
+def _encoded(levels: Levels, encoder: Any) -> Basis:
+    name = levels.label
+    coding = _unknown_as_average(_dense(encoder.transform(_as_frame(name, _labels(levels)))))
+    if not np.isfinite(coding).all():
+        wrong = [levels.names[at] for at in np.flatnonzero(~np.isfinite(coding).all(axis=1))]
+        raise DataError(
+            f"The transform of {name!r} is not defined for {listing(wrong, 5)}. Use another."
         )
-    names = _output_names(transformer, name, output.shape[1])
+    return Coded(name, (name,), _output_names(encoder, name, coding.shape[1]), levels, coding)
+
+
+def _curved(source: Numbers, transformer: Any, column: pd.DataFrame) -> Basis:
+    name = source.label
+    width = _dense(transformer.transform(column.iloc[:1])).shape[1]
+    names = _output_names(transformer, name, width)
     keep = np.array([label != "1" for label in names])  # a polynomial's own intercept
     if not keep.any():
         raise SettingError(f"The transform of {name!r} gives only a constant. Use a higher degree.")
     function = _Transformed(source, transformer, None if keep.all() else keep)
-    return Curve(name, (name,), [n for n in names if n != "1"], function, source), column
+    return Curve(name, (name,), [n for n in names if n != "1"], function, source)
 
 
 def _binned(split: Split, source: Numbers, discretizer: Any, reference: Any) -> Binned:
-    name, values = source.label, source.column(split.table, source.label)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        edges = discretizer.fit(values[:, None]).bin_edges_[0][1:-1]  # warns of merged bins
-    shares = split.counts(np.searchsorted(edges, values, side="right"), len(edges) + 1)
-    edges = edges[np.flatnonzero(shares)[1:] - 1]  # an empty bin joins the one below
-    digits = next(d for d in range(4, 18) if len({f"{e:.{d}g}" for e in edges}) == len(edges))
-    marks = [f"{edge:.{digits}g}" for edge in edges]
-    names = [f"{low} to < {high}" for low, high in itertools.pairwise(marks)]
-    names = [f"< {marks[0]}", *names, f"≥ {marks[-1]}"] if marks else ["all"]
+    name, values = source.label, split.table.numbers(source.label)
+    edges = inner_edges(discretizer, values[~np.isnan(values)])
+    names = bin_names(edges)
+    levels: list[Any] = list(names)
+    if split.table.has_gaps(name):
+        names.append(MISSING)
+        levels.append(None)
     if reference is not None:
         choose(f"reference bin of {name!r}", reference, names)
     at = 0 if reference is None else names.index(reference)
-    bins = Binned(
-        name, (name,), names, names, shares[shares > 0], at, source, edges, measured=False
-    )
-    bins.chosen_reference = reference is not None
+    bins = Binned(name, (name,), names, levels, np.empty(0), at, source, edges, fills_gaps=False)
+    bins.measured, bins.chosen_reference = False, reference is not None
+    bins.shares = split.counts(bins.positions(split.table), bins.width)
     return bins

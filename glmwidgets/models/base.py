@@ -1,7 +1,8 @@
 """What all our estimators do with their input."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, MappingView, Sequence
+from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
@@ -18,12 +19,49 @@ from glmwidgets.errors import DataError, listing
 from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.limits import MAX_CLASSES
 
+_LISTS = ("categorical", "interactions")
+_DICTS = ("reference", "transforms")
+_FLEETING = (Iterator, MappingView)  # which cannot be read twice, or cannot be cloned
+
+
+def _lasting(value: Any) -> Any:
+    """A list in place of an iterator. Anything else is returned itself, as `clone` requires."""
+    has_fleeting = isinstance(value, list | tuple) and any(isinstance(v, _FLEETING) for v in value)
+    if isinstance(value, _FLEETING) or has_fleeting:
+        return [tuple(item) if isinstance(item, _FLEETING) else item for item in value]
+    return value
+
 
 class TableEstimator(BaseEstimator):
     """An estimator that finds its columns by name, or by position in an array."""
 
     features_: list[Name]
     weighted_ = False  # whether it was fitted with weights
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _LISTS:
+            value = _lasting(value)
+        elif name in _DICTS and isinstance(value, _FLEETING):
+            value = dict(value)
+        super().__setattr__(name, value)
+
+    def __copy__(self) -> Self:
+        """The model as it is now, whatever is done to this one's fit or keywords later."""
+        twin = type(self).__new__(type(self))
+        vars(twin).update(vars(self))  # a new fit replaces these, and changes none
+        for name in vars(self).keys() & {*_LISTS, *_DICTS}:
+            setattr(twin, name, deepcopy(getattr(self, name)))
+        return twin
+
+    @property
+    def weights_column_(self) -> Name | None:
+        """The column that held the weights in `fit`, if one did."""
+        used = {*self.features_, *self._offset_columns()}
+        spare = [name for name in self.columns_ if name not in used]
+        return spare[0] if self.weighted_ and spare else None
+
+    def _offset_columns(self) -> list[Name]:
+        return []
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to a DataFrame or an array. Weights may be a column's name."""
@@ -34,7 +72,7 @@ class TableEstimator(BaseEstimator):
         if isinstance(y, np.ndarray) and y.ndim == 2 and y.shape[1] == 1:
             message = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(message, DataConversionWarning, stacklevel=2)
-        reserved = [sample_weight] * is_column_name(sample_weight)
+        reserved = [sample_weight] if is_column_name(sample_weight) else []
         self.fit_rows(as_split(X, y, sample_weight), reserved)
         for name, levels in self.levels_.items():
             if twins := near_duplicates(f"Column {name!r}", filter(None, levels)):

@@ -104,7 +104,7 @@ class GLM(TableEstimator):
             as_names(self.categorical),
             self.reference or {},
             self.transforms or {},
-            self.interactions or [],
+            [] if self.interactions is None else as_names(self.interactions),
             self.fit_intercept,
             offset,
             bool(self.l1_regularization or self.l2_regularization),
@@ -129,6 +129,9 @@ class GLM(TableEstimator):
         if classes is not None:
             self.classes_ = class_array(classes)
         return self
+
+    def _offset_columns(self) -> list[Name]:
+        return self.fit_.design.offset.columns
 
     def _scores(self, X: Any) -> Array:
         table = self.table_for(X)

@@ -70,7 +70,8 @@ class TreeModel(TableEstimator):
         for name in (name for name in features if name in declared or not table.is_numeric(name)):
             if name not in declared:
                 check_categorical(table, name)
-            many += [name] * (len(table.codes(name).levels) > _MOST_FLAGS)
+            if np.count_nonzero(split.tally(name).rows[1:]) > _MOST_FLAGS:
+                many.append(name)
         recipe = Recipe(None, declared, {}, dict.fromkeys(many, "target"), [], True, Offset())
         design, training = recipe.learn(split, features, target)
         for basis in design.bases:

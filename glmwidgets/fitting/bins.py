@@ -1,0 +1,51 @@
+"""Where to cut a numeric column into bins, and what to call them."""
+
+import warnings
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from glmwidgets.data.table import Array
+
+
+def inner_edges(discretizer: Any, values: Array) -> Array:
+    """The edges between the bins of a KBinsDiscretizer, none of which is left empty."""
+    if len(values) < 2:
+        return np.empty(0)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        edges = discretizer.fit(values[:, None]).bin_edges_[0][1:-1]  # warns of merged bins
+    counts = np.bincount(np.searchsorted(edges, values, side="right"))
+    edges = edges[np.flatnonzero(counts)[1:] - 1]  # an empty bin joins the one below
+    wanted = int(np.ravel(discretizer.n_bins)[0])
+    if discretizer.strategy == "quantile" and len(edges) + 1 < wanted:
+        return _edges_around_ties(values, wanted)
+    return edges
+
+
+def _edges_around_ties(values: Array, wanted: int) -> Array:
+    """Quantile edges where one value, such as 0, has several bins' worth of rows.
+
+    Such a value counts for one bin, and the other rows share the remaining bins.
+    """
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) <= wanted:
+        return distinct[1:]
+    largest = np.sort(counts)[::-1]
+    for heavy in range(wanted):
+        per_bin = largest[heavy:].sum() / (wanted - heavy)
+        if largest[heavy] <= per_bin:
+            break
+    below = np.cumsum(np.minimum(counts, per_bin))[:-1]  # each possible edge
+    nearest = [np.abs(below - per_bin * bins).argmin() for bins in range(1, wanted)]
+    return distinct[1:][np.unique(nearest)]
+
+
+def bin_names(edges: Array) -> list[str]:
+    """Each bin's range, with as few digits as tell the edges apart."""
+    if len(edges) == 0:
+        return ["all"]
+    digits = next(d for d in range(4, 18) if len({f"{e:.{d}g}" for e in edges}) == len(edges))
+    marks = [f"{edge:.{digits}g}" for edge in edges]
+    between = [f"{low} to < {high}" for low, high in pairwise(marks)]
+    return [f"< {marks[0]}", *between, f"≥ {marks[-1]}"]
