@@ -54,13 +54,26 @@ const looks = {
   curve: () => all(".gw-effect svg").map((svg) => svg.innerHTML).join(),
   image: () => all(".jp-OutputArea img").filter((image) => image.complete).map((image) => image.src).join(),
 };
+const rowBox = () => all(".gw-row input[type=number]")[0];
+const flag = () => all(".gw-toolbar input[type=checkbox]")[0];
+const farRow = (at) => (at * 137) % 499;
+// What a hand does before the timed event: it types the digits, or comes to the flag.
+const leadUp = {
+  async enter(at) {
+    rowBox().value = farRow(at);
+    rowBox().dispatchEvent(new InputEvent("input", { bubbles: true }));
+    await sleep(100);
+  },
+  toggle: () => flag().focus(),
+  toggleUnforeseen: () => flag().blur(),
+};
+const enter = () => rowBox().dispatchEvent(new Event("change", { bubbles: true }));
 const type = (at) => {
-  const input = all(".gw-row input[type=number]")[0];
-  input.value = at;
-  input.dispatchEvent(new Event("change", { bubbles: true }));
+  rowBox().value = at;
+  enter();
 };
 const step = () => all(".gw-steps button")[1].click();
-const toggle = () => all(".gw-toolbar input[type=checkbox]")[0].click();
+const toggle = () => flag().click();
 const drag = (at) => {
   const input = all(".gw-row-slider input")[0];
   input.value = at;
@@ -72,9 +85,10 @@ LATENCY = """async ([watched, control, count]) => { HELPERS
   const times = [];
   for (let at = 1; at <= count; at++) {
     await sleep(200 + Math.random() * 17);
+    await leadUp[control]?.(at);
     const before = watched.map((name) => looks[name]());
     const start = performance.now();
-    ({ type, step, toggle, drag, slide })[control](at);
+    ({ enter, type, step, toggle, toggleUnforeseen: toggle, drag, slide })[control](at);
     await frame();
     while (!watched.every((name, k) => ![before[k], ""].includes(looks[name]()))) {
       await sleep(0);
@@ -96,8 +110,10 @@ SLIDERS = {"what-if slider": ".gw-track input", "row slider": ".gw-row-slider in
 CONTROLS = {
     "row slider": "drag",
     "next-row button": "step",
-    "typed row": "type",
+    "typed row": "enter",
     "Centred box": "toggle",
+    "typed row, through the kernel": "type",
+    "Centred box, through the kernel": "toggleUnforeseen",
 }
 
 
@@ -147,7 +163,8 @@ def forest(lab):
     notebook.close()
 
 
-def main():
+def main(quick):
+    """``quick`` times only the controls, on one table."""
     with tempfile.TemporaryDirectory() as folder, jupyterlab(Path(folder)) as lab:
 
         def notebook(size, cell):
@@ -157,7 +174,7 @@ def main():
 
         header("Control", "Table", "Median ms", "95th percentile ms")
         drags = {}
-        for panels in (1, 2):
+        for panels in [1] if quick else [1, 2]:
             page = notebook("30k", BASELINE.format(panels=panels))
             name = f"interact + matplotlib, {panels} chart{'s' * (panels - 1)}"
             row(name, "30k", *latency(page, ["image"], "slide").round())
@@ -165,14 +182,17 @@ def main():
                 page.page.evaluate("document.querySelector('.noUi-target').noUiSlider.set(0)")
                 drags[name] = steps_painted(page, ".noUi-target", "image")
             page.close()
-        for size in ("500 rows", "30k", "1M", "300 columns", "5,000 columns"):
+        for size in ["30k"] if quick else ["500 rows", "30k", "1M", "300 columns", "5,000 columns"]:
             page = notebook(size, "gw.explore(ex)")
             for name, control in CONTROLS.items():
                 row(f"Explorer, {name}", size, *latency(page, ["bars", "labels"], control).round())
                 page.page.locator(".gw-row-slider input").dispatch_event("change")
-            for name, slider in SLIDERS.items() if size in SIZES else []:
-                drags[f"Explorer, {name}, {size}"] = steps_painted(page, slider, "bars")
+            if size in SIZES and not quick:
+                for name, slider in SLIDERS.items():
+                    drags[f"Explorer, {name}, {size}"] = steps_painted(page, slider, "bars")
             page.close()
+        if quick:
+            return
         header("100-step drag, 100 ms round trip", "Steps painted")
         for name, count in drags.items():
             row(name, count)
@@ -180,4 +200,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(quick="--quick" in sys.argv)

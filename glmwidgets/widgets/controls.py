@@ -18,6 +18,7 @@ from glmwidgets.errors import SettingError, counted, needs_memory
 from glmwidgets.explanation import rows
 from glmwidgets.manager import Selection
 from glmwidgets.widgets.filmstrip import Filmstrip
+from glmwidgets.widgets.foresight import Foresight, foreseen
 from glmwidgets.widgets.modules import RowSlider
 from glmwidgets.widgets.screen import Panel, box
 
@@ -95,8 +96,12 @@ class Toolbar(Panel):
             "original_scale", ipywidgets.Checkbox(description="Original scale", indent=False)
         )
         self.original_scale.tooltip = "Show values and coefficients in the data's own units"
+        foreseen(self.centered, "centered")
+        foreseen(self.original_scale, "original_scale")
+        self.foresight = Foresight(self.screen)
         controls = [self.model, self.target_class, self.feature, self.search, self.split]
-        return [box("gw-controls", *controls, self.centered, self.original_scale), self.caption]
+        flags = [self.centered, self.original_scale]
+        return [box("gw-controls", *controls, *flags), self.caption, self.foresight]
 
     def _pick_only_match(self, query: str) -> None:
         found = matching_features(self.manager.selection, query, _LISTED) if query else []
@@ -140,6 +145,7 @@ class Toolbar(Panel):
                 "tooltip": centring if linear else "A tree's contributions are always centred",
             },
             self.original_scale: {"value": selection.original_scale},
+            self.foresight: {"reel": self.foresight.state()},
         }
 
     def stills(self, selection: Selection) -> list[Still]:
@@ -183,6 +189,7 @@ class RowPanel(Panel):
 
     def build(self) -> list[Any]:
         self.sample_id = self.on(ipywidgets.IntText(description="Row"), self._go_to)
+        foreseen(self.sample_id, "sample_id")
         self.sample_id.tooltip = "The row's position, from 0"
         self.label = self.on(
             ipywidgets.Text(description="Index", continuous_update=False), self._find

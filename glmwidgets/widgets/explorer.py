@@ -78,6 +78,7 @@ class Explorer(Group):
         screen = self.screen
         # Panels are drawn in this order: first what the eye is on when the row changes.
         self.contributions = ContributionPanel(manager, screen)
+        screen.lead = self.contributions
         self.row = RowPanel(manager, screen)
         self.whatif = WhatIfPanel(manager, screen)
         self.effect = EffectPanel(manager, screen)

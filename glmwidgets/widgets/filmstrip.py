@@ -11,7 +11,7 @@ import numpy as np
 
 from glmwidgets.charts.figures import States
 from glmwidgets.manager import Selection
-from glmwidgets.widgets.screen import Panel, differs
+from glmwidgets.widgets.screen import Panel, Screen, differs
 
 _MAX_SECONDS = 0.008  # for a row; beyond that, a hundred would keep the kernel too busy
 
@@ -49,28 +49,21 @@ class Filmstrip:
                 self._commit(message["slider"], message["position"], message["played"])
 
     def _send_frames(self, slider: Any) -> None:
-        slow = self.panel.manager.explanation.adapter.row_seconds > _MAX_SECONDS
-        if slow or not all(panel.is_quick for panel in self.screen.shown):
+        if not can_play(self.screen):
             return
         try:
             first, selections = self._previews(slider)
             frames = [self._states(selection) for selection in selections]
         except Exception:  # the drag then goes through the kernel, which shows the error
             return
-        varying: dict[Any, set[str]] = {}
-        for widget, traits in frames[0].items():
-            for name in traits.keys() & set(widget.keys):
-                now = getattr(widget, name)
-                if any(differs(now, frame[widget][name]) for frame in frames):
-                    varying.setdefault(widget, set()).add(name)
+        varying = varying_traits(frames)
         early = {
-            widget for panel in self.screen.shown[:2] for widget in panel.states(selections[0])
+            widget.model_id
+            for panel in self.screen.shown[:2]
+            for widget in panel.states(selections[0])
         }
         tracks = [
-            _track(widget, name, [frame[widget][name] for frame in frames])
-            | {"late": widget not in early}
-            for widget, names in varying.items()
-            for name in sorted(names)
+            track | {"late": track["model"] not in early} for track in tracks_of(frames, varying)
         ]
         self._slider, self._epoch = slider, self.screen.epoch
         for widget, names in varying.items():
@@ -96,6 +89,32 @@ class Filmstrip:
             for widget, names in self._played.items():
                 widget.send_state(names)
         self.widget.send({"type": "moved"})
+
+
+def can_play(screen: Screen) -> bool:
+    """Whether frames are cheap enough to make before they are needed."""
+    is_slow = screen.manager.explanation.adapter.row_seconds > _MAX_SECONDS
+    return not is_slow and all(panel.is_quick for panel in screen.shown)
+
+
+def varying_traits(frames: list[States]) -> dict[Any, set[str]]:
+    """The synced traits that differ, in any frame, from what their widget has now."""
+    varying: dict[Any, set[str]] = {}
+    for widget, traits in frames[0].items():
+        for name in traits.keys() & set(widget.keys):
+            now = getattr(widget, name)
+            if any(differs(now, frame[widget][name]) for frame in frames):
+                varying.setdefault(widget, set()).add(name)
+    return varying
+
+
+def tracks_of(frames: list[States], varying: dict[Any, set[str]]) -> list[dict[str, Any]]:
+    """Those traits through all the frames, as the browser plays them."""
+    return [
+        _track(widget, name, [frame[widget][name] for frame in frames])
+        for widget, names in varying.items()
+        for name in sorted(names)
+    ]
 
 
 def _track(widget: Any, name: str, values: list[Any]) -> dict[str, Any]:

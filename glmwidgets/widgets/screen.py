@@ -146,7 +146,9 @@ class Screen:
         self.on_open_row: Callable[[], object] = lambda: None
         # Counts changes to what is shown, so that the browser can tell a stale filmstrip.
         self.epoch, self.dragging = 0, False
-        self._draws, self._acting = 0, False
+        self.draws = 0
+        self.lead: Panel | None = None  # the chart that is painted ahead of the kernel's answer
+        self._acting = False
 
     @property
     def shown(self) -> list[Panel]:
@@ -172,14 +174,14 @@ class Screen:
     def act(self, panel: Panel, action: Callable[[], object]) -> None:
         """Run a user's action. If it fails, say why, and mark the prediction as not current."""
         with self.manager.lock, told_to(panel.show_status):
-            draws, self._acting = self._draws, True
+            draws, self._acting = self.draws, True
             try:
                 action()
             except (Exception, KeyboardInterrupt) as error:
                 self.draw()  # which puts the controls back
                 self._report(panel, error)
             else:
-                if draws == self._draws:
+                if draws == self.draws:
                     self.draw()
             finally:
                 self._acting = False
@@ -207,7 +209,7 @@ class Screen:
         with self.manager.lock:
             selection, panels, failures = self.manager.selection, self.shown, []
             self.drawing = True
-            self._draws += 1
+            self.draws += 1
             self.epoch += not self.dragging
             try:
                 for panel in panels:

@@ -1,5 +1,6 @@
 // The one script that a page loads. It has a view inside each module's box, and fills that box.
 import { renderCaption } from "./caption.js";
+import { foresee } from "./foresight.js";
 import { renderForm } from "./form.js";
 import { watchKeyboard } from "./keyboard.js";
 import { renderRows } from "./rows.js";
@@ -8,6 +9,7 @@ import { askForWork, watchActions } from "./work.js";
 /** @type {Record<string, import("./dom.js").Renderer<any>[]>} by a module's `kind` */
 const RENDERERS = {
   caption: [askForWork, renderCaption],
+  foresight: [foresee],
   form: [renderForm],
   rows: [renderRows],
 };

@@ -205,6 +205,52 @@ def test_a_stale_filmstrip_is_never_played(open_notebook):
     trait(nb, "edits", {"age": 79})
 
 
+def test_a_flag_and_a_typed_row_are_painted_before_the_kernel_answers(open_notebook, tmp_path):
+    nb = open_notebook(KNOWN)
+    page, row = nb.page, nb.page.get_by_label("Row", exact=True)
+    # The kernel notes each frame that it sends, and answers no change while `held` exists.
+    nb.run(f"""
+import os, time
+frames, send = [], ui.toolbar.foresight.send
+ui.toolbar.foresight.send = lambda film: (send(film), frames.append(film["slider"]))
+def wait(change):
+    while os.path.exists({str(held := tmp_path / "held")!r}):
+        time.sleep(0.02)
+ui.manager.unobserve(ui.screen.draw, "selection")
+ui.manager.observe(wait, "selection")
+ui.manager.observe(ui.screen.draw, "selection")""")
+
+    def foresee(frame):
+        def check():
+            assert nb.value("frames[-1:]") == [frame]
+
+        eventually(check)
+
+    row.fill("2")
+    foresee('{"sample_id":2}')
+    held.touch()
+    row.press("Enter")
+    assert_bars(page, "contributions", ["g", "age"], [50, -10])
+    held.unlink()
+    assert_row_is_the_kernels(nb)
+    page.get_by_label("Centred").hover()
+    foresee('{"centered":false}')
+    held.touch()
+    page.get_by_label("Centred").click()
+    assert_bars(page, "contributions", ["g", "age"], [90, 40])
+    held.unlink()
+    assert_row_is_the_kernels(nb)
+
+    # The kernel goes to another row first, which makes the frame that is played a wrong one.
+    foresee('{"centered":true}')
+    nb.delay(400)
+    page.get_by_label("Next row").dispatch_event("click")
+    page.get_by_label("Centred").click()
+    trait(nb, "sample_id", 3)
+    nb.delay(0)
+    assert_row_is_the_kernels(nb)
+
+
 def test_two_explorers_hostile_names_and_classes(open_notebook):
     names = ["<b>a</b>", "$x$", 'a & "b"']
     nb = open_notebook(
