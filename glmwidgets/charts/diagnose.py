@@ -1,5 +1,7 @@
 """Frames that show where a model goes wrong."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -15,11 +17,21 @@ from glmwidgets.charts.frames import (
     TableFrame,
     span,
 )
-from glmwidgets.charts.text import capital, level, number, p_value, shorten
+from glmwidgets.charts.text import capital, cell, condition, level, number, p_value
+from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import counted
 from glmwidgets.manager import Selection
 
-_DOTS, _WORST, _LEVELS = 600, 20, 24
+_DOTS, _WORST, _LEVELS = 600, 20, 30
+_SUMMARY_NAMES = {
+    "n": "rows",
+    "d2": "D2",
+    "df_null": "null df",
+    "df_residual": "residual df",
+    "log_likelihood": "log-likelihood",
+    "aic": "AIC",
+    "bic": "BIC",
+}
 _SLOW = "This is slow for so large a model. Call {}() on the explanation."
 
 
@@ -46,80 +58,112 @@ def accuracy_frame(selection: Selection) -> TableFrame:
     )
 
 
+def _residuals(selection: Selection) -> tuple[pd.DataFrame, Array, str]:
+    """The table of residuals, the kind of residual that suits the family, and its name."""
+    table = selection.explanation.residuals(selection.use_test)
+    if selection.explanation.adapter.family.power == 0:
+        return table, table["residual"].to_numpy(), "Actual − predicted"
+    return table, table["deviance_residual"].to_numpy(), "Deviance residual"
+
+
+def _largest(residuals: Array) -> Array:
+    """The rows with the largest finite residuals, largest first."""
+    ids = np.flatnonzero(np.isfinite(residuals))
+    if len(ids) > _WORST:
+        ids = ids[np.argpartition(-np.abs(residuals[ids]), _WORST)[:_WORST]]
+    return ids[np.argsort(-np.abs(residuals[ids]), kind="stable")]
+
+
+def _values(selection: Selection, name: Name, ids: Array) -> list[Any]:
+    rows = selection.explanation.split(selection.use_test).at_hand[0].table.take(ids)
+    return [rows.value(name, at) for at in range(len(ids))]
+
+
+def _shown_levels(selection: Selection, name: Name) -> list[Any]:
+    """The levels that both charts show: those with the largest residuals, then the commonest."""
+    table = selection.explanation.binned(name, selection.use_test)
+    present = list(table["value"])
+    if len(present) <= _LEVELS:
+        return present
+    worst = _values(selection, name, _largest(_residuals(selection)[1]))
+    commonest = table.sort_values("rows", ascending=False, kind="stable")["value"]
+    chosen = list(dict.fromkeys([*worst, *commonest]))[:_LEVELS]
+    return [value for value in present if value in chosen]
+
+
 def residual_frame(selection: Selection) -> PlotFrame:
     """Residuals against the picked feature, or else the prediction. Each dot opens its row."""
     explanation, name = selection.explanation, selection.feature
-    table, subtitle = explanation.residuals(selection.use_test), _rows(selection)
-    plain = explanation.adapter.family.power == 0
-    y = table["residual" if plain else "deviance_residual"].to_numpy()
+    (table, y, y_title), subtitle = _residuals(selection), _rows(selection)
     ids, random = np.flatnonzero(np.isfinite(y)), np.random.default_rng(0)
     if len(ids) > _DOTS:
-        worst = ids[np.argpartition(-np.abs(y[ids]), _WORST)[:_WORST]]
-        ids = np.union1d(random.choice(ids, _DOTS, replace=False), worst)
-        subtitle = f"{_DOTS} sampled + {_WORST} large{'st' * (len(y) == selection.n_rows)}"
-    x, x_axis = table["prediction"].to_numpy()[ids], None
-    if name is not None:
-        rows, levels = (
-            explanation.split(selection.use_test).at_hand[0].table.take(ids),
-            explanation.feature(name).levels,
+        ids = np.union1d(random.choice(ids, _DOTS, replace=False), _largest(y))
+        subtitle = (
+            f"{_DOTS} sampled + {_WORST} {'largest' if len(y) == selection.n_rows else 'large'}"
         )
-        if levels is None:
-            x = rows.numbers(name)
-        else:
-            values = [rows.value(name, at) for at in range(len(ids))]
-            shown = [each for each in levels if each in values][:_LEVELS]
-            x = np.array(
-                [shown.index(v) if v in shown else np.nan for v in values]
-            ) + random.uniform(-0.25, 0.25, len(ids))
-            x_axis = level_axis(str(name), shown)
-    ids, x = ids[np.isfinite(x)], x[np.isfinite(x)]
-    x_axis = x_axis or Axis(_prediction_title(selection) if name is None else str(name), *span(x))
+
+    title = _prediction_title(selection) if name is None else str(name)
+    values = (
+        table["prediction"].iloc[ids].tolist() if name is None else _values(selection, name, ids)
+    )
+    if name is None or explanation.feature(name).levels is None:
+        x = np.array(values, float)
+        x_axis = Axis(title, *span(x))
+    else:
+        shown = _shown_levels(selection, name)
+        places = [shown.index(value) if value in shown else len(shown) for value in values]
+        x = places + random.uniform(-0.25, 0.25, len(ids))
+        x_axis = level_axis(title, [*shown, "(others)"] if len(shown) in places else shown)
+    drawn = np.flatnonzero(np.isfinite(x))
+    if len(drawn) < len(ids):
+        subtitle += f" · {len(ids) - len(drawn)} lack a value"
+    x, y, rows = x[drawn], y[ids[drawn]], table["sample_id"].iloc[ids[drawn]].tolist()
+    tips = [
+        f"Row {row}, {condition(title, cell(values[at]))}: {number(residual, 4, sign=True)}"
+        for row, at, residual in zip(rows, drawn, y, strict=True)
+    ]
     layers = {
         "zero": Layer("line", [x_axis.low, x_axis.high], [0, 0], GREY, 1),
-        "rows": Layer("dots", x, y[ids], size=26, opacity=0.55),
+        "rows": Layer("dots", x, y, size=26, opacity=0.55),
     }
-    y_axis = Axis("Actual − predicted" if plain else "Deviance residual", *span(np.r_[y[ids], 0]))
-    return PlotFrame(
-        "Residuals",
-        f"{subtitle} · click to open",
-        x_axis,
-        y_axis,
-        layers,
-        rows=table["sample_id"].to_numpy()[ids].tolist(),
-    )
+    y_axis = Axis(y_title, *span(np.r_[y, 0]))
+    subtitle += " · click to open"
+    return PlotFrame("Residuals", subtitle, x_axis, y_axis, layers, tips=tips, rows=rows)
 
 
-def level_axis(title: str, levels: list[object]) -> Axis:
+def level_axis(title: str, levels: list[Any]) -> Axis:
     """An axis with a tick for each level."""
-    labels = shorten(list(map(level, levels)), 16)
-    return Axis(
-        title, -0.5, max(len(levels), 1) - 0.5, {float(at): text for at, text in enumerate(labels)}
-    )
+    ticks = {float(at): level(value) for at, value in enumerate(levels)}
+    return Axis(title, -0.5, max(len(levels), 1) - 0.5, ticks)
+
+
+def _mean_title(selection: Selection) -> str:
+    """What `Explanation.binned` averages."""
+    output = selection.explanation.output
+    return f"Share of {output.event}" if output.adapter.classes else f"Mean {output.event}"
 
 
 def binned_frame(selection: Selection) -> PlotFrame:
     """Mean actual and predicted along the shown feature: they part where the model is too simple."""
     explanation, name = selection.explanation, selection.shown_feature
-    table = explanation.binned(name, selection.use_test)
+    table, subtitle = explanation.binned(name, selection.use_test), _rows(selection)
     if name is not None and explanation.feature(name).levels is not None:
-        table = table.nlargest(_LEVELS, "rows").sort_index()
-        x, axis = np.arange(len(table)), level_axis(str(name), list(table["value"]))
-        predicted = Layer("dots", x, table["prediction"], size=70)
+        shown = _shown_levels(selection, name)
+        if len(shown) < len(table):
+            subtitle += f" · {len(shown)} of {len(table):,} levels"
+        table = table[[value in shown for value in table["value"]]]
+        x, axis = np.arange(len(table)), level_axis(str(name), shown)
+        # A stroke wider than the dot, since a fitted level's two means are often the same.
+        predicted = Layer("line", np.c_[x - 0.45, x + 0.45], table[["prediction"] * 2])
     else:
         table = table.dropna()
         x, axis = table["value"], Axis(str(name or "Prediction"), *span(table["value"]))
         predicted = Layer("line", x, table["prediction"], size=2.5)
-    layers = {
-        f"predicted {predicted.kind}": predicted,
-        "actual": Layer("dots", x, table["actual"], ORANGE, 40),
-    }
-    output, ends = explanation.output, table[["actual", "prediction"]].to_numpy().ravel()
-    y_axis = Axis(
-        f"Share of {output.event}" if explanation.classes else f"Mean {output.event}", *span(ends)
-    )
+    layers = {"actual": Layer("dots", x, table["actual"], ORANGE, 70), "predicted": predicted}
+    y_axis = Axis(_mean_title(selection), *span(table[["actual", "prediction"]].to_numpy().ravel()))
     legend = {"actual": ORANGE, "predicted": BLUE}
     return PlotFrame(
-        f"Actual and predicted by {name}", _rows(selection), axis, y_axis, layers, legend=legend
+        f"Actual and predicted by {name}", subtitle, axis, y_axis, layers, legend=legend
     )
 
 
@@ -138,9 +182,7 @@ def calibration_frame(selection: Selection) -> PlotFrame:
         "equal": Layer("line", ends, ends, GREY, 1, dashed=True),
         "bins": Layer("dots", table["prediction"], table["actual"], size=50),
     }
-    y_axis = Axis(
-        f"Share of {output.event}" if output.adapter.classes else f"Mean {output.event}", *ends
-    )
+    y_axis = Axis(_mean_title(selection), *ends)
     return PlotFrame(
         "Calibration",
         f"{_rows(selection)}, in tenths",
@@ -160,7 +202,8 @@ def roc_frame(selection: Selection) -> PlotFrame:
         "roc": Layer("line", x[kept], y[kept], size=2.5),
     }
     subtitle = f"{selection.explanation.output.event} · area {np.trapezoid(y, x):.3f}"
-    subtitle += " · a sample" * (not selection.explanation.split(selection.use_test).in_memory)
+    if not selection.explanation.split(selection.use_test).in_memory:
+        subtitle += " · a sample"
     return PlotFrame(
         "ROC", subtitle, Axis("False positive rate", 0, 1), Axis("True positive rate", 0, 1), layers
     )
@@ -173,11 +216,8 @@ def summary_frame(selection: Selection) -> TableFrame:
         .dropna()
         .drop(["iterations", "pearson_chi2"], errors="ignore")
     )
-    return TableFrame(
-        "Summary",
-        "",
-        pd.DataFrame({"": summary.index.str.replace("_", " "), "value": summary.to_numpy()}),
-    )
+    names = [_SUMMARY_NAMES.get(key, key.replace("_", " ")) for key in summary.index]
+    return TableFrame("Summary", "", pd.DataFrame({"": names, "value": summary.to_numpy()}))
 
 
 def tests_frame(selection: Selection) -> TableFrame:

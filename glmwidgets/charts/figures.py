@@ -1,14 +1,17 @@
 """Long-lived bqplot figures, and the trait values that make them show a frame."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
+from zlib import crc32
 
 import bqplot
 import ipywidgets
 import numpy as np
 
 from glmwidgets.charts.frames import GRID, INK, MUTED, PAPER, BarFrame, Layer, PlotFrame
-from glmwidgets.charts.layout import SLANT, Ruler, bar_layout, plot_layout
+from glmwidgets.charts.layout import GAP, LIFT, BarLayout, Room, bar_layout, plot_layout
+from glmwidgets.charts.rulers import LINE, Ruler
 from glmwidgets.data.table import Array
 
 # What each widget's traits should be. Python applies this; the filmstrip sends it to the browser.
@@ -38,6 +41,16 @@ def _axis(scale: Any, side: str, grid: bool = False, **more: Any) -> Any:
     )
 
 
+def _labelled(labels: dict[str, str]) -> dict[str, Any]:
+    """The traits that give an axis these texts, in whichever order the browser reads them.
+
+    bqplot redraws an axis a frame after a change of its ticks, scale or margins, with the texts
+    that it had at the change, and so undoes texts that arrive in between. A change of ``offset``
+    asks for one more redraw once the whole message is read; with no "value" it moves nothing.
+    """
+    return {"tick_labels": labels, "offset": {"texts": crc32(ascii(labels).encode())}}
+
+
 def _axis_states(scale: Any, widget: Any, ruler: Ruler) -> States:
     # bqplot looks a tick's text up under JavaScript's spelling of its value.
     labels = {
@@ -46,8 +59,25 @@ def _axis_states(scale: Any, widget: Any, ruler: Ruler) -> States:
         else np.format_float_scientific(v, trim="-", exp_digits=1): t
         for v, t in ruler.ticks.items()
     }
-    ticks = {"tick_values": _floats(list(ruler.ticks)), "tick_labels": labels}
-    return {scale: {"min": ruler.low, "max": ruler.high}, widget: {"label": ruler.title, **ticks}}
+    axis: dict[str, Any] = {"label": ruler.title, "label_location": ruler.anchor}
+    axis |= {"tick_values": _floats(list(ruler.ticks)), **_labelled(labels)}
+    return {scale: {"min": ruler.low, "max": ruler.high}, widget: axis}
+
+
+def _name_style(layout: BarLayout) -> dict[str, str]:
+    """Names end beside their bars, or start at the chart's edge above them."""
+    if not layout.names_above:
+        return {"text-anchor": "end", "translate": "0px"}
+    return {"text-anchor": "start", "translate": f"{GAP + 2 - layout.margin['left']}px {-LIFT}px"}
+
+
+def _slant_style(slant: int) -> dict[str, str]:
+    """bqplot turns a text about its tick, a line above it; this puts its end back under the tick."""
+    if not slant:
+        return {"text-anchor": "middle", "translate": "0px"}
+    angle = math.radians(slant)
+    across, down = -LINE * math.sin(angle), GAP - LINE * math.cos(angle)
+    return {"text-anchor": "end", "translate": f"{across:.0f}px {down:.0f}px"}
 
 
 def _floats(values: Any) -> Array:
@@ -67,15 +97,10 @@ class BarFigure:
     """Horizontal bars in numbered slots, so that equal names do not merge."""
 
     def __init__(self, on_click: Callable[[int], None]) -> None:
-        self.slots = bqplot.OrdinalScale(domain=[0])
+        self.slots = bqplot.OrdinalScale(domain=[0], allow_padding=False)
         self.values = bqplot.LinearScale(min=0, max=1, allow_padding=False)
         upright, flat = {"x": self.slots, "y": self.values}, {"x": self.values, "y": self.slots}
-        style = {
-            "scales": upright,
-            "orientation": "horizontal",
-            "padding": 0.28,
-            "color_mode": "group",
-        }
+        style = {"scales": upright, "orientation": "horizontal", "color_mode": "group"}
         self.bars = bqplot.Bars(**style, stroke_width=0)
         self.outlines = bqplot.Bars(
             **style, fill=False, stroke=INK, stroke_width=1.2, enable_hover=False
@@ -85,18 +110,18 @@ class BarFigure:
             scales=flat, colors=[INK], marker="diamond", default_size=34, stroke=INK
         )
         # The numbers are the ticks of a further axis, turned inwards.
-        inwards = {"text-anchor": "end", "translate": "-10px", "fill": MUTED}
+        inwards = {"text-anchor": "end", "translate": f"{-GAP}px", "fill": MUTED}
         self.texts = _axis(self.slots, "right", tick_style=inwards)
         self.left, self.right = _axis(self.slots, "left"), _axis(self.slots, "right")
-        self.bottom = _axis(self.values, "bottom", grid=True, label_offset="33px")
+        self.bottom = _axis(self.values, "bottom", grid=True, label_offset="31px")
         marks = [self.bars, self.outlines, self.intervals, self.markers]
         self.figure = _figure(marks, [self.left, self.right, self.texts, self.bottom])
         self.figure.add_class("gw-bars")
         self.bars.on_element_click(lambda _, event: on_click(event["data"]["index"]))
 
-    def states(self, frame: BarFrame, height: int) -> States:
+    def states(self, frame: BarFrame, room: Room) -> States:
         """The trait values that draw ``frame``."""
-        bars, axis, layout = frame.bars, frame.axis, bar_layout(frame, height)
+        bars, axis, layout = frame.bars, frame.axis, bar_layout(frame, room)
         slots, at = layout.slots, np.arange(len(bars), dtype=float)
         starts, values = _floats([b.start for b in bars]), _floats([b.value for b in bars])
         drawn: dict[str, Any] = {"base": 0.0, "y": values, "opacity_mode": "group"}
@@ -122,19 +147,22 @@ class BarFigure:
 
         def named(texts: list[str]) -> dict[str, Any]:
             padded = texts + [" "] * (slots - len(texts))
-            return {"tick_labels": {str(slot): text or " " for slot, text in enumerate(padded)}}
+            return _labelled({str(slot): text or " " for slot, text in enumerate(padded)})
 
         rows, intervals = having("interval")
+        padding = {"padding": 1 - layout.thickness}
+        heights = {"height": f"{layout.height}px", "min_height": f"{layout.least_height}px"}
         states = _axis_states(self.values, self.bottom, layout.x)
+        states[self.bottom]["grid_color"] = "transparent" if layout.names_above else GRID
         states |= {
-            self.bars: {"x": at, "colors": [bar.color for bar in bars] or [INK], **drawn},
-            self.left: named(layout.labels),
+            self.bars: {"x": at, "colors": [bar.color for bar in bars] or [INK], **drawn} | padding,
+            self.left: named(layout.labels) | {"tick_style": _name_style(layout)},
             self.right: named(layout.sides),
             self.texts: named([bar.text for bar in bars]),
-            self.outlines: dict(zip("xy", having("outline"), strict=True)),
+            self.outlines: dict(zip("xy", having("outline"), strict=True)) | padding,
             self.markers: dict(zip("yx", having("marker"), strict=True)),
             self.intervals: _line_state(intervals, np.c_[rows, rows]),
-            self.figure.layout: {"height": f"{layout.height}px"},
+            self.figure.layout: heights,
             self.figure: {"fig_margin": layout.margin},
         }
         # No mark may name a slot that is not there, so slots are added first and removed last.
@@ -152,7 +180,7 @@ class PlotFigure:
         self.x, self.y, self.floor = (
             bqplot.LinearScale(min=0, max=1, allow_padding=False) for _ in range(3)
         )
-        self.bottom = _axis(self.x, "bottom", label_offset="33px")
+        self.bottom = _axis(self.x, "bottom")
         self.left = _axis(self.y, "left", grid=True)
         self.marks: dict[str, Any] = {}
         self._on_click = on_click
@@ -198,24 +226,24 @@ class PlotFigure:
                 )
         return self.marks[name]
 
-    def states(self, frame: PlotFrame, height: int) -> States:
+    def states(self, frame: PlotFrame, room: Room) -> States:
         """The trait values that draw ``frame``."""
         layers: States = {}
         for name, layer in frame.layers.items():
             x, y = layer.points()
             drawn = {"x": x, "y": y} if layer.kind == "dots" else _line_state(x, y)
             layers[self._mark(name, layer)] = drawn
-        margin, slanted, x_ruler, y_ruler = plot_layout(frame)
+        margin, x_ruler, y_ruler = plot_layout(frame, room)
         states = _axis_states(self.x, self.bottom, x_ruler)
         states |= _axis_states(self.y, self.left, y_ruler)
         states[self.bottom] |= {
-            "tick_rotate": -SLANT * slanted,
-            "tick_style": {"text-anchor": "end" if slanted else "middle"},
+            "tick_rotate": -x_ruler.slant,
+            "tick_style": _slant_style(x_ruler.slant),
             "label_offset": f"{margin['bottom'] - 7}px",
         }
-        states[self.left] |= {"label_offset": f"{margin['left'] - 13}px"}
+        states[self.left] |= {"label_offset": f"{margin['left'] - LINE + 2}px"}
         return {
-            self.figure.layout: {"height": f"{height}px"},
+            self.figure.layout: {"height": f"{room.height}px"},
             self.figure: {"fig_margin": margin, "marks": [*layers, self.targets]},
             **states,
             **layers,

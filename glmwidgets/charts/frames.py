@@ -57,7 +57,7 @@ class BarFrame:
     bars: list[Bar]
     axis: Axis
     slots: int = 0
-    longest_label: int = 18  # characters
+    longest_label: int = 60  # characters; a longer name is cut however wide the chart is
     other_labels: Sequence[str] = ()
     other_sides: Sequence[str] = ()
 

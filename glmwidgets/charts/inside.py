@@ -1,5 +1,7 @@
 """What stands in for coefficients in a model that has none."""
 
+from typing import Any
+
 import numpy as np
 
 from glmwidgets.charts.frames import (
@@ -15,7 +17,8 @@ from glmwidgets.charts.frames import (
 )
 from glmwidgets.charts.model import coefficient_frame
 from glmwidgets.charts.row import predicted
-from glmwidgets.charts.text import capital, cell, level, percent
+from glmwidgets.charts.text import capital, cell, condition, level, percent
+from glmwidgets.data.table import Name
 from glmwidgets.errors import counted
 from glmwidgets.explanation import inside
 from glmwidgets.manager import Selection
@@ -43,9 +46,8 @@ def follows_row(selection: Selection) -> bool:
 def _path(selection: Selection) -> BarFrame:
     explanation, bars = selection.explanation, []
     for step in inside.decision_path(explanation, selection.row).to_dict("records"):
-        name, relation, value = step["column"], step["relation"], step["value"]
-        shown = ", ".join(map(level, value)) if isinstance(value, list) else cell(value)
-        label = "All rows" if name is None else f"{name} {relation} {shown}"
+        name = step["column"]
+        label = "All rows" if name is None else _split_label(name, step["relation"], step["value"])
         text = predicted(explanation, step["prediction"])
         tip = f"{label}: {percent(step['share'])} of the training rows, predicted {text}"
         feature = name if explanation.can_edit(name) else None
@@ -67,7 +69,14 @@ def _path(selection: Selection) -> BarFrame:
         capital(explanation.output.response_name, explanation.output.target),
         *span([0, *(bar.value for bar in bars)], 0),
     )
-    return BarFrame("This row's decision path", subtitle, bars, axis, longest_label=22)
+    return BarFrame("This row's decision path", subtitle, bars, axis)
+
+
+def _split_label(name: Name, relation: str, value: Any) -> str:
+    shown = ", ".join(map(level, value)) if isinstance(value, list) else cell(value)
+    if relation == "=":
+        return condition(name, shown)
+    return f"{name} is not missing" if value == [None] else f"{name} {relation} {shown}"
 
 
 def _members(selection: Selection) -> PlotFrame:
@@ -101,7 +110,7 @@ def _stages(selection: Selection) -> PlotFrame:
         name: Layer("line", table["trees"], table[name], color, 2.5)
         for name, color in zip(names, (BLUE, ORANGE), strict=False)
     }
-    subtitle = f"{inside.SAMPLE:,} sampled rows" * (len(explanation.train) > inside.SAMPLE)
+    subtitle = f"{inside.SAMPLE:,} sampled rows" if len(explanation.train) > inside.SAMPLE else ""
     legend = {name.lower(): layer.color for name, layer in layers.items()}
     low, high = span(table[names].to_numpy().ravel())
     return PlotFrame(

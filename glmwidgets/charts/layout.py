@@ -1,94 +1,124 @@
-"""Ticks, labels and margins, which the live and the static drawing of a frame share."""
+"""Where a chart's parts go in the room that it has. The live and the static drawing share this."""
 
+import math
 from typing import NamedTuple
 
-import numpy as np
+from glmwidgets.charts.frames import BarFrame, PlotFrame
+from glmwidgets.charts.rulers import LINE, Extent, Ruler, ruler
+from glmwidgets.charts.text import fitted, is_number, pixels
 
-from glmwidgets.charts.frames import Axis, BarFrame, PlotFrame
-from glmwidgets.charts.text import cell, pixels, shorten
+# All lengths are in pixels.
+HEIGHT = 253
+GAP = 9  # between a tick's text and the plot, as bqplot has it
+LIFT = 14  # from a bar up to its name, where names are above their bars
+_TOP, _BOTTOM, _EDGE = 4, 38, 2
+_SLOT, _TALL_SLOT = 15, 32  # the least height of a row; and with the name above the bar
+_THICKEST_SLOT = 32  # a few bars do not grow to fill the chart
+_SHORTEST_BARS, _BARS_SHARE = 60, 0.25  # the width that the bars keep: at least, and of the chart
+_SHORTEST_NAME, _NAME_SHARE = 190, 0.7  # names cut below both of these go above their bars
+_SHORTEST_SIDE, _SIDES_SHARE = 64, 0.35  # what words on the right keep, of the room for all words
+_USUAL_TEXT = "−0.00000"  # room is kept for this, so that the axis stays put between rows
+_NARROW = 260  # a plot no wider has no width to keep in reserve
+_SLANTED_SHARE = 0.3  # of a plot's height, for slanted names
 
-_LONGEST_SIDE = 18  # characters
-_SLOT, _BOTTOM, _TOP = 19, 40, 4
-HEIGHT = 11 * _SLOT + _BOTTOM + _TOP
-SLANT = 35  # degrees, for names that would collide
 
+class Room(NamedTuple):
+    """A chart's width, the height that it would like, and the most that the page gives it."""
 
-class Ruler(NamedTuple):
-    """An axis as it is drawn."""
-
-    title: str
-    low: float
-    high: float
-    ticks: dict[float, str]
+    width: int
+    height: int
+    most_height: float = math.inf
 
 
 class BarLayout(NamedTuple):
     """Where the parts of a bar chart go."""
 
     margin: dict[str, int]
-    height: int
+    height: int  # which is more than was asked for, if the bars need that
+    least_height: int  # below which rows would overprint
     slots: int
     labels: list[str]
     sides: list[str]
+    names_above: bool
     x: Ruler
+
+    @property
+    def thickness(self) -> float:
+        """A bar's share of its row's height."""
+        return 0.36 if self.names_above else 0.72
 
 
 class PlotLayout(NamedTuple):
     """Where the parts of a plot go."""
 
     margin: dict[str, int]
-    slanted: bool
     x: Ruler
     y: Ruler
 
 
-def bar_layout(frame: BarFrame, height: int) -> BarLayout:
-    """The layout of a bar chart, which is taller than ``height`` if its bars need that."""
-    bars, axis = frame.bars, frame.axis
-    slots = max(frame.slots, len(bars), 7)
-    labels = shorten([bar.label for bar in bars], frame.longest_label)
-    sides = shorten([bar.side for bar in bars], _LONGEST_SIDE)
-    left = pixels(labels + [label[: frame.longest_label] for label in frame.other_labels])
-    right = pixels(sides + [side[:_LONGEST_SIDE] for side in frame.other_sides])
-    margin = {"top": _TOP, "bottom": _BOTTOM, "left": left + 14, "right": right + 14}
-    room = 0.3 * (axis.high - axis.low) * any(bar.text for bar in bars)
-    x = _ruler(axis, 3 if axis.format == "~%" else 5 if room else 4, 70)
-    height = max(height, slots * 16 + _BOTTOM + _TOP)
-    return BarLayout(margin, height, slots, labels, sides, x._replace(high=x.high + room))
+def bar_layout(frame: BarFrame, room: Room) -> BarLayout:
+    """Numbers get the width that they need, the bars a share, and names the rest."""
+    names, sides = [bar.label for bar in frame.bars], [bar.side for bar in frame.bars]
+    texts = [bar.text for bar in frame.bars if bar.text]
+    texts_width = pixels([_USUAL_TEXT, *texts]) + GAP if texts else 0
+    longest_name = pixels(name[: frame.longest_label] for name in [*names, *frame.other_labels])
+    bars_width = max(_SHORTEST_BARS, round(_BARS_SHARE * room.width))
+    for_words = room.width - bars_width - texts_width - 2 * (GAP + _EDGE)
+    sides_width = _sides_width([*sides, *frame.other_sides], for_words, longest_name)
+    names_width = min(longest_name, for_words - sides_width)
+
+    rows = max(frame.slots, len(names), 1)
+    least_height = height = rows * _SLOT + _TOP + _BOTTOM
+    names_above = names_width < min(_NAME_SHARE * longest_name, _SHORTEST_NAME)
+    if names_above:
+        # The height asked for ignores the page's limit, or the two would chase each other.
+        height = rows * _TALL_SLOT + _TOP + LIFT // 2 + _BOTTOM
+        names_above = height <= room.most_height
+    height = max(height, room.height)
+
+    if names_above:
+        top, left, names_width = _TOP + LIFT // 2, 2 * GAP, room.width - 2 * _EDGE
+    else:
+        least_names_width = min(longest_name, room.width // 3)
+        if texts and names_width < least_names_width:
+            # Of two columns of numbers, the further is left to the tooltips.
+            sides, sides_width, names_width = [""] * len(sides), 0, min(longest_name, for_words)
+        names_width = max(names_width, least_names_width)
+        top, left = _TOP, names_width + GAP + _EDGE
+    right = sides_width + GAP + _EDGE
+    plot_height = min(height, room.most_height) - top - _BOTTOM
+    return BarLayout(
+        margin={"top": top, "bottom": _BOTTOM, "left": left, "right": right},
+        height=height,
+        least_height=least_height,
+        slots=max(rows, int(plot_height // _THICKEST_SLOT)),
+        labels=fitted(names, names_width, frame.other_labels),
+        sides=fitted(sides, sides_width, frame.other_sides),
+        names_above=names_above,
+        x=ruler(frame.axis, Extent(room.width - left - right, left, right), spare=texts_width),
+    )
 
 
-def plot_layout(frame: PlotFrame) -> PlotLayout:
-    """The layout of a plot."""
-    x, y, names = _ruler(frame.x, 6, 44), _ruler(frame.y, 6, 34), list(frame.x.ticks.values())
-    slanted = sum(len(name) + 1 for name in names) > 38 and max(map(len, names)) > 2
-    below = _BOTTOM + round(0.52 * pixels(names)) * slanted
-    left = 30 + pixels(["0.00", *y.ticks.values()])
-    left = max(left, round(0.82 * pixels(names[:1]) - 8) * slanted)
-    return PlotLayout({"top": _TOP + 4, "bottom": below, "left": left, "right": 14}, slanted, x, y)
+def _sides_width(sides: list[str], for_words: int, longest_name: int) -> int:
+    """The width of the right-hand column, in which words may be cut but numbers may not."""
+    offered = max(_SHORTEST_SIDE, round(_SIDES_SHARE * for_words), for_words - longest_name)
+    return max(min(pixels(sides), offered), pixels(filter(is_number, sides)))
 
 
-def _ruler(axis: Axis, most_ticks: int, most_letters: int) -> Ruler:
-    title = shorten([axis.title], most_letters)[0]
-    return Ruler(title, float(axis.low), float(axis.high), ticks(axis, most_ticks))
+def plot_layout(frame: PlotFrame, room: Room) -> PlotLayout:
+    """Margins that hold the ticks' text, and ticks that fit between the margins."""
+    height, top, right = min(room.height, room.most_height), 2 * _TOP, 12
 
+    def upright(bottom: int) -> Ruler:
+        return ruler(frame.y, Extent(height - top - bottom, bottom, top, upright=True))
 
-def ticks(axis: Axis, most: int) -> dict[float, str]:
-    """Up to ``most`` round positions on an axis, with their text."""
-    if axis.ticks:
-        return axis.ticks
-    rough = (axis.high - axis.low) / (most - 1)
-    power = 10.0 ** np.floor(np.log10(rough))
-    step = next(power * m for m in (1, 2, 2.5, 5, 10) if power * m >= 0.85 * rough)
-    steps = np.arange(np.ceil(axis.low / step - 1e-9), np.floor(axis.high / step + 1e-9) + 1)
-    values = [float(f"{value:.12g}") + 0.0 for value in steps * step]
-    if axis.format == "~%":
-        return {value: f"{value * 100:g}%" for value in values}
-    years = axis.low > 1000 and axis.high < 3000
-    return {v: f"{v:g}" if years else _compact(v) for v in values}
-
-
-def _compact(value: float) -> str:
-    for size, suffix in [(1e9, "B"), (1e6, "M"), (1e4, "k")]:
-        if size <= abs(value) < 1e12:
-            return cell(value / (1e3 if suffix == "k" else size), 6) + suffix
-    return cell(value, 7)
+    # Most numbers are no wider than this one, so the margin seldom moves.
+    usual = "0.00" if room.width > _NARROW else "0.0"
+    left = LINE + 2 * _EDGE + GAP + pixels([usual, *upright(_BOTTOM).ticks.values()])
+    x = ruler(frame.x, Extent(room.width - left - right, left, right), _SLANTED_SHARE * height)
+    bottom = _BOTTOM
+    if x.slant:
+        depth = pixels(x.ticks.values()) * math.sin(math.radians(x.slant))
+        bottom += max(0, round(depth) - _TOP)
+    margin = {"top": top, "bottom": bottom, "left": left, "right": right}
+    return PlotLayout(margin, x, upright(bottom))

@@ -2,18 +2,48 @@
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from glmwidgets.charts.frames import GREY, Axis, Bar, BarFrame, round_up, sign_color, span
 from glmwidgets.charts.model import class_coefficients, comparable_unit
-from glmwidgets.charts.text import capital, cell, level, number, probability, ratio
-from glmwidgets.data.table import Name
+from glmwidgets.charts.text import capital, cell, condition, level, number, probability, ratio
+from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import counted
-from glmwidgets.explanation import Explanation
+from glmwidgets.explanation import Explanation, Local
 from glmwidgets.fitting.design import joined
 from glmwidgets.manager import Selection
+
+_NO_ESTIMATE = "no finite estimate"
+_OUTSIDE = "outside the training range"
+_ROUNDING = 1e-12  # a number this small beside those that it was summed with is zero
+
+
+class _Sum(NamedTuple):
+    """A row's prediction as it is drawn. An effect with no finite estimate is NaN."""
+
+    baseline: float
+    effects: Array
+    offset: float
+    link: float
+    noise: float  # the size of its rounding errors
+
+    @classmethod
+    def of(cls, local: Local, selection: Selection) -> "_Sum":
+        effects = local.effects
+        # A row at the average has only noise for effects, so typical effects set the size too.
+        sizes = np.r_[effects, local.baseline, math.sqrt(selection.ranking.total_variance)]
+        noise = _ROUNDING * np.abs(sizes[np.isfinite(sizes)]).max(initial=0)
+        link = math.nan if np.isnan(effects).any() else local.link
+        numbers = np.r_[local.baseline, local.offset, link, effects]
+        numbers[np.abs(numbers) <= noise] = 0
+        baseline, offset, link = numbers[:3].tolist()
+        return cls(baseline, numbers[3:], offset, link, noise)
+
+    def rounded(self, value: float) -> float:
+        """A sum of some of the numbers, or zero if it is only their rounding errors."""
+        return 0.0 if abs(value) <= self.noise else float(value)
 
 
 def contribution_frame(
@@ -24,32 +54,23 @@ def contribution_frame(
     ``markers`` are the coefficients to draw beside the bars, from `coefficient_markers`.
     """
     explanation, local = selection.explanation, selection.local
-    bars, output = _term_bars(selection, markers or {}), explanation.output
+    total, output = _Sum.of(local, selection), explanation.output
+    outside = _outside_range(selection)
+    bars = _term_bars(selection, total, markers or {}, outside)
     slots = min(len(local.terms), selection.top_k + 1) + len(explanation.adapter.offset.columns[:1])
     centred = selection.centered or not explanation.adapter.is_linear
-    effects = local.link - local.baseline
-    subtitle = (
-        f"Baseline {number(local.baseline, 4)} ({'average' if centred else 'intercept'}) "
-        f"{'+' if effects >= 0 else '−'} {number(abs(effects), 4)} = {number(local.link, 4)}"
-    )
-    if output.link_name != output.response_name:
-        subtitle += f", which predicts {predicted(explanation, local.prediction)}"
+    notes = [_arithmetic(selection, total, centred)]
     if not selection.original_scale:
-        subtitle += f" · values in {comparable_unit(explanation)}s"
+        notes.append(f"values in {comparable_unit(explanation)}s")
+    if outside:
+        notes.append(f"! {_OUTSIDE}")
 
     if waterfall:
-        bars, slots = _waterfall(selection, bars), slots + 2
+        bars, slots = _waterfall(selection, total, bars), slots + 2
         low, high = span([end for bar in bars for end in (bar.start, bar.start + bar.value)])
     else:
         ends = [abs(end) for bar in bars for end in (bar.value, bar.outline, bar.marker) if end]
-        ranking = selection.ranking
-        # Leave room for a typical row, so that the axis seldom moves between rows.
-        typical = (
-            1.5 * math.sqrt(ranking.total_variance * ranking.shares.max(initial=0))
-            if centred and ends
-            else 0
-        )
-        high = round_up(max([*ends, typical * (ranking.rows == ranking.planned)]))
+        high = round_up(max([*ends, _typical_effect(selection) if centred and ends else 0]))
         low = -high
     # Margins fit any row's likely labels, so that they too stay put.
     top = selection.ranking.terms[:50]
@@ -60,9 +81,52 @@ def contribution_frame(
         if waterfall
         else f"Contribution to {output.link_name}"
     )
-    title += f"; ◆ coefficient per {comparable_unit(explanation)}" if markers else ""
+    if markers:
+        title += f"; ◆ coefficient per {comparable_unit(explanation)}"
     axis = Axis(title, low, high)
-    return BarFrame("Contributions", subtitle, bars, axis, slots, 22, labels, sides)
+    return BarFrame(
+        "Contributions",
+        " · ".join(notes),
+        bars,
+        axis,
+        slots,
+        other_labels=labels,
+        other_sides=sides,
+    )
+
+
+def _arithmetic(selection: Selection, total: _Sum, centred: bool) -> str:
+    """How the baseline and the bars make the prediction."""
+    explanation, output = selection.explanation, selection.explanation.output
+    prediction = predicted(explanation, selection.local.prediction)
+    text = f"Baseline {number(total.baseline, 4)} ({'average' if centred else 'intercept'})"
+    if math.isnan(total.link):
+        return f"{text} + an effect with {_NO_ESTIMATE}, which predicts {prediction}"
+    moved = total.rounded(total.link - total.baseline)
+    text += f" {'+' if moved >= 0 else '−'} {number(abs(moved), 4)} = {number(total.link, 4)}"
+    if output.link_name != output.response_name:
+        text += f", which predicts {prediction}"
+    return text
+
+
+def _typical_effect(selection: Selection) -> float:
+    """Room for most rows' largest effect, so that the axis seldom moves between rows."""
+    ranking = selection.ranking
+    if ranking.rows < ranking.planned:
+        return 0.0
+    return 1.5 * math.sqrt(ranking.total_variance * ranking.shares.max(initial=0))
+
+
+def _outside_range(selection: Selection) -> set[Name]:
+    """The columns that are edited to a number beyond any in the training rows."""
+    names = set()
+    for name, value in selection.active_edits.items():
+        feature = selection.explanation.feature(name)
+        if feature.levels is None and value is not None:
+            low, high = feature.range
+            if not low <= value <= high:
+                names.add(name)
+    return names
 
 
 def _widest_value(explanation: Explanation, name: Name) -> str:
@@ -74,68 +138,86 @@ def predicted(explanation: Explanation, value: float) -> str:
     return probability(value) if explanation.classes else number(value, 4)
 
 
-def _term_bars(selection: Selection, markers: dict[Any, float]) -> list[Bar]:
-    local, before, k = selection.local, selection.unedited, selection.top_k
-    effects = local.effects
-    old = effects if before is None else before.effects
-    order = np.argsort(-np.maximum(np.abs(effects), np.abs(old)), kind="stable")
+def _term_bars(
+    selection: Selection, total: _Sum, markers: dict[Any, float], outside: set[Name]
+) -> list[Bar]:
+    """The largest effects, then the others together, then the offset."""
+    local, top_k = selection.local, selection.top_k
+    before = total if selection.unedited is None else _Sum.of(selection.unedited, selection)
+    # An effect with no finite estimate comes first, as the largest.
+    sizes = np.nan_to_num(np.maximum(np.abs(total.effects), np.abs(before.effects)), nan=np.inf)
+    order = np.argsort(-sizes, kind="stable")
 
-    def bar(label: str, value: float, was: float, values: list[Any], **more: Any) -> Bar:
-        side = ", ".join(cell(v) for v in values)
-        exact = ", ".join(cell(v, 8) for v in values)
-        tip = f"{label}{' = ' * bool(values)}{exact}: {number(value, 6, sign=True)}"
-        moved = abs(value - was) > 1e-12 * (abs(value) + abs(was))
-        tip += f" (was {number(was, 6, sign=True)})" if moved else ""
-        settings: dict[str, Any] = {
-            "color": sign_color(value),
-            "outline": was if moved else None,
-        } | more
-        return Bar(label, float(value), side, tip, text=number(value, sign=True), **settings)
-
-    bars = []
-    for at in order[:k]:
+    bars, marked = [], []
+    for at in order[:top_k]:
         term = local.terms[at]
         values = local.values(list(term))
-        marker = (
-            markers.get((term, None), markers.get((term, level(values[0])))) if markers else None
-        )
-        bars.append(
-            bar(
-                str(joined(list(term))),
-                effects[at],
-                old[at],
-                values,
-                feature=term[0],
-                marker=marker,
-            )
-        )
-    if len(rest := order[k:]):
-        bars.append(
-            bar(counted(len(rest), "other"), effects[rest].sum(), old[rest].sum(), [], color=GREY)
-        )
+        bar = _bar(str(joined(list(term))), values, total.effects[at], before.effects[at])
+        marker = markers.get((term, None), markers.get((term, level(values[0]))))
+        bars.append(replace(bar, feature=term[0], marker=marker))
+        marked.append(not outside.isdisjoint(term))
+    if len(rest := order[top_k:]):
+        now, was = (each.rounded(each.effects[rest].sum()) for each in (total, before))
+        bars.append(replace(_bar(counted(len(rest), "other"), [], now, was), color=GREY))
+        marked.append(bool(outside) and any(outside.intersection(local.terms[at]) for at in rest))
     if columns := selection.explanation.adapter.offset.columns:
-        was = local.offset if before is None else before.offset
-        bars.append(
-            bar(" + ".join(map(str, columns)), local.offset, was, local.values(columns), color=GREY)
+        bar = _bar(
+            " + ".join(map(str, columns)), local.values(columns), total.offset, before.offset
         )
-    return bars
+        bars.append(replace(bar, color=GREY))
+        marked.append(not outside.isdisjoint(columns))
+    return [_marked(bar) if mark else bar for bar, mark in zip(bars, marked, strict=True)]
 
 
-def _waterfall(selection: Selection, bars: list[Bar]) -> list[Bar]:
+def _bar(label: str, values: list[Any], effect: float, was: float) -> Bar:
+    """One effect, with an outline where an edit has moved it."""
+    exact = ", ".join(cell(value, 8) for value in values)
+    tip = f"{condition(label, exact) if values else label}: {_effect_text(effect, 6)}"
+    moved = not (math.isclose(effect, was, rel_tol=_ROUNDING) or np.isnan([effect, was]).all())
+    if moved:
+        tip += f" (was {_effect_text(was, 6)})"
+    return Bar(
+        label,
+        0.0 if math.isnan(effect) else float(effect),
+        ", ".join(map(cell, values)),
+        tip,
+        sign_color(effect),
+        text=_effect_text(effect, 3),
+        outline=float(was) if moved and not math.isnan(was) else None,
+    )
+
+
+def _effect_text(effect: float, digits: int) -> str:
+    return _NO_ESTIMATE if math.isnan(effect) else number(effect, digits, sign=True)
+
+
+def _marked(bar: Bar) -> Bar:
+    return replace(bar, side=f"{bar.side} !".lstrip(), tip=f"{bar.tip}; {_OUTSIDE}")
+
+
+def _waterfall(selection: Selection, total: _Sum, bars: list[Bar]) -> list[Bar]:
     """The bars end to end, between a mark for the baseline and one for the total."""
-    explanation, local = selection.explanation, selection.local
+    explanation = selection.explanation
     multiplies = explanation.output.adapter.family.link_name == "log"
 
     def landmark(label: str, at: float, side: str) -> Bar:
         text = number(math.exp(min(at, 700)) if multiplies else at, 4)
         return Bar(label, 0, side, f"{label}: {number(at, 6)}", GREY, at, text, marker=at)
 
-    steps, reached = [landmark("Baseline", local.baseline, "")], local.baseline
+    steps, reached = [landmark("Baseline", total.baseline, "")], total.baseline
     for bar in bars:
-        text = f"×{ratio(math.exp(min(bar.value, 700)))}" if multiplies else bar.text
+        text = bar.text
+        if multiplies and text != _NO_ESTIMATE:
+            text = f"×{ratio(math.exp(min(bar.value, 700)))}"
         steps.append(replace(bar, start=reached, text=text, outline=None, marker=None))
         reached += bar.value
-    return [*steps, landmark("Total", local.link, f"→ {predicted(explanation, local.prediction)}")]
+    side = f"→ {predicted(explanation, selection.local.prediction)}"
+    if math.isnan(total.link):
+        return [
+            *steps,
+            Bar("Total", 0, side, f"Total: {_NO_ESTIMATE}", GREY, reached, _NO_ESTIMATE),
+        ]
+    return [*steps, landmark("Total", total.link, side)]
 
 
 def coefficient_markers(explanation: Explanation) -> dict[Any, float]:

@@ -8,29 +8,30 @@ from typing import Any
 
 import numpy as np
 
-from glmwidgets.charts.frames import GRID, INK, MUTED, PAPER, BarFrame, Layer, PlotFrame
-from glmwidgets.charts.layout import HEIGHT, SLANT, Ruler, bar_layout, plot_layout
-from glmwidgets.charts.text import pixels
+from glmwidgets.charts.frames import GREY, GRID, INK, MUTED, PAPER, BarFrame, Layer, PlotFrame
+from glmwidgets.charts.layout import GAP, HEIGHT, LIFT, BarLayout, Room, bar_layout, plot_layout
+from glmwidgets.charts.rulers import Ruler
+from glmwidgets.charts.text import fitted, pixels
 
 WIDTH = 480
-_PAD, _LINE, _NARROWEST = 8, 16, 290
+_PAGE_WIDTH = 390  # of a chart in a page, which a phone must show without shrinking its text much
+_PAD, _LINE = 8, 16
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def svg(frame: BarFrame | PlotFrame, width: int = WIDTH, height: int = HEIGHT) -> str:
+def svg(frame: BarFrame | PlotFrame, width: int = _PAGE_WIDTH, height: int = HEIGHT) -> str:
     """A chart under its heading, dark on white. ``height`` leaves the heading out.
 
-    The chart grows where its labels would leave the bars too little room.
+    A bar chart grows taller where its rows need that.
     """
+    room = Room(width - 2 * _PAD, height)
+    heading, top = _heading(frame, room.width)
     if isinstance(frame, BarFrame):
         frame = replace(frame, other_labels=(), other_sides=())  # no other row will follow
-        margin, height, *_ = bar_layout(frame, height)
-        width = max(width, margin["left"] + margin["right"] + _NARROWEST)
-    inner = width - 2 * _PAD
-    heading, top = _heading(frame, inner)
-    parts = (
-        _bars(frame, inner, height) if isinstance(frame, BarFrame) else _plot(frame, inner, height)
-    )
+        layout = bar_layout(frame, room)
+        parts, height = _bars(frame, layout, room.width), layout.height
+    else:
+        parts = _plot(frame, room)
     height += top + _PAD
     return _tag(
         "svg",
@@ -64,10 +65,17 @@ def _escaped(text: str) -> str:
 
 def _text(text: str, x: float, y: float, anchor: str = "start", turn: int = 0, **more: Any) -> str:
     """Text whose middle is at the height ``y``."""
-    place = f"translate({x:.1f} {y:.1f})" + f" rotate({-turn})" * bool(turn)
-    return _tag("text", _escaped(text), y=4, transform=place, text_anchor=anchor, **more) * bool(
-        text
-    )
+    if not text:
+        return ""
+    place = f"translate({x:.1f} {y:.1f})"
+    if turn:
+        place += f" rotate({-turn})"
+    return _tag("text", _escaped(text), y=4, transform=place, text_anchor=anchor, **more)
+
+
+def _along(ruler: Ruler, start: float, end: float) -> float:
+    """Where an axis's title is anchored."""
+    return {"start": start, "middle": (start + end) / 2, "end": end}[ruler.anchor]
 
 
 def _path(x: Any, y: Any, **look: Any) -> str:
@@ -79,7 +87,7 @@ def _path(x: Any, y: Any, **look: Any) -> str:
 
 def _wrapped(text: str, width: float) -> list[str]:
     lines: list[str] = []
-    for word in text.split(" ") if text else []:
+    for word in fitted(text.split(), width):
         if lines and pixels([f"{lines[-1]} {word}"]) <= width:
             lines[-1] += f" {word}"
         else:
@@ -109,9 +117,8 @@ def _scale(ruler: Ruler, start: float, end: float) -> Callable[[Any], Any]:
     return lambda values: start + (np.asarray(values, float) - ruler.low) * per_unit
 
 
-def _bars(frame: BarFrame, width: int, height: int) -> Iterator[str]:
-    layout = bar_layout(frame, height)
-    top, bottom = layout.margin["top"], height - layout.margin["bottom"]
+def _bars(frame: BarFrame, layout: BarLayout, width: int) -> Iterator[str]:
+    top, bottom = layout.margin["top"], layout.height - layout.margin["bottom"]
     left, right = layout.margin["left"], width - layout.margin["right"]
     slot, scale = (bottom - top) / layout.slots, _scale(layout.x, left, right)
 
@@ -120,19 +127,16 @@ def _bars(frame: BarFrame, width: int, height: int) -> Iterator[str]:
 
     def box(start: float, end: float, y: float, *children: str, **look: Any) -> str:
         low, high = sorted(x([start, end]))
-        place = {"x": low, "y": y - 0.36 * slot, "width": high - low, "height": 0.72 * slot}
+        thickness = layout.thickness * slot
+        place = {"x": low, "y": y - thickness / 2, "width": high - low, "height": thickness}
         return _tag("rect", *children, **place, **look)
 
     for value, text in layout.x.ticks.items():
-        yield _path(x([value] * 2), [top, bottom], stroke=MUTED if value == 0 else GRID)
+        if value == 0 or not layout.names_above:  # a grid would run through the names
+            yield _path(x([value] * 2), [top, bottom], stroke=GREY if value == 0 else GRID)
         yield _text(text, x(value), bottom + 12, "middle")
-    yield _text(
-        layout.x.title,
-        np.clip((left + right) / 2, *_room(layout.x.title, width)),
-        bottom + 30,
-        "middle",
-        fill=MUTED,
-    )
+    title = layout.x
+    yield _text(title.title, _along(title, left, right), bottom + 28, title.anchor, fill=MUTED)
     for at, bar in enumerate(frame.bars):
         y, tip = top + (at + 0.5) * slot, _tag("title", _escaped(bar.tip))
         faded = {"opacity": "0.35"} if bar.faded else {}
@@ -145,19 +149,17 @@ def _bars(frame: BarFrame, width: int, height: int) -> Iterator[str]:
             yield _path(
                 x(bar.marker) + np.array([0, 4, 0, -4]), y + np.array([5, 0, -5, 0]), fill=INK
             )
-        yield _text(layout.labels[at], left - 9, y, "end")
-        yield _text(bar.text, right - 2, y, "end", fill=MUTED)
-        yield _text(layout.sides[at], right + 9, y)
+        if layout.names_above:
+            yield _text(layout.labels[at], 2, y - LIFT)
+        else:
+            yield _text(layout.labels[at], left - GAP, y, "end")
+        yield _text(bar.text, right, y, "end", fill=MUTED)
+        yield _text(layout.sides[at], right + GAP, y)
 
 
-def _room(title: str, width: int) -> tuple[float, float]:
-    """Where the middle of an axis title can be without the title being cut off."""
-    half = min(pixels([title]), width) / 2
-    return half, width - half
-
-
-def _plot(frame: PlotFrame, width: int, height: int) -> Iterator[str]:
-    margin, slanted, x_ruler, y_ruler = plot_layout(frame)
+def _plot(frame: PlotFrame, room: Room) -> Iterator[str]:
+    margin, x_ruler, y_ruler = plot_layout(frame, room)
+    width, height = room.width, room.height
     top, bottom = margin["top"], height - margin["bottom"]
     left, right = margin["left"], width - margin["right"]
     x, y = _scale(x_ruler, left, right), _scale(y_ruler, bottom, top)
@@ -166,9 +168,14 @@ def _plot(frame: PlotFrame, width: int, height: int) -> Iterator[str]:
         yield _path([left, right], y([value] * 2), stroke=GRID)
         yield _text(text, left - 8, y(value), "end")
     for value, text in x_ruler.ticks.items():
-        yield _text(text, x(value), bottom + 12, "end" if slanted else "middle", SLANT * slanted)
-    yield _text(x_ruler.title, (left + right) / 2, height - 10, "middle", fill=MUTED)
-    yield _text(y_ruler.title, 7, (top + bottom) / 2, "middle", 90, fill=MUTED)
+        if x_ruler.slant:
+            yield _text(text, x(value), bottom + GAP, "end", x_ruler.slant)
+        else:
+            yield _text(text, x(value), bottom + 12, "middle")
+    yield _text(
+        x_ruler.title, _along(x_ruler, left, right), height - 10, x_ruler.anchor, fill=MUTED
+    )
+    yield _text(y_ruler.title, 7, _along(y_ruler, bottom, top), y_ruler.anchor, 90, fill=MUTED)
     # An inner viewport clips without an id, so that many charts can share a page.
     window = {"x": left, "y": top, "width": right - left, "height": bottom - top}
     for layer in frame.layers.values():

@@ -1,6 +1,8 @@
 """The HTML drawing of a table."""
 
+import math
 import re
+from collections.abc import Iterable
 from html import escape
 from typing import Any
 
@@ -9,6 +11,7 @@ from glmwidgets.charts.text import number, percent
 from glmwidgets.errors import counted, plain
 
 _NUMBER = re.compile(r"[<−]?[\d.,]+(e−?\d+)?|–")
+_LONG_NAME = 20  # characters; a longer name may wrap after its underscores
 
 
 def table_html(frame: TableFrame) -> str:
@@ -17,35 +20,40 @@ def table_html(frame: TableFrame) -> str:
         return f"<p>{escape(frame.message)}</p>"
 
     table = frame.table[: frame.most_rows]
-    # A column of names goes to the left; one with any numbers in it goes to the right.
-    is_text = [
-        frame.shares
-        or all(isinstance(v, str) and not _NUMBER.fullmatch(v) for v in column)
-        or at == 0
+    to_left = [
+        frame.shares or at == 0 or _holds_names(column)
         for at, (_, column) in enumerate(table.items())
     ]
 
-    def cell(tag: str, value: Any, left: bool) -> str:
-        value = plain(value)
-        if isinstance(value, float) and frame.shares and value == value:
-            return f"<td class='gw-share'><i style='width: {value:.1%}'></i>{escape(percent(value))}</td>"
-        text = (
-            number(value, 4)
-            if isinstance(value, float)
-            else f"{value:,}"
-            if type(value) is int
-            else str(value)
-        )
-        return f"<{tag} class='{'gw-text' * left}'>{escape(text)}</{tag}>"
+    def line(tag: str, values: Iterable[Any]) -> str:
+        pairs = zip(map(plain, values), to_left, strict=True)
+        return f"<tr>{''.join(_cell(tag, *pair, frame.shares) for pair in pairs)}</tr>"
 
-    def line(tag: str, values: Any) -> str:
-        return f"<tr>{''.join(cell(tag, *pair) for pair in zip(values, is_text, strict=True))}</tr>"
+    head = line("th", table.columns)
+    body = "".join(line("td", row) for row in table.itertuples(index=False))
+    kind = " class='gw-shares'" if frame.shares else ""
+    html = f"<table{kind}><thead>{head}</thead><tbody>{body}</tbody></table>"
+    if len(frame.table) > len(table):
+        html += f"<p>and {counted(len(frame.table) - len(table), 'more row')}</p>"
+    return html
 
-    head, body = (
-        line("th", table.columns),
-        "".join(line("td", row) for row in table.itertuples(index=False)),
-    )
-    more = f"<p>and {counted(len(frame.table) - frame.most_rows, 'more row')}</p>" * (
-        len(frame.table) > frame.most_rows
-    )
-    return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>{more}"
+
+def _holds_names(column: Iterable[Any]) -> bool:
+    return all(isinstance(value, str) and not _NUMBER.fullmatch(value) for value in column)
+
+
+def _cell(tag: str, value: Any, to_left: bool, is_share: bool) -> str:
+    if isinstance(value, float) and is_share and not math.isnan(value):
+        bar = f"<i style='width: {value:.1%}'></i>"
+        return f"<td class='gw-share'>{bar}{escape(percent(value))}</td>"
+    kind = " class='gw-text'" if to_left else ""
+    return f"<{tag}{kind}>{_html(value)}</{tag}>"
+
+
+def _html(value: Any) -> str:
+    if isinstance(value, float):
+        return number(value, 4)
+    if type(value) is int:
+        return f"{value:,}"
+    text = escape(str(value))
+    return text.replace("_", "_<wbr>") if len(text) > _LONG_NAME else text

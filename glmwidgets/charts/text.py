@@ -2,14 +2,36 @@
 
 import math
 import re
-from collections import Counter
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from itertools import takewhile
-from typing import Any
+from itertools import accumulate
+from os.path import commonprefix
+from typing import Any, TypeAlias
 from unicodedata import east_asian_width
 
 from glmwidgets.fitting.bases import MISSING
+
+Measure: TypeAlias = Callable[[str], float]
+
+# In DejaVu Sans, the widest font that a system is likely to choose.
+_LETTER_WIDTHS = {
+    letter: width
+    for width, letters in {
+        3.6: "ijlIJ'",
+        4.1: " .,:;|/",
+        4.9: "ftr!()[]-",
+        6.6: "csz_",
+        7.4: "aekovxyFLPTY",
+        8.4: "ABCEKRSVXZ",
+        10.1: "w×−+<>=≤≥≠→◆#&~^",
+        12: "mMW%…@",
+    }.items()
+    for letter in letters
+}
+_EXPONENT = re.compile(r"(?<=\d)e(?=−?\d)")
+_LAST_LETTERS = re.compile(r"[^\W_]{1,4}$")
 
 
 def number(value: float, digits: int = 3, sign: bool = False) -> str:
@@ -67,38 +89,86 @@ def level(value: Any) -> str:
     return MISSING if value is None else str(value)
 
 
+def condition(name: Any, value: str) -> str:
+    """That a column has a value or a level, which may be a range or the name of a missing flag."""
+    if value in (MISSING, f"{name} is {MISSING}"):
+        return f"{name} is {MISSING}"
+    if value.startswith(("< ", "> ", "≤ ", "≥ ")):
+        return f"{name} {value}"
+    return f"{name} = {value}"
+
+
+def is_number(text: str) -> bool:
+    """Whether a text holds numbers and no words, so that cutting it would falsify it."""
+    return any(map(str.isdigit, text)) and not any(map(str.isalpha, _EXPONENT.sub("", text)))
+
+
 def shorten(labels: list[str], most: int) -> list[str]:
-    """Cut long labels in the middle, but keep the part that tells two of them apart."""
+    """Labels of at most ``most`` characters; see `fitted` for how they are cut."""
+    short = _cuts(frozenset(labels), most, len)
+    return [short[label] for label in labels]
 
-    def cut(label: str) -> str:
-        tail = (most - 1) // 2
-        return label if len(label) <= most else f"{label[: most - 1 - tail]}…{label[-tail:]}"
 
-    short = [cut(label) for label in labels]
-    for text in [text for text, count in Counter(short).items() if count > 1]:
-        twins = [at for at in range(len(labels)) if short[at] == text]
-        letters = zip(*(labels[at] for at in twins), strict=False)
-        same = len(list(takewhile(lambda column: len(set(column)) == 1, letters)))
-        for at in twins if len({labels[at] for at in twins}) > 1 else []:
-            start = max(4, same - (most - 6) // 2)
-            short[at] = f"{labels[at][:4]}…{labels[at][start : start + most - 6]}…"
+def fitted(labels: Sequence[str], room: float, others: Sequence[str] = ()) -> list[str]:
+    """Labels of at most ``room`` pixels, cut in the middle.
+
+    Labels that would then read the same, here or among ``others``, keep the part that differs.
+    """
+    short = _cuts(frozenset([*labels, *others]), room, _width)
+    return [short[label] for label in labels]
+
+
+@lru_cache(maxsize=256)
+def _cuts(labels: frozenset[str], room: float, measure: Measure) -> dict[str, str]:
+    alike = defaultdict(list)
+    for label in sorted(labels):
+        alike[_cut(label, room, measure)].append(label)
+    short: dict[str, str] = {}
+    for text, twins in alike.items():
+        texts = [text] if len(twins) == 1 else _told_apart(twins, room, measure)
+        short.update(zip(twins, texts, strict=True))
     return short
 
 
+def _told_apart(twins: list[str], room: float, measure: Measure) -> list[str]:
+    """Move the cut; failing that, start just before the labels first differ."""
+    ways = [[_cut(label, room, measure, share) for label in twins] for share in (0.3, 0.7, 0, 1)]
+    shared = commonprefix(twins)  # noqa: RUF071, since these are not paths
+    start = len(_LAST_LETTERS.sub("", shared))
+    ways.append([_cut(f"…{label[start:]}", room, measure, 1) for label in twins])
+    return max(ways, key=lambda texts: len(set(texts)))
+
+
+def _cut(label: str, room: float, measure: Measure, head_share: float = 0.55) -> str:
+    """The label's start, in ``head_share`` of the room, and its end in the rest."""
+    if measure(label) <= room:
+        return label
+
+    def leading(text: str, room: float) -> str:
+        return text[: bisect_right(list(accumulate(map(measure, text))), room)]
+
+    room -= measure("…")
+    head = leading(label, head_share * room)
+    tail = "" if head_share == 1 else leading(label[::-1], room - measure(head))[::-1]
+    return f"{head}…{tail}"
+
+
 def pixels(texts: Iterable[str]) -> int:
-    """Roughly the width of the widest text in the charts' 12-pixel font, erring on the wide side."""
-    return round(max(map(_width, texts), default=0))
+    """The width of the widest text in the charts' 12-pixel font, erring on the wide side."""
+    return math.ceil(max(map(_width, texts), default=0))
 
 
 @lru_cache(maxsize=4096)
 def _width(text: str) -> float:
-    def of(letter: str) -> float:
-        if letter in "ijlftr.,:; '|!()":
-            return 4.4
-        wide = letter in "mwMW%…→" or east_asian_width(letter) in ("W", "F")
-        return 12 if wide else 9.5 if letter.isupper() or letter in "×−+<>=≤≥≠" else 7.6
+    return sum(map(_letter_width, text))
 
-    return sum(map(of, text))
+
+def _letter_width(letter: str) -> float:
+    if letter in _LETTER_WIDTHS:
+        return _LETTER_WIDTHS[letter]
+    if east_asian_width(letter) in ("W", "F"):
+        return 12
+    return 9.5 if letter.isupper() else 7.65
 
 
 def capital(text: str, name: Any) -> str:

@@ -102,7 +102,7 @@ def boosting(x: Any = None, y: Any = None) -> Lesson:
             ),
             PlotFrame(
                 "The next tree fits the residuals",
-                "It does not see the pale rows" * (subsample < 1),
+                "It does not see the pale rows" if subsample < 1 else "",
                 train.x_axis,
                 Axis("Actual − predicted", *span([-reach, reach])),
                 left_over,
@@ -111,7 +111,7 @@ def boosting(x: Any = None, y: Any = None) -> Lesson:
                 "Error",
                 "",
                 Axis("Trees", 0, TREES),
-                Axis("Root mean squared error", *span(np.r_[0, *errors])),
+                Axis("RMS error", *span(np.r_[0, *errors])),
                 losses,
                 legend={"training rows": BLUE, "test rows": ORANGE},
             ),
@@ -119,12 +119,12 @@ def boosting(x: Any = None, y: Any = None) -> Lesson:
         sentence = (
             f"With {counted(trees, 'tree')}, the error is {number(errors[0][trees])} on training "
             f"rows and {number(errors[1][trees])} on test rows. The residuals point downhill on "
-            f"the squared error, and the model moves {learning_rate:g} of the way along the next tree."
+            f"the squared error, and the next step adds {learning_rate:.0%} of the tree that fits them."
         )
         numbers = {"train_error": errors[0][trees], "test_error": errors[1][trees]}
         return Scene(frames, sentence, numbers | {"train": train, "test": test})
 
-    return Lesson("Boosting as gradient descent", controls, scene, train.note)
+    return Lesson("Boosting as gradient descent", controls, scene, train.remarks)
 
 
 def forest(x: Any = None, y: Any = None) -> Lesson:
@@ -191,7 +191,7 @@ def forest(x: Any = None, y: Any = None) -> Lesson:
                 "Variance between forests",
                 "",
                 Axis("Trees in each forest", 0, TREES),
-                Axis("Variance of the prediction", *span([0, *variances])),
+                Axis("Variance", *span([0, *variances])),
                 falling,
                 legend={"measured": BLUE, "one tree's ÷ trees": GREY},
             ),
@@ -205,4 +205,4 @@ def forest(x: Any = None, y: Any = None) -> Lesson:
         numbers = {"variance": variances[trees - 1], "test_error": error, "times_drawn": times}
         return Scene(frames, sentence, numbers | {"train": train, "test": test})
 
-    return Lesson("From one tree to a forest", controls, scene, train.note)
+    return Lesson("From one tree to a forest", controls, scene, train.remarks)

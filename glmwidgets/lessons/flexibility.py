@@ -19,6 +19,7 @@ from glmwidgets.models import GLMRegressor
 from glmwidgets.widgets.controls import switch
 
 _MOST = 12
+_LEGEND = {"training rows": BLUE, "test rows": ORANGE}
 
 
 def overfitting(x: Any = None, y: Any = None) -> Lesson:
@@ -32,7 +33,9 @@ def overfitting(x: Any = None, y: Any = None) -> Lesson:
     points = given(x, y)
     train, test = points.halves() if points else _simulated()
     sizes = np.arange(1, min(_MOST, len(np.unique(train.x)) - 1) + 1)
-    shapes = ["Polynomial", "Bins"] + ["Logarithm"] * bool(train.x.min() > 0)
+    shapes = ["Polynomial", "Bins"]
+    if train.x.min() > 0:
+        shapes.append("Logarithm")
     controls = {
         "shape": switch(shapes, "What the feature is turned into"),
         "size": ipywidgets.IntSlider(min=1, max=sizes[-1]),
@@ -62,28 +65,10 @@ def overfitting(x: Any = None, y: Any = None) -> Lesson:
             "train": train.dots(BLUE, 50),
             "fit": Layer("line", train.grid, curves[at], INK, 2.2),
         }
-        legend = {"training rows": BLUE, "test rows": ORANGE}
         y_axis = Axis(train.y_name, *span(np.r_[train.y, test.y], 0.15))
-        fit = PlotFrame(name, "", train.x_axis, y_axis, layers, legend=legend)
+        fit = PlotFrame(name, "", train.x_axis, y_axis, layers, legend=_LEGEND)
         top = span([0, min(2 * unseen[0], 1.2 * test.error(train.y.mean()))])[1]
-        errors = PlotFrame(
-            "Error",
-            "",
-            Axis(
-                controls["size"].description,
-                0.5,
-                sizes[-1] + 0.5,
-                {float(k): str(k) for k in sizes},
-            ),
-            Axis("Root mean squared error", 0, top),
-            {
-                "train": Layer("line", sizes, seen, BLUE, 2.5),
-                "test": Layer("line", sizes, unseen, ORANGE, 2.5),
-                "train now": Layer("dots", [size], [min(seen[at], top)], BLUE, 110),
-                "test now": Layer("dots", [size], [min(unseen[at], top)], ORANGE, 110),
-            },
-            legend=legend,
-        )
+        errors = _errors(controls["size"].description, seen, unseen, size, top)
         best = int(unseen.argmin())
         if shape == "Logarithm":
             verdict = (
@@ -104,7 +89,24 @@ def overfitting(x: Any = None, y: Any = None) -> Lesson:
         numbers = {"train_error": seen[at], "test_error": unseen[at], "train": train, "test": test}
         return Scene([fit, errors], sentence, numbers)
 
-    return Lesson("Under- and overfitting", controls, scene, train.note, adjust)
+    return Lesson("Under- and overfitting", controls, scene, train.remarks, adjust)
+
+
+def _errors(title: str, seen: Array, unseen: Array, size: int, top: float) -> PlotFrame:
+    """Both errors by size. One above ``top`` gets an arrow and its number, in place of a dot."""
+    sizes = np.arange(1, len(seen) + 1)
+    layers, beyond = {}, []
+    for name, errors, color in [("training", seen, BLUE), ("test", unseen, ORANGE)]:
+        layers[name] = Layer("line", sizes, errors, color, 2.5)
+        dot, arrow = ([size], [errors[size - 1]]), (np.array([]), np.array([]))
+        if errors[size - 1] > top:
+            beyond.append(f"{name} {number(errors[size - 1])} ↑ off the scale")
+            dot, arrow = ([], []), (size + np.array([-0.35, 0, 0.35]), np.array([0.91, 1, 0.91]))
+        layers[f"{name} now"] = Layer("dots", *dot, color, 110)
+        layers[f"{name} beyond"] = Layer("area", *arrow, color, floor=True)
+    x_axis = Axis(title, 0.5, sizes[-1] + 0.5, {float(each): str(each) for each in sizes})
+    heading = f"Error: {', '.join(beyond)}" if beyond else "Error"
+    return PlotFrame(heading, "", x_axis, Axis("RMS error", 0, top), layers, legend=_LEGEND)
 
 
 def _simulated() -> tuple[Points, Points]:

@@ -37,7 +37,12 @@ class Chart(Displayed):
     def __init__(self) -> None:
         super().__init__()
         self.frame: Frame = TableFrame("", "")
-        self.canvas = Canvas(Caption(), lambda: self.frame, lambda at: None)
+        self.canvas = Canvas(
+            Caption(),
+            current=lambda: self.frame,
+            on_click=lambda at: None,
+            on_resize=lambda: self.draw(self.frame),
+        )
         self.canvas.height = _HEIGHT
         self.held: Any = None  # a mark in the user's hand, which a late answer must not move
         self._heading = box("gw-heading", self.canvas.caption)

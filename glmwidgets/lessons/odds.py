@@ -46,7 +46,7 @@ def logistic(x: Any = None, y: Any = None) -> Lesson:
         level = intercept + (fitted - coefficient) * centre
         return _scene(points, level, coefficient, start + np.array([0, step]), reach, line)
 
-    note = f"The fitted coefficient is {number(fitted)}. {points.note}"
+    note = f"The fitted coefficient is {number(fitted)}. {points.remarks}"
     return Lesson("Reading a logistic coefficient", controls, scene, note)
 
 

@@ -49,7 +49,7 @@ def glm_parts(x: Any = None, y: Any = None) -> Lesson:
     def adjust() -> States:
         family, link = controls["family"].value, controls["link"]
         options = [
-            (name + " (canonical)" * (name == CANONICAL[family]), name)
+            (f"{name} (canonical)" if name == CANONICAL[family] else name, name)
             for name in FAMILY_LINKS[family]
         ]
         same = list(link.options) == options
@@ -78,7 +78,7 @@ def glm_parts(x: Any = None, y: Any = None) -> Lesson:
         points, explanation, line = fitted(family, link)
         return _scene(points, explanation, at, line if least_squares else None)
 
-    note = own.note if own else "Simulated data, drawn from the chosen family"
+    note = own.remarks if own else "Simulated data, drawn from the chosen family"
     lesson = Lesson("The three parts of a GLM", controls, scene, note, adjust)
     lesson.charts[1].add_class("gw-wide")
     return lesson
@@ -160,7 +160,7 @@ def _scene(points: Points, explanation: Explanation, at: float, line: Any) -> Sc
     )
     layers = {f"law {k}": sideways(stops[k], laws[k], BLUE if k < 3 else ORANGE) for k in range(4)}
     layers |= {
-        "points": points.dots(size=26, jitter=0.03 * (family.name == "binomial")),
+        "points": points.dots(size=26, jitter=0.03 if family.name == "binomial" else 0),
         "least squares": Layer(
             "line", grid[[0, -1]][: len(straight)], straight, INK, 1.5, dashed=True
         ),

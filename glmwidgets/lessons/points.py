@@ -33,9 +33,11 @@ def lesson_rows(X: Any, y: Any) -> tuple[Split, str]:
     rows = rows.keep(complete, "a missing value")
     if len(rows) < _FEWEST_ROWS:
         raise DataError(f"A lesson needs at least {_FEWEST_ROWS} complete rows; got {len(rows)}.")
-    sampled = [f"A seeded sample of {MAX_ROWS:,} of {len(rows):,} rows."] * (len(rows) > MAX_ROWS)
+    notes = list(rows.notes)
+    if len(rows) > MAX_ROWS:
+        notes.append(f"A seeded sample of {MAX_ROWS:,} of {len(rows):,} rows.")
     sample = rows.sample(MAX_ROWS)
-    return replace(sample, y=_as_target(sample)), " ".join(rows.notes + sampled)
+    return replace(sample, y=_as_target(sample)), " ".join(notes)
 
 
 def _as_target(rows: Split) -> pd.Series:
@@ -45,7 +47,8 @@ def _as_target(rows: Split) -> pd.Series:
     if len(classes) < 2:
         raise DataError(f"The target {name!r} is always {listing(classes)}. Choose another.")
     if len(classes) == 2:
-        name += f" = {classes[1]}" * (classes != [0, 1])
+        if classes != [0, 1]:
+            name += f" = {classes[1]}"
         return pd.Series(class_codes(rows.y, classes, rows.table) * 1.0, rows.y.index, name=name)
     if all(isinstance(label, str) for label in classes) and len(classes) <= 20:
         raise DataError(
@@ -91,8 +94,7 @@ class Points:
         if len(np.unique(values)) < 3:
             raise DataError(f"Column {names[0]!r} needs three or more values to draw a curve.")
         assert rows.y is not None
-        note += f" {_DOTS} of the points are drawn." * (len(rows) > _DOTS)
-        return cls(values, rows.y.to_numpy(), str(names[0]), str(rows.y.name), note.strip())
+        return cls(values, rows.y.to_numpy(), str(names[0]), str(rows.y.name), note)
 
     def take(self, rows: Any) -> "Points":
         """Some of the points."""
@@ -111,6 +113,13 @@ class Points:
     def error(self, predictions: Array) -> Any:
         """The root mean squared error of a row of predictions, or of each of several."""
         return np.sqrt(np.mean((predictions - self.y) ** 2, axis=-1))
+
+    @property
+    def remarks(self) -> str:
+        """The note on the rows, and whether `dots` leaves some out."""
+        if len(self.x) <= _DOTS:
+            return self.note
+        return f"{self.note} Each set of points is thinned to about {_DOTS} dots.".strip()
 
     @cached_property
     def grid(self) -> Array:

@@ -54,7 +54,7 @@ def outliers(x: Any = None, y: Any = None) -> Lesson:
         ).format(*(number(slope) for pair in slopes.values() for slope in pair))
         return Scene([frame], sentence, slopes)
 
-    lesson = Lesson("Outliers", controls, scene, points.note)
+    lesson = Lesson("Outliers", controls, scene, points.remarks)
     _let_drag(lesson)
     return lesson
 

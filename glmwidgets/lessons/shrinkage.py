@@ -47,7 +47,7 @@ def ridge_and_lasso(X: Any = None, y: Any = None) -> Lesson:
     def scene(strength: float, correlation: float = 0) -> Scene:
         both = dict(zip(["Ridge", "Lasso"], paths(correlation), strict=True))
         ends = span(np.r_[0, np.ravel(list(both.values()))])
-        axis, frames = Axis("Standardised coefficient", *ends), []
+        axis, frames = Axis("Coefficient, in SDs", *ends), []
         for name, path in both.items():
             frames.append(
                 replace(path_frame(path, strength, "", rank=False), title=f"{name} path", y=axis)
@@ -90,5 +90,7 @@ def _bars(now: dict[str, pd.Series], axis: Axis) -> BarFrame:
         label, color = now["ridge"].index[at], PALETTE[at] if at < NAMED else GREY
         tip = f"{label}: lasso {number(lasso[at], 6)}, ridge {number(ridge[at], 6)}"
         bars.append(Bar(label, lasso[at], number(lasso[at], 2), tip, color, marker=ridge[at]))
-    title = "At this strength" + f" ({len(bars)} of {len(ridge)})" * (len(bars) < len(ridge))
+    title = "At this strength"
+    if len(bars) < len(ridge):
+        title += f" ({len(bars)} of {len(ridge)})"
     return BarFrame(title, "Bars are lasso, and ◆ is ridge", bars, axis)

@@ -1,5 +1,6 @@
 """Showing any frame under a caption, and saving it."""
 
+import math
 import re
 from collections.abc import Callable
 from functools import cached_property
@@ -11,22 +12,46 @@ import ipywidgets
 
 from glmwidgets.charts.figures import BarFigure, PlotFigure, States
 from glmwidgets.charts.frames import BarFrame, Frame, PlotFrame, TableFrame
-from glmwidgets.charts.layout import HEIGHT
+from glmwidgets.charts.layout import HEIGHT, Room
 from glmwidgets.charts.svg import WIDTH, svg
 from glmwidgets.charts.tables import table_html
 from glmwidgets.errors import SettingError, UnavailableError
 from glmwidgets.widgets.modules import Caption
+
+_LIKELY_WIDTH = 360  # until the browser has measured the chart
+_LEAST_WIDTH, _LEAST_HEIGHT = 120, 80
 
 
 class Canvas:
     """The widgets that draw frames. Each kind is made when a frame first needs it."""
 
     def __init__(
-        self, caption: Caption, current: Callable[[], Frame], on_click: Callable[[int], None]
+        self,
+        caption: Caption,
+        current: Callable[[], Frame],
+        on_click: Callable[[int], None],
+        on_resize: Callable[[], object],
     ) -> None:
-        self.caption, self.height = caption, HEIGHT
-        self._current, self._on_click = current, on_click
+        self.caption, self.current, self.height = caption, current, HEIGHT
+        self._on_click, self._on_resize = on_click, on_resize
+        self._width, self._most_height = _LIKELY_WIDTH, math.inf
         caption.on_request("svg", self._download)
+        caption.on_msg(self._receive)
+
+    @property
+    def room(self) -> Room:
+        """The size that frames are laid out for."""
+        return Room(self._width, self.height, self._most_height)
+
+    def _receive(self, _: Any, message: dict[str, Any], buffers: Any) -> None:
+        """Take the size that ``js/src/size.js`` has measured."""
+        if message["type"] != "size":
+            return
+        before = self.room
+        self._width = max(message["width"], _LEAST_WIDTH)
+        self._most_height = max(message["most_height"] or math.inf, _LEAST_HEIGHT)
+        if self.room != before:
+            self._on_resize()
 
     @cached_property
     def bar_figure(self) -> BarFigure:
@@ -54,9 +79,9 @@ class Canvas:
     def states(self, frame: Frame) -> tuple[States, Any]:
         """The trait values that draw ``frame``, and the widget that then shows it."""
         if isinstance(frame, BarFrame):
-            states, child = self.bar_figure.states(frame, self.height), self.bar_figure.figure
+            states, child = self.bar_figure.states(frame, self.room), self.bar_figure.figure
         elif isinstance(frame, PlotFrame):
-            states, child = self.plot_figure.states(frame, self.height), self.plot_figure.figure
+            states, child = self.plot_figure.states(frame, self.room), self.plot_figure.figure
         else:
             states, child = {self.table: {"value": table_html(frame)}}, self.table
         states[self.caption] = {
@@ -69,7 +94,7 @@ class Canvas:
         return states, child
 
     def _svg(self, width: int = WIDTH, height: int | None = None) -> str:
-        frame, height = self._current(), height or self.height
+        frame, height = self.current(), height or self.height
         if isinstance(frame, TableFrame):
             raise UnavailableError(f"{frame.title!r} is not a chart, so it has no SVG.")
         if not (width >= 400 and height >= 150):
@@ -85,5 +110,5 @@ class Canvas:
         Path(path).write_text(self._svg(width, height), "utf-8")
 
     def _download(self) -> None:
-        name = re.sub(r"\W+", "-", self._current().title).strip("-")[:80] or "chart"
+        name = re.sub(r"\W+", "-", self.current().title).strip("-")[:80] or "chart"
         self.caption.send({"name": f"{name}.svg", "svg": self._svg()})

@@ -10,6 +10,7 @@ from glmwidgets.charts.effect import clickable_values, effect_frame
 from glmwidgets.charts.figures import States
 from glmwidgets.charts.frames import BarFrame, Frame, PlotFrame, TableFrame
 from glmwidgets.charts.inside import follows_row, model_frame
+from glmwidgets.charts.layout import Room
 from glmwidgets.charts.model import coefficient_frame, importance_frame
 from glmwidgets.charts.row import coefficient_markers, contribution_frame
 from glmwidgets.charts.sentence import Shape, effect_sentence
@@ -27,11 +28,15 @@ class ChartPanel(Panel):
 
     def build(self) -> list[Any]:
         self.canvas = Canvas(
-            self.caption, lambda: self._drawn(self.manager.selection)[0], self._click
+            self.caption,
+            current=lambda: self._frame(self.manager.selection),
+            on_click=self._click,
+            on_resize=lambda: self.screen.carry_on(self, lambda: None),
         )
         self.footer: list[Any] = []
         self._heading = self.heading(*self.options())
-        self._last: tuple[Any, Frame, States] = (object(), TableFrame("", ""), {})
+        self._last_frame: tuple[Any, Frame] = (object(), TableFrame("", ""))
+        self._last_states: tuple[Frame | None, Room | None, States] = (None, None, {})
         return [self._heading]
 
     def hidden(self) -> list[Any]:
@@ -72,19 +77,22 @@ class ChartPanel(Panel):
 
         self.act(follow)
 
-    def _drawn(self, selection: Selection) -> tuple[Frame, States]:
-        if (key := self.depends_on(selection)) != self._last[0]:
-            frame = self.frame(selection)
-            states, child = self.canvas.states(frame)
-            states[self] = {"children": [self._heading, child, *self.footer]}
-            self._last = key, frame, states
-        return self._last[1:]
+    def _frame(self, selection: Selection) -> Frame:
+        if (key := self.depends_on(selection)) != self._last_frame[0]:
+            self._last_frame = key, self.frame(selection)
+        return self._last_frame[1]
 
     def states(self, selection: Selection) -> States:
-        return {widget: dict(traits) for widget, traits in self._drawn(selection)[1].items()}
+        frame, room = self._frame(selection), self.canvas.room
+        last_frame, last_room, states = self._last_states
+        if frame is not last_frame or room != last_room:
+            states, child = self.canvas.states(frame)
+            states[self] = {"children": [self._heading, child, *self.footer]}
+            self._last_states = frame, room, states
+        return {widget: dict(traits) for widget, traits in states.items()}
 
     def stills(self, selection: Selection) -> list[Still]:
-        frame = self._drawn(selection)[0]
+        frame = self._frame(selection)
         if self.progress(selection) < 1:
             return [TableFrame(frame.title, "", message="This was still being computed.")]
         return [frame]
@@ -144,7 +152,7 @@ class ContributionPanel(ChartPanel):
     def _why_no_markers(self, selection: Selection) -> str:
         if not selection.explanation.adapter.is_linear:
             return "Only linear models have coefficients"
-        return "Coefficients are drawn in the Bars view" * (self.view.value == "Waterfall")
+        return "Coefficients are drawn in the Bars view" if self.view.value == "Waterfall" else ""
 
     def frame(self, selection: Selection) -> BarFrame:
         wanted = self.markers.value and not self._why_no_markers(selection)

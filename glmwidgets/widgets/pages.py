@@ -84,7 +84,9 @@ DIAGNOSES = {
 
 def diagnose_page(manager: ModelManager, screen: Screen) -> list[Any]:
     """Where the model goes wrong."""
-    return [box("gw-panels", *(make(manager, screen) for make in DIAGNOSES.values()))]
+    residuals, binned, *others = (make(manager, screen) for make in DIAGNOSES.values())
+    # These two may have to name many levels.
+    return [box("gw-panels", residuals.add_class("gw-wide"), binned.add_class("gw-wide"), *others)]
 
 
 class ImportancesCard(Card):

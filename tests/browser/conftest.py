@@ -1,5 +1,6 @@
 import pytest
 from lab import CHROMIUM, jupyterlab
+from paint import check_after_actions
 from playwright.sync_api import expect
 
 expect.set_options(timeout=20_000)  # a busy machine is slow, not wrong
@@ -17,8 +18,14 @@ def lab(chromium, tmp_path_factory):
         yield running
 
 
+@pytest.fixture(autouse=True)
+def paint_is_checked(monkeypatch):
+    """In every test, what the charts paint must be what their frames hold."""
+    check_after_actions(monkeypatch)
+
+
 @pytest.fixture
-def open_notebook(lab):
+def open_notebook(lab, paint_is_checked):
     """Opens notebooks, and fails the test if the browser logged an error."""
     opened = []
 

@@ -19,7 +19,7 @@ _CHART = """(panel) => {
   const flat = (ticks) => ticks.length > 1 && box(ticks[0].firstChild).x !== box(ticks[1].firstChild).x;
   const texts = (ticks) => ticks.sort((a, b) => box(a).y - box(b).y).map((t) => t.textContent.trim()).filter(Boolean);
   const upright = axes.filter((ticks) => !flat(ticks));
-  const inward = (ticks) => ticks[0]?.lastChild.style.translate;
+  const inward = (ticks) => ticks[0]?.lastChild.style.fill;
   const [labels, values] = upright.filter((ticks) => !inward(ticks)).sort((a, b) => box(a[0]).x - box(b[0]).x);
   const bars = [...panel.querySelectorAll("rect.bar")].filter((bar) => bar.style.opacity !== "0");
   const ends = (filled) => bars.filter((bar) => (bar.style.fill !== "none") === filled)

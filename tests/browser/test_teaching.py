@@ -89,7 +89,7 @@ def test_an_untrusted_notebook_shows_the_charts(lab, ui):
     nb = lab.visit("lab/workspaces/saved/tree/saved.ipynb")
     images = nb.page.locator(".jp-OutputArea img")
     expect(images).to_have_count(4)
-    assert images.evaluate_all("all => all.map((image) => image.naturalWidth)") == [480] * 4
+    assert images.evaluate_all("all => all.map((image) => image.naturalWidth)") == [390] * 4
     expect(nb.page.locator(".jp-OutputArea")).to_contain_text("what if $x$ were 30")
     nb.close()
 
