@@ -17,7 +17,7 @@ from glmwidgets.data.split import (
     is_column_name,
     target_name,
 )
-from glmwidgets.data.table import Name
+from glmwidgets.data.table import Name, Table
 from glmwidgets.errors import DataError, SettingError, listing
 from glmwidgets.explanation.accuracy import observed
 from glmwidgets.explanation.explanation import Explanation
@@ -166,7 +166,7 @@ def glm(
 
     train = parsed.training_rows(table, weights)
     assert train.y is not None
-    labels = not as_table(train.y.to_frame()).is_numeric(train.y.name)
+    labels = not Table(train.y.to_frame()).is_numeric(train.y.name)
     if distribution.name == "binomial" and not labels:
         labels = set(classes_of(train.y.iloc[:1000])) <= {0, 1} and classes_of(train.y) == [0, 1]
     elif labels and distribution.name not in ("binomial", "multinomial") and train.y.dtype != bool:

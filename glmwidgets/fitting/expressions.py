@@ -1,6 +1,7 @@
 """One Python expression of a formula, such as ``np.log(x)`` or ``C(g, Sum)``, on any rows."""
 
 import ast
+import inspect
 import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,7 +20,10 @@ from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import DataError, GLMWidgetsError, SettingError, unknown
 
 _QUOTED = re.compile(r"`(.*?)`|\bQ\(['\"](.*?)['\"]\)")
-_TESTS_FOR_GAPS = re.compile(r"\b(isna|isnull|isnan|notna|notnull)\(")
+_DEALS_WITH_GAPS = re.compile(
+    r"\b(fillna|[bf]fill|interpolate|combine_first|nan_to_num|fmin|fmax"
+    r"|isna|isnull|isnan|isfinite|notna|notnull)\b"
+)
 _MUTABLE = (list, dict, set, np.ndarray, pd.Series, pd.DataFrame)
 
 
@@ -128,21 +132,27 @@ class Expression:
     def gaps(self, table: Table) -> Array:
         """The rows where it is missing because a column is, as R would have them.
 
-        NaN does not tell, since ``NaN > 3`` is False. pandas' NA does: like R's, it is passed on by
-        everything but what is written to deal with it, such as ``x.fillna(0)``.
+        Only an expression written to deal with gaps, such as ``x.fillna(0)``, has a value there.
+        NaN does not tell which gaps it deals with, since ``NaN > 3`` is False. pandas' NA does.
         """
         missing = np.logical_or.reduce([table.series(n).isna().to_numpy() for n in self.columns])
-        if self.column is not None or not missing.any():
+        if not missing.any() or not self._deals_with_gaps():
             return missing
         data = {name: _with_na(self._input(table, name)) for name in self.columns}
         try:
             with warnings.catch_warnings(action="ignore"):
                 value = _typed(self._evaluate(data, deepcopy(self.state)), len(table))
         except Exception:  # np.where, among others, cannot take an NA
-            return np.zeros_like(missing) if _TESTS_FOR_GAPS.search(self.code) else missing
+            return np.zeros_like(missing)
         if isinstance(value, Categories):
             return missing & value.labels.isna().to_numpy()
         return missing & np.isnan(value.matrix).any(axis=1)
+
+    def _deals_with_gaps(self) -> bool:
+        """Whether it, or a function of the user's that it calls, fills gaps or tests for them."""
+        functions = [value for value in self.context.values() if inspect.isfunction(value)]
+        words = [self.code, *(name for each in functions for name in each.__code__.co_names)]
+        return self.column is None and bool(_DEALS_WITH_GAPS.search(" ".join(words)))
 
 
 def _unquoted(text: str) -> tuple[str, dict[str, Name]]:
@@ -209,7 +219,7 @@ def as_label(level: Any) -> Any:
 def _with_na(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(object)
-    return column.convert_dtypes(convert_integer=False)
+    return column.astype("Float64") if column.dtype == float else column.convert_dtypes()
 
 
 def _typed(value: Any, rows: int) -> Categories | Quantities:

@@ -158,7 +158,9 @@ class Formula:
             return table.series(target.column)
         value = target(table)
         if isinstance(value, Categories):
-            values = _classes(target.text, value).array
+            classes = _classes(target.text, value)
+            is_comparison = classes.dtype == bool and target.column is None
+            values = classes.to_numpy(int) if is_comparison else classes.array
         elif value.matrix.shape[1] == 1:
             values = value.matrix[:, 0]
         else:

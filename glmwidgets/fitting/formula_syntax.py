@@ -32,6 +32,10 @@ def sides(text: str) -> tuple[str, str]:
     left = text[:at].strip()
     if not left or left.startswith("cbind("):
         raise needs_one_target(text)
+    if not text[at + 1 :].strip():
+        raise SettingError(
+            f"The formula {text!r} has nothing to fit. For a mean alone, write '~ 1'."
+        )
     return left, text[at + 1 :]
 
 
@@ -65,7 +69,13 @@ def right_side(
     except (FormulaicError, SyntaxError) as error:
         raise _unreadable(text, error) from None
     intercept = any(str(term) == "1" for term in terms)
-    return intercept, [list(term.factors) for term in terms if str(term) != "1"]
+    products = [list(term.factors) for term in terms if str(term) != "1"]
+    if any(f.eval_method is Factor.EvalMethod.LITERAL for term in products for f in term):
+        raise SettingError(
+            f"The formula {text!r} multiplies a term by the intercept. Take the 1 out of the "
+            "brackets, and list that term on its own."
+        )
+    return intercept, products
 
 
 def _unreadable(text: str, error: Exception) -> SettingError:

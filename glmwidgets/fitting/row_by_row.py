@@ -64,9 +64,10 @@ def depends_on_other_rows(
         few = np.union1d(suspects, others[:_SMALL_COMPANY])
         for cells in _made_up_rows(table, columns, few):
             with suppress(Exception):  # a step may refuse values that the data does not have
-                among = table.take(np.r_[few[0], few], _in_first_row(table, cells, few))
-                expected = _rows(step(among), np.array([0]))[0]
-                if not _same(as_array(step(among.take([0]))), expected, sizes):
+                middle = len(few) // 2
+                among = table.take(few, _with_row(table.take(few), middle, cells))
+                expected = _rows(step(among), np.array([middle]))[0]
+                if not _same(as_array(step(among.take([middle]))), expected, sizes):
                     return True
     return False
 
@@ -114,16 +115,17 @@ def _made_up_rows(table: Table, columns: Sequence[Name], rows: Array) -> Iterato
         yield dict.fromkeys(set(columns) - set(numeric))
 
 
-def _in_first_row(table: Table, cells: Edits, rows: Array) -> Edits:
-    """Columns that hold ``cells`` and then the values of ``rows``."""
-    others = table.take(rows)
+def _with_row(table: Table, row: int, cells: Edits) -> Edits:
+    """Some of a table's columns, with one row changed to ``cells``."""
     edits = {}
     for name, cell in cells.items():
         if table.is_numeric(name):
-            edits[name] = [cell, *others.numbers(name)]
+            values = table.numbers(name).tolist()
         else:
-            codes, levels = others.codes(name)
-            edits[name] = [cell, *(None if code < 0 else levels[code] for code in codes)]
+            codes, levels = table.codes(name)
+            values = [None if code < 0 else levels[code] for code in codes]
+        values[row] = cell
+        edits[name] = values
     return edits
 
 

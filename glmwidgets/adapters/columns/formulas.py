@@ -50,13 +50,37 @@ def formula_columns(spec: Any, atoms: Atoms) -> list[Column]:
             made[key] = [atoms.output(run, at, expression, sources, coded) for at in range(width)]
         return made[key]
 
-    columns = []
+    columns: list[Column] = []
+    names = iter(spec.column_names)
     for factors in _patsy_terms(spec) if hasattr(spec, "term_codings") else _formulaic_terms(spec):
         choices = [columns_of(key, *factor) for key, factor in reversed(factors)]
-        term = tuple(re.sub(r"^C\((\w+)(,.*)?\)$", r"\1", factor[0]) for _, factor in factors)
+        term = tuple(_label(factor[0]) for _, factor in factors)
         cells = (reduce(mul, reversed(cell), ONE) for cell in product(*choices))
-        columns += [replace(column, term=term) for column in cells]
-    return [replace(c, name=n) for n, c in zip(spec.column_names, columns, strict=True)]
+        coded = [expression for _, (expression, categorical, _) in factors if categorical]
+        equals = " = " if len(factors) == 1 else "="
+        columns += [
+            replace(column, term=term, name=_with_plain_levels(next(names), coded, equals))
+            for column in cells
+        ]
+    return columns
+
+
+def _label(expression: str) -> str:
+    """``party`` for ``C(party, ...)``."""
+    return re.sub(r"^C\((\w+)(,.*)?\)$", r"\1", expression)
+
+
+def _with_plain_levels(name: str, expressions: list[str], equals: str) -> str:
+    """``party = green`` for ``C(party)[T.green]``. A sum or Helmert contrast is no level."""
+    for expression in expressions:
+        label = _label(expression)
+        has_contrasts = expression.startswith("C(") and "," in expression
+        has_only_flags = not has_contrasts or "treatment" in expression.lower()
+        mark = r"(?:T\.)?" if has_only_flags else r"T\."
+        found = re.search(rf"(?<![^:]){re.escape(expression)}\[{mark}(.*?)\](?![^:])", name)
+        if found:
+            name = f"{name[: found.start()]}{label}{equals}{found[1]}{name[found.end() :]}"
+    return name
 
 
 def _patsy_terms(info: Any) -> Iterator[list[tuple[Any, _Factor]]]:
