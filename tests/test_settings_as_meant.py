@@ -78,6 +78,11 @@ def test_a_transformed_columns_reference_is_checked(data, column, transform):
         GLMRegressor(transforms={column: transform}, reference={column: "Rome"}).fit(*data)
 
 
+def test_a_category_has_no_logarithm(data):
+    with pytest.raises(SettingError, match="out of categorical"):
+        GLMRegressor(categorical=["age"], transforms={"age": "log"}).fit(*data)
+
+
 def test_an_encoders_dropped_level_is_the_reference(G):
     model = GLMRegressor(transforms={"g": pre.OneHotEncoder(drop=["b"])}).fit(G[["g"]], G.y)
     assert model.coef_ == pytest.approx([-3, 6])

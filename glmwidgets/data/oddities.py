@@ -152,8 +152,9 @@ def _is_rescaled(column: Array, target: Array) -> bool:
 
     Rising together is no sign of a copy: any strong trend does that.
     """
-    for first, second in product([np.asarray, np.log, np.log1p], repeat=2):
-        x, y = first(column), second(target)
+    columns = [column, np.log(column), np.log1p(column)]
+    targets = [target, np.log(target), np.log1p(target)]
+    for x, y in product(columns, targets):
         if np.isfinite([x, y]).all():
             line = np.interp(x, np.sort(x)[[0, -1]], y[[x.argmin(), x.argmax()]])
             if np.abs(y - line).max() <= _ROUNDING * np.ptp(y):

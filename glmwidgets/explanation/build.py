@@ -108,7 +108,7 @@ def explanation_of(model: Any, train: Split, test: Split | None) -> Explanation:
 def _own_weights(model: Any, X: Any) -> Name | None:
     """The column of weights that one of our estimators was fitted with, if ``X`` has it."""
     model = getattr(model, "best_estimator_", model)
-    if not isinstance(model, TableEstimator) or not model.weighted_:
+    if not isinstance(model, TableEstimator) or is_unfitted(model):
         return None
     return model.weights_column_ if _has_column(X, model.weights_column_) else None
 

@@ -29,7 +29,8 @@ class LastStep(NamedTuple):
     @classmethod
     def of(cls, model: Any) -> "LastStep":
         """Look inside an unfitted model."""
-        prefix, wrappers = "", []
+        prefix = ""
+        wrappers: list[Any] = []
         while True:
             is_search = hasattr(model, "refit") and hasattr(model, "estimator")
             if hasattr(model, "steps"):

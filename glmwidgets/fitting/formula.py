@@ -282,7 +282,8 @@ def _levels(factor: Expression, kind: Categories, split: Split) -> Levels:
         return Levels.learn(split, factor.column, reference, order)
     labels = _as_column_of(factor.text, factor(split.table)[0], split)
     levels = Levels.learn(labels, factor.text, reference, kind.levels)
-    return ComputedLevels(**vars(levels) | {"columns": tuple(factor.columns)}, expression=factor)
+    levels.columns = tuple(factor.columns)
+    return ComputedLevels(**vars(levels), expression=factor)
 
 
 def _contrasts(text: str, levels: Levels, contrasts: Any) -> Basis:

@@ -74,8 +74,8 @@ def depends_on_other_rows(
 
 def _suspects(table: Table, columns: Sequence[Name]) -> Array:
     """The table's ends and middle, then each column's gap, extremes and first levels."""
-    gaps: list[int] = []
-    extremes: list[int] = []
+    gaps: list[Any] = []
+    extremes: list[Any] = []
     if isinstance(table, SparseTable):
         columns = []
     for name in columns:

@@ -190,7 +190,13 @@ def transformed(
         ):
             is_label = target.values.dtype != float
             transformer.set_params(target_type="multiclass" if is_label else "continuous")
-        step = fitted(transformer, column, target)
+        try:
+            step = fitted(transformer, column, target)
+        except ValueError as error:
+            raise SettingError(
+                f"The transform of {name!r} cannot be fitted: {error} With an exposure or offset, "
+                "it is given a rate in place of classes or counts. 'target' takes any of them."
+            ) from error
         if needs_target(transformer):
             how = f"the encoding of {name!r}"
         elif (blind := _fitted_blind(transformer, step, column)) is not None:
@@ -204,6 +210,11 @@ def transformed(
 
 def _check_takes_levels(table: Table, name: Name, transformer: Any) -> None:
     """scikit-learn's other transformers take numbers; the user's own may take anything."""
+    if isinstance(transformer, preprocessing.FunctionTransformer) and table.is_numeric(name):
+        raise SettingError(
+            f"Column {name!r} is in categorical, but its transform is a function of numbers. Take "
+            "it out of categorical, or out of transforms."
+        )
     is_scikit_learns = type(transformer).__module__.startswith("sklearn.")
     if is_scikit_learns and not _encodes_levels(transformer) and not table.is_numeric(name):
         raise SettingError(
@@ -217,10 +228,10 @@ def _fitted_blind(transformer: Any, informed: Any, column: pd.DataFrame) -> Any:
     """A fit that was never given the target, if it is the same as the ``informed`` one."""
     try:
         blind = clone(transformer).fit(column, object())  # unlike None, never taken for "no target"
-        outputs = [_dense(each.transform(column)) for each in (blind, informed)]
+        output, expected = (_dense(each.transform(column)) for each in (blind, informed))
     except Exception:  # the user's own step, trying to use the target
         return None
-    return blind if np.array_equal(*outputs, equal_nan=True) else None
+    return blind if np.array_equal(output, expected, equal_nan=True) else None
 
 
 def _cross_fitted(transformer: Any, column: pd.DataFrame, target: Outcome, basis: Basis) -> Array:

@@ -21,7 +21,7 @@ from glmwidgets.fitting.limits import MAX_CLASSES
 
 _LISTS = ("categorical", "interactions")
 _DICTS = ("reference", "transforms")
-_FLEETING = (Iterator, MappingView)  # which cannot be read twice, or cannot be cloned
+_FLEETING: Any = (Iterator, MappingView)  # which cannot be read twice, or cannot be cloned
 
 
 def _lasting(value: Any) -> Any:
@@ -47,8 +47,8 @@ class TableEstimator(BaseEstimator):
 
     def __copy__(self) -> Self:
         """The model as it is now, whatever is done to this one's fit or keywords later."""
-        twin = type(self).__new__(type(self))
-        vars(twin).update(vars(self))  # a new fit replaces these, and changes none
+        twin: Any = object.__new__(type(self))
+        twin.__dict__.update(vars(self))  # a new fit replaces these, and changes none
         for name in vars(self).keys() & {*_LISTS, *_DICTS}:
             setattr(twin, name, deepcopy(getattr(self, name)))
         return twin
@@ -58,7 +58,8 @@ class TableEstimator(BaseEstimator):
         """The column that held the weights in `fit`, if one did."""
         used = {*self.features_, *self._offset_columns()}
         spare = [name for name in self.columns_ if name not in used]
-        return spare[0] if self.weighted_ and spare else None
+        weighted = vars(self).get("weighted_", True)  # an older pickle does not say
+        return spare[0] if weighted and len(spare) == 1 else None
 
     def _offset_columns(self) -> list[Name]:
         return []

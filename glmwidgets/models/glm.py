@@ -99,12 +99,13 @@ class GLM(TableEstimator):
         offset = Offset(self.exposure, self.offset)
         split, features = self._training_rows(split, [*reserved, *offset.columns])
         target = Target.learn(split, self._family(split), isinstance(self, Classifier))
+        interactions: list[Any] = as_names(self.interactions)
         recipe = Recipe(
             self.scale,
             as_names(self.categorical),
             self.reference or {},
             self.transforms or {},
-            [] if self.interactions is None else as_names(self.interactions),
+            interactions,
             self.fit_intercept,
             offset,
             bool(self.l1_regularization or self.l2_regularization),

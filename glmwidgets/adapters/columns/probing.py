@@ -1,6 +1,7 @@
 """Finding out by experiment which of the user's columns each output of a step depends on."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ def _changed(before: Array, after: Array) -> Any:
     return ~np.isclose(before, after, rtol=0, atol=1e-12 * size, equal_nan=True).all(axis=0)
 
 
-def require_row_by_row(run: Run, table: Table, sources: list[Name], step: str) -> None:
+def require_row_by_row(run: Run, table: Table, sources: Sequence[Name], step: str) -> None:
     """Refuse a step whose result for a row depends on the other rows, or on chance."""
     if depends_on_other_rows(run, table, sources):
         raise UnsupportedModelError(
