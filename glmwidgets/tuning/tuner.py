@@ -35,7 +35,6 @@ class Draft:
     excluded: list[Name]
     model: Any
     chosen: Mapping[Setting, str | None] = field(default_factory=dict)  # by searches
-    searched: bool = False  # whether a search still has a hand in the model
 
 
 def why_untunable(explanation: Explanation) -> str | None:
@@ -85,6 +84,12 @@ class Tuner:
         """Whether the draft has a penalty."""
         return isinstance(self._estimator, GLM)
 
+    @property
+    def search_withholds(self) -> bool:
+        """Whether a search is the reason why the draft has no p-values."""
+        reason = self.model.fit_.inference.withheld if self.is_glm else None
+        return reason is not None and reason.code == "searched"
+
     def explanation(self, sampled: bool = False) -> Explanation:
         """The draft with the original's rows, or a sample of them."""
         train, test = self._samples if sampled else (self.original.train, self.original.test)
@@ -97,7 +102,7 @@ class Tuner:
         """Source that fits the draft again. Its first lines say where the rows come from."""
         train = self.original.train
         by_position = not (self._estimator.named_ and train.table.named)
-        return program(self.model, train, by_position, self.draft.searched)
+        return program(self.model, train, by_position, self.search_withholds)
 
     # Changes
 
@@ -148,10 +153,9 @@ class Tuner:
     def _draft(
         self, settings: Any, excluded: list[Name], model: Any, chosen: Mapping[Setting, Any]
     ) -> Draft:
-        searched = self.is_glm and self._owes_to_search(settings, chosen)
-        if searched:
+        if self.is_glm and self._owes_to_search(settings, chosen):
             model.fit_ = model.fit_.after_search()
-        return Draft(settings, excluded, model, chosen, searched)
+        return Draft(settings, excluded, model, chosen)
 
     def _owes_to_search(self, settings: Any, chosen: Mapping[Setting, Any]) -> bool:
         """A search's choice is undone only by putting the original's value in its place."""

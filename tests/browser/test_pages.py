@@ -63,9 +63,16 @@ def test_tune(open_notebook):
     expect(draft).to_contain_text("0 of 19 coefficients kept")
     assert len(nb.value("fits")) < 15  # of 50 positions: stale ones are skipped, not queued
 
-    draft.get_by_label("Column").select_option("age")
-    expect(draft.get_by_label("as", exact=True)).to_contain_text("log")  # which age allows
-    draft.get_by_label("as", exact=True).select_option("spline")
+    best = nb.value("gw.Tuner(ui.manager.explanation).cross_validation().loss.idxmin()")
+    dot = card(page, "Cross-validated loss").locator(".dot").bounding_box()
+    page.mouse.click(dot["x"] + dot["width"] / 2, dot["y"] + dot["height"] / 2)
+    expect(draft).to_contain_text(f"strength {best:.3g}")
+    expect(card(page, "Cross-validated loss")).to_contain_text(f"at strength {best:.3g}")
+
+    page.get_by_label("Feature", exact=True).select_option("age")
+    expect(draft.get_by_label("Transform")).to_contain_text("log")  # which age allows
+    draft.get_by_label("Transform").select_option("spline")
+    expect(draft.get_by_role("listitem").last).to_have_text("age: none → spline")
     expect(draft).to_contain_text("of 25 coefficients")
     draft.get_by_role("button", name="Run").click()
     expect(card(page, "Search")).to_contain_text("The best became the draft", timeout=30_000)
@@ -84,6 +91,11 @@ def test_tune(open_notebook):
         < 1e-6
     )
 
+    draft.get_by_role("button", name="Reset").click()
+    expect(draft).to_contain_text("Nothing is changed")
+    expect(draft.locator("pre")).to_have_count(0)
+    expect(card(page, "Search")).to_be_hidden()
+
     page.get_by_label("Model").select_option("GBM")
     expect(card(page, "Loss by number of trees")).to_be_visible(timeout=30_000)
     draft.locator(".noUi-handle:visible").first.press("ArrowRight")
@@ -92,6 +104,45 @@ def test_tune(open_notebook):
         assert nb.value("panel.tuner.model.n_estimators") == 25
 
     eventually(refitted)
+
+
+def test_an_experiments_views(open_notebook):
+    nb = open_notebook(
+        """
+import time, glmwidgets as gw
+from glmwidgets.tuning.paths import Refitter
+study = gw.Experiment()
+study.data_loader("Diabetes", silent=True)
+study.data_prepare(silent=True)
+for name in [*"abcdef", "a model with a very long name indeed"]:
+    study.model_train(gw.models.GLMRegressor(), name)
+study.model_diagnose("a", "influence")""",
+        "study.model_compare()",
+    )
+    page = nb.page
+    card(page, "Most influential").locator("rect.bar").first.click()
+    first = nb.value("int(study.explore('a').manager.explanation.influence().sample_id[0])")
+    expect(page.get_by_label("Row", exact=True).first).to_have_value(str(first))
+    expect(page.locator(".gw-contributions")).to_be_visible()
+
+    expect(card(page, "This row as").locator(".gw-key")).to_have_count(7)
+    bars = card(page, "Importance").locator("tbody tr").first.locator("i")
+    widths = bars.evaluate_all("bars => bars.map((bar) => bar.getBoundingClientRect().width)")
+    assert widths == pytest.approx([widths[0]] * 7, abs=1)  # the seven models are the same
+
+    nb.run("fit = Refitter.fit; Refitter.fit = lambda *given: time.sleep(0.5) or fit(*given)")
+    page.get_by_role("button", name="Tune").click()
+    losses = card(page, "Cross-validated loss")
+    losses.get_by_role("button", name="Stop").click()
+    expect(losses).to_contain_text("Stopped; the draft is unchanged")
+    nb.run("Refitter.fit = fit")
+    losses.get_by_role("button", name="Go on").click()
+    losses.get_by_role("button", name="Use best").click()
+    draft = card(page, "Draft of")
+    draft.get_by_label("Keep as").fill("lasso")
+    draft.get_by_role("button", name="Keep").click()
+    nb.run(draft.locator("pre").inner_text())
+    assert nb.value("abs(model.coef_ - study.get_model('lasso').coef_).max()") < 1e-6
 
 
 def test_a_pass_over_partitions_shows_its_progress(open_notebook):

@@ -8,6 +8,7 @@ import ipywidgets
 import numpy as np
 
 from glmwidgets.charts.figures import States
+from glmwidgets.charts.still import Still
 from glmwidgets.charts.text import number
 from glmwidgets.charts.tune import change_phrases
 from glmwidgets.data.table import Name
@@ -68,7 +69,7 @@ class TunePanel(Panel):
 
         self.family = sets(choices.with_family, "Family")
         self.link = sets(choices.with_link, "Link")
-        return [self.family, self.link]
+        return [box("gw-controls", self.family, self.link)]
 
     def _column_controls(self) -> list[Any]:
         # A Dropdown reads None as "nothing chosen", so each choice is wrapped in a tuple.
@@ -80,10 +81,10 @@ class TunePanel(Panel):
         return [self.column, self.transform, self.exclude]
 
     def _search_controls(self) -> list[Any]:
-        self.over = self.on(ipywidgets.Dropdown(description="Search over")).add_class("gw-apart")
+        self.over = self.on(ipywidgets.Dropdown(description="Search over"))
         self.method = self.on(switch(list(_METHODS), "Try every combination, or ten of them"))
         self.run = self.button("Run", "Cross-validate on the training rows", self._run_or_stop)
-        return [self.over, self.method, self.run]
+        return [box("gw-controls", self.over, self.method, self.run).add_class("gw-apart")]
 
     def _size_slider(self, name: str, label: str) -> Any:
         slider = ipywidgets.SelectionSlider(options=[0], description=label, continuous_update=False)
@@ -211,6 +212,13 @@ class TunePanel(Panel):
             **(self._glm_states(bench) if tuner.is_glm else self._tree_states(tuner)),
         }
 
+    def stills(self, selection: Selection) -> list[Still]:
+        bench = self._bench_or_reason(selection)
+        if isinstance(bench, str):
+            return [bench]
+        phrases = change_phrases(bench.tuner.changes()) or ["nothing is changed"]
+        return [f"Draft of {selection.model}: {'; '.join(phrases)}."]
+
     def _column_states(self, selection: Selection, tuner: Tuner) -> States:
         column = _column(selection)
         columns = dict.fromkeys([*tuner.original.features[:_LISTED_COLUMNS], column])
@@ -275,7 +283,7 @@ def _changes_html(tuner: Tuner) -> str:
     html = f"<div>Changed<ul>{items}</ul></div>" if phrases else "<div>Nothing is changed</div>"
     if tuner.is_glm:
         notes = [*tuner.model.fit_.notes]
-        if tuner.draft.searched:
+        if tuner.search_withholds:
             notes.append("A search chose among models, so the draft has no p-values.")
         known = tuner.original.notes
         html += "".join(f"<p>{escape(note)}</p>" for note in notes if note not in known)
