@@ -51,7 +51,7 @@ def _products_without(groups: Any, excluded: Collection[Name]) -> list[Any]:
 
 def spelt_out(estimator: Any) -> dict[Setting, str]:
     """Each setting that is not None, as text that is equal where the values are."""
-    found = {}
+    found: dict[Setting, str] = {}
     for keyword, value in estimator.get_params(deep=False).items():
         if keyword in _BY_COLUMN and isinstance(value, Mapping):
             found |= {Setting(keyword, name): _spelt(entry) for name, entry in value.items()}

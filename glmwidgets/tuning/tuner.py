@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
 
+from glmwidgets.adapters.linear import LinearAdapter
 from glmwidgets.data.split import Split, as_names
 from glmwidgets.data.table import Name, SparseTable
 from glmwidgets.errors import GLMWidgetsError, SettingError, UnavailableError, choose
@@ -126,9 +127,7 @@ class Tuner:
         return pd.DataFrame(rows, columns=["setting", "column", "original", "draft"], dtype=object)
 
     def _with(self, settings: Mapping[str, Any]) -> Any:
-        # An iterator would be used up by the first fit.
-        lasting = {k: list(v) if isinstance(v, Iterator) else v for k, v in settings.items()}
-        return clone(clone(self.draft.settings).set_params(**lasting))
+        return clone(clone(self.draft.settings).set_params(**settings))
 
     def _checked(self, exclude: Sequence[Name]) -> list[Name]:
         excluded = list(dict.fromkeys(as_names(exclude)))
@@ -159,7 +158,7 @@ class Tuner:
 
     def _owes_to_search(self, settings: Any, chosen: Mapping[Setting, Any]) -> bool:
         """A search's choice is undone only by putting the original's value in its place."""
-        if self.original.adapter.fit.inference.circumstances.searched:  # type: ignore[attr-defined]
+        if _won_a_search(self.original):
             return True
         if not chosen:
             return False
@@ -308,6 +307,13 @@ class Tuner:
         chosen = {key: spellings[0].get(key) for key in differing(*spellings)}
         self._commit(self._fitted(rivals[0], self.excluded, {**self.draft.chosen, **chosen}))
         return table
+
+
+def _won_a_search(explanation: Explanation) -> bool:
+    """Whether a GLM came out of a search. One saved by an older release has no record of that."""
+    assert isinstance(explanation.adapter, LinearAdapter)
+    facts = getattr(explanation.adapter.fit.inference, "circumstances", None)
+    return facts is not None and facts.searched
 
 
 def _with_columns(rows: Split, names: list[Name]) -> Split:
