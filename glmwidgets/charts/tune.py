@@ -10,6 +10,7 @@ from glmwidgets.charts.frames import GREY, INK, PALETTE, Axis, Layer, PlotFrame,
 from glmwidgets.charts.text import cell, number, shorten
 
 NAMED, _DRAWN = 5, 60
+_LONGEST_NAME = 40  # characters in the legend, which wraps
 
 
 def _strength_axis(strengths: pd.Index) -> Axis:
@@ -44,7 +45,9 @@ def path_frame(
     axis, ends = _strength_axis(path.index), span(np.r_[lines.ravel(), 0])
     layers = {"others": Layer("line", np.tile(x, (len(lines[named:]), 1)), lines[named:], GREY, 1)}
     layers |= {f"line {at}": Layer("line", x, y, PALETTE[at]) for at, y in enumerate(lines[:named])}
-    legend = dict(zip(shorten(list(path.columns[order[:named]]), 14), PALETTE, strict=False))
+    legend = dict(
+        zip(shorten(list(path.columns[order[:named]]), _LONGEST_NAME), PALETTE, strict=False)
+    )
     layers["now"] = _now(axis, strength)
     return PlotFrame(
         "Coefficient path", note, axis, Axis("Scaled coefficient", *ends), layers, legend=legend
