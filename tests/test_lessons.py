@@ -210,3 +210,20 @@ def test_awkward_data_is_drawn_truthfully():
     engel = sm.datasets.engel.load_pandas().data
     with pytest.raises(UnavailableError, match="crosses zero"):
         lessons.glm_parts(engel.income, engel.foodexp).update(link="inverse")
+
+
+def test_an_error_off_the_scale_gets_an_arrow_and_its_number():
+    data = gw.load("Diabetes")
+    lesson = lessons.overfitting(data.bmi, data.progression)
+    assert lesson.caption.subtitle == ""  # each half is drawn whole
+    for size, title, dots, corners in [
+        (9, "Error", 1, 0),
+        (12, "Error: test 458 ↑ off the scale", 0, 3),
+    ]:
+        frame = lesson.update(size=size).charts[1].frame
+        assert frame.title == title
+        assert [len(frame.layers[name].x) for name in ("test now", "test beyond")] == [
+            dots,
+            corners,
+        ]
+    assert "about 300 dots" in lessons.outliers(data.bmi, data.progression).caption.subtitle

@@ -10,7 +10,7 @@ import ipywidgets
 import numpy as np
 
 from glmwidgets.charts.frames import GRID, INK, MUTED, PAPER, BarFrame, Layer, PlotFrame
-from glmwidgets.charts.layout import GAP, LIFT, BarLayout, Room, bar_layout, plot_layout
+from glmwidgets.charts.layout import GAP, INDENT, LIFT, BarLayout, Room, bar_layout, plot_layout
 from glmwidgets.charts.rulers import LINE, Ruler
 from glmwidgets.data.table import Array
 
@@ -65,10 +65,10 @@ def _axis_states(scale: Any, widget: Any, ruler: Ruler) -> States:
 
 
 def _name_style(layout: BarLayout) -> dict[str, str]:
-    """Names end beside their bars, or start at the chart's edge above them."""
+    """Names end beside their bars, or start above them."""
     if not layout.names_above:
         return {"text-anchor": "end", "translate": "0px"}
-    return {"text-anchor": "start", "translate": f"{GAP + 2 - layout.margin['left']}px {-LIFT}px"}
+    return {"text-anchor": "start", "translate": f"{GAP + INDENT}px {-LIFT}px"}
 
 
 def _slant_style(slant: int) -> dict[str, str]:

@@ -10,16 +10,16 @@ from glmwidgets.charts.text import fitted, is_number, pixels
 # All lengths are in pixels.
 HEIGHT = 253
 GAP = 9  # between a tick's text and the plot, as bqplot has it
-LIFT = 14  # from a bar up to its name, where names are above their bars
+LIFT, INDENT = 14, 3  # a name above its bar: how far up, and how far in from the plot's edge
 _TOP, _BOTTOM, _EDGE = 4, 38, 2
 _SLOT, _TALL_SLOT = 15, 32  # the least height of a row; and with the name above the bar
-_THICKEST_SLOT = 32  # a few bars do not grow to fill the chart
+_THICKEST_SLOT = 42  # a few bars do not grow to fill the chart
 _SHORTEST_BARS, _BARS_SHARE = 60, 0.25  # the width that the bars keep: at least, and of the chart
 _SHORTEST_NAME, _NAME_SHARE = 190, 0.7  # names cut below both of these go above their bars
 _SHORTEST_SIDE, _SIDES_SHARE = 64, 0.35  # what words on the right keep, of the room for all words
 _USUAL_TEXT = "−0.00000"  # room is kept for this, so that the axis stays put between rows
 _NARROW = 260  # a plot no wider has no width to keep in reserve
-_SLANTED_SHARE = 0.3  # of a plot's height, for slanted names
+_SLANTED_SHARE = 0.36  # of a plot's height, for slanted names
 
 
 class Room(NamedTuple):
@@ -77,7 +77,8 @@ def bar_layout(frame: BarFrame, room: Room) -> BarLayout:
     height = max(height, room.height)
 
     if names_above:
-        top, left, names_width = _TOP + LIFT // 2, 2 * GAP, room.width - 2 * _EDGE
+        top, left = _TOP + LIFT // 2, LINE
+        names_width = room.width - left - INDENT
     else:
         least_names_width = min(longest_name, room.width // 3)
         if texts and names_width < least_names_width:
@@ -110,7 +111,8 @@ def plot_layout(frame: PlotFrame, room: Room) -> PlotLayout:
     height, top, right = min(room.height, room.most_height), 2 * _TOP, 12
 
     def upright(bottom: int) -> Ruler:
-        return ruler(frame.y, Extent(height - top - bottom, bottom, top, upright=True))
+        below = bottom - LINE - GAP  # the last line is the other title's
+        return ruler(frame.y, Extent(height - top - bottom, below, top, upright=True))
 
     # Most numbers are no wider than this one, so the margin seldom moves.
     usual = "0.00" if room.width > _NARROW else "0.0"

@@ -9,7 +9,16 @@ from typing import Any
 import numpy as np
 
 from glmwidgets.charts.frames import GREY, GRID, INK, MUTED, PAPER, BarFrame, Layer, PlotFrame
-from glmwidgets.charts.layout import GAP, HEIGHT, LIFT, BarLayout, Room, bar_layout, plot_layout
+from glmwidgets.charts.layout import (
+    GAP,
+    HEIGHT,
+    INDENT,
+    LIFT,
+    BarLayout,
+    Room,
+    bar_layout,
+    plot_layout,
+)
 from glmwidgets.charts.rulers import Ruler
 from glmwidgets.charts.text import fitted, pixels
 
@@ -150,7 +159,7 @@ def _bars(frame: BarFrame, layout: BarLayout, width: int) -> Iterator[str]:
                 x(bar.marker) + np.array([0, 4, 0, -4]), y + np.array([5, 0, -5, 0]), fill=INK
             )
         if layout.names_above:
-            yield _text(layout.labels[at], 2, y - LIFT)
+            yield _text(layout.labels[at], left + INDENT, y - LIFT)
         else:
             yield _text(layout.labels[at], left - GAP, y, "end")
         yield _text(bar.text, right, y, "end", fill=MUTED)

@@ -64,7 +64,7 @@ export function watchChart(el, model, signal) {
   function click(event) {
     const found = pointedAt(event);
     if (found?.row === undefined || found.target.matches("rect.bar")) return;
-    found.row.bar.dispatchEvent(new MouseEvent("click"));
+    found.row.bar.dispatchEvent(new MouseEvent("click", { bubbles: true }));
   }
 
   document.addEventListener("pointermove", hover, { signal });
