@@ -96,6 +96,23 @@ def test_models_trained_on_other_rows_meet_on_the_test_rows():
     assert board.attrs["notes"] == ["Train scores are on each model's own rows"]
 
 
+def test_partitioned_rows_are_ranked_as_rows_in_memory_are():
+    dd = pytest.importorskip("dask.dataframe")
+    data = table("poisson")[["age", "score", "y"]]
+
+    def board(frame):
+        model = GLMRegressor(family="poisson")
+        return board_of(
+            **{name: gw.explain(model, frame[[name]], frame.y) for name in ("age", "score")}
+        )
+
+    pd.testing.assert_frame_equal(board(dd.from_pandas(data, 3)), board(data))
+    lazy = dd.from_pandas(data, 3)
+    plain = gw.explain(GLMRegressor(), lazy[["age"]], lazy.y)
+    weighted = gw.explain(GLMRegressor(), lazy[["age"]], lazy.y, sample_weight=lazy.age)
+    assert list(board_of(plain=plain, weighted=weighted)["rank"]) == [1, 1]
+
+
 def test_a_classifier_meets_a_regression_of_its_zeros_and_ones():
     data = table("binomial")
     logistic = explained(GLMClassifier(), data)

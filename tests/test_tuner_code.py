@@ -127,6 +127,13 @@ def test_the_code_reads_other_kinds_of_table(holder):
     assert_rebuilds(tuner, {"X": X, "y": y})
 
 
+def test_numpys_exp_does_not_replace_the_experiment():
+    explanation, _, scope = explained("plain", "experiment", "none")
+    tuner = gw.Tuner(explanation)
+    tuner.change(transforms={"years": FunctionTransformer(np.exp)})
+    assert_rebuilds(tuner, scope)
+
+
 @pytest.mark.parametrize(
     "value",
     [

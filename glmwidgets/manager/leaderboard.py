@@ -92,10 +92,13 @@ def _has_test(model: Explanation) -> bool:
 
 def _shared_positions(splits: list[Split]) -> list[Array] | None:
     """Where in each split's table the rows of all are; None if there are none, or targets differ."""
-    first = splits[0]
+    first, in_memory = splits[0], all(split.in_memory for split in splits)
+    # Rows in partitions can be neither picked nor weighted anew, so they must be alike already.
+    if not in_memory and not all(np.array_equal(s.weights, first.weights) for s in splits):  # type: ignore[arg-type]
+        return None
     if all(len(s) == len(first) and s.table.index.equals(first.table.index) for s in splits):
         positions = [np.arange(len(first.table))] * len(splits)
-    elif all(split.in_memory for split in splits):
+    elif in_memory:
         unique = all(split.table.index.is_unique for split in splits)
         labels = [split.table.index if unique else _unique_labels(split) for split in splits]
         shared = reduce(lambda kept, own: kept[kept.isin(own)], labels)
@@ -128,11 +131,9 @@ def _comparable(splits: list[Split], name: str) -> tuple[list[Split], list[str]]
     if any(len(at) < len(split.table) for split, at in zip(splits, positions, strict=True)):
         notes.append(f"{name}: the {counted(len(positions[0]), 'row')} that all the models have")
 
-    weights = [split.row_weights[at] for split, at in zip(splits, positions, strict=True)]
     if not all(split.in_memory for split in splits):
-        if not all(np.array_equal(split.weights, splits[0].weights) for split in splits):  # type: ignore[arg-type]
-            notes.append(f"{name} scores use each model's own weights")
         return splits, notes
+    weights = [split.row_weights[at] for split, at in zip(splits, positions, strict=True)]
     given = [own for own, split in zip(weights, splits, strict=True) if split.weights is not None]
     common = given[0] if given else weights[0]
     if not all(_same_values(common, own) for own in given):

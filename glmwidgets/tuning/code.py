@@ -23,7 +23,8 @@ def program(model: Any, train: Split, by_position: bool, searched: bool) -> str:
 
     ``by_position`` says that the user's columns may lack the names that they have here.
     """
-    source, fetcher = Source(), _FETCHERS.get(train)
+    fetcher = _FETCHERS.get(train)
+    source = Source([] if fetcher is None else [fetcher.partition(".")[0]])
     prefix = "" if fetcher is None else "training_rows."
     table = f"{prefix}X"
     has_all_columns = model.columns_ == train.table.names

@@ -4,7 +4,7 @@ import datetime
 import inspect
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -17,11 +17,14 @@ _UFUNC_MODULES = ["numpy", "scipy.special"]  # a ufunc may not know which module
 
 
 class Source:
-    """Writes expressions, and collects the imports that they need. Text is always quoted."""
+    """Writes expressions, and collects the imports that they need. Text is always quoted.
 
-    def __init__(self) -> None:
+    No import takes the name of one of the ``variables``.
+    """
+
+    def __init__(self, variables: Iterable[str] = ()) -> None:
         self.imports: set[str] = set()
-        self._named: dict[str, Any] = {}
+        self._named: dict[str, Any] = dict.fromkeys(variables)
 
     def of(self, value: Any) -> str:
         """An expression that makes ``value`` again."""
@@ -72,7 +75,7 @@ class Source:
         for module in [*parents, *_UFUNC_MODULES]:
             if getattr(sys.modules.get(module), name, None) is not thing:
                 continue
-            if self._named.setdefault(name, thing) is not thing:  # as NumPy's log and math's
+            if self._named.setdefault(name, thing) is not thing:  # as NumPy's exp and the user's
                 self.imports.add(f"import {module}")
                 return f"{module}.{name}"
             if module != "__main__":
