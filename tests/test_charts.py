@@ -67,8 +67,8 @@ def test_no_meaningless_interval_is_drawn(B):
     ex = gw.glm("y ~ x + copy", B.assign(y=[1, 0, 1, 0, 1, 1, 1, 1], copy=B.x), "binomial")
     bars = coefficient_frame(selection(ex)).bars
     assert [(bar.side, bar.interval, bar.value) for bar in bars] == [
-        ("separated", None, 0),
         ("aliased", None, 0),
+        ("no finite estimate", None, 0),
     ]
 
 
@@ -78,8 +78,8 @@ def sentence(ex, feature, **traits):
 
 def test_sentences(B, P, S):
     assert sentence(gw.glm("y ~ x", B, "binomial"), "x") == (
-        "With x higher by 1, the model's odds of y = 1 are multiplied by 9.00 (95% interval 0.367 to "
-        "221). At this row, the probability of y = 1 rises by 0.412 per unit of x."
+        "With x = 1 instead of 0, the model's odds of y = 1 are multiplied by 9.00 (95% interval "
+        "0.367 to 221)."
     )
     counts = gw.glm("count ~ g", P, "poisson", exposure="exposure")
     assert "With g = b instead of a, the model's expected count is multiplied by 3.00" in sentence(

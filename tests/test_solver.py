@@ -9,6 +9,7 @@ import pytest
 import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.exceptions import ConvergenceWarning
 from tables import dummies, mixed, response
 
 import glmwidgets as gw
@@ -129,7 +130,7 @@ def test_quasi_separation_spares_the_other_intervals(link, level, n):
     np.testing.assert_allclose(
         table.query(numeric)[columns], expected.coefficients().query(numeric)[columns], 1e-4
     )
-    assert table.query("name == 'Quito'")["conf_low"].isna().all()
+    assert table.query("note == 'separated'")["name"].tolist() == [level]
 
 
 def test_a_level_with_only_zero_counts_is_separated_but_a_saturated_model_is_not():
@@ -148,7 +149,12 @@ def test_multinomial_separation():
 def test_non_convergence_is_named_and_gives_no_intervals(monkeypatch):
     monkeypatch.setattr(solver, "MAX_ITERATIONS", 1)
     X, eta, random = mixed()
-    ex = gw.explain(GLMClassifier(), X, response("binomial", eta, random))
+    y = response("binomial", eta, random)
+    with pytest.warns(ConvergenceWarning, match="default link, 'logit'"):
+        GLMClassifier(link="probit").fit(X, y)
+    with pytest.warns(ConvergenceWarning, match="did not converge") as caught:
+        ex = gw.explain(GLMClassifier(), X, y)
+    assert "link" not in str(caught[0].message)
     assert "did not converge" in ex.notes[0]
     assert ex.coefficients()["conf_low"].isna().all()
 

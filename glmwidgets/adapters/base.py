@@ -14,6 +14,7 @@ from glmwidgets.errors import UnavailableError
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import Family
 from glmwidgets.fitting.inference import Uncertainty
+from glmwidgets.fitting.undetermined import Separation, Undetermined
 
 
 class Decomposition(ABC):
@@ -25,6 +26,10 @@ class Decomposition(ABC):
     @abstractmethod
     def values(self, table: Table) -> Array:
         """The contributions, rows by terms."""
+
+    def finite(self, table: Table) -> Array:
+        """Which contributions have an estimate, rows by terms. Only separation leaves any without."""
+        return np.ones((len(table), len(self.terms)), bool)
 
     @abstractmethod
     def variances(self, split: Split) -> Iterator["Variances"]:
@@ -160,6 +165,31 @@ class Adapter(ABC):
     def uncertainty(self) -> Uncertainty | None:
         """The covariance of `coef`, if it has a valid one."""
         return None
+
+    @property
+    def information_root(self) -> Array | None:
+        """A root of the inverse of the information, if `coef` maximises a likelihood."""
+        return None
+
+    @property
+    def separation(self) -> Separation | None:
+        """The part of `coef` that has no finite estimate, if any has none."""
+        return None
+
+    @property
+    def aliasing(self) -> Undetermined | None:
+        """The directions of `coef` that move no training row, if there are any."""
+        return None
+
+    def is_separated(self, table: Table) -> Array:
+        """Which rows have a score with no finite estimate."""
+        if self.separation is None:
+            return np.zeros(len(table), bool)
+        return self.separation.undetermined.rows(self.scores_of, table)
+
+    def unseparated(self, split: Split) -> Split | None:
+        """The rows that are not separated, or None if there are none."""
+        return split
 
     def scores_of(self, table: Table, coef: Array) -> Array:
         """The link-scale predictions, without offset, under other values of `coef`."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from glmwidgets.fitting.bases import Levels
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import Family
 from glmwidgets.fitting.inference import Uncertainty
+from glmwidgets.fitting.undetermined import Separation, Undetermined
 from glmwidgets.fitting.validity import Circumstances
 
 
@@ -78,10 +80,10 @@ class ForeignAdapter(DesignAdapter):
             return split
         return split.changed(lambda part: replace(part, y=target(part)))
 
-    def decompose(self, train: Split, output: Array, centered: bool) -> Decomposition:
+    def sum_of(self, coef: Array, train: Split, centered: bool) -> Decomposition:
         if centered:
-            return super().decompose(train, output, centered)
-        return _AsComputed(self.expansion, self.coef @ output, train)
+            return LinearSum(self.design, self.expansion.coef(coef), train, centered)
+        return _AsComputed(self.expansion, coef, train)
 
     def levels(self, feature: Name) -> list[Any] | None:
         return Levels.learn(self.train, feature).levels if feature in self._lookups else None
@@ -100,11 +102,24 @@ class ForeignAdapter(DesignAdapter):
     def uncertainty(self) -> Uncertainty | None:
         return self._refit.uncertainty
 
+    @property
+    def information_root(self) -> Array | None:
+        return self._refit.information_root
+
+    @cached_property  # kept here, since a cluster's workers do not get the refit
+    def separation(self) -> Separation | None:
+        return self._refit.separation
+
+    @property
+    def aliasing(self) -> Undetermined | None:
+        return self._refit.aliasing
+
     def scores_of(self, table: Table, coef: Array) -> Array:
         return self.design.evaluate(table, self.expansion.coef(coef))
 
     def coefficients(self, train: Split, original_scale: bool) -> Coefficients:
-        return readable_coefficients(self.model, self.expansion, train, original_scale)
+        others = self.unseparated(train) or train
+        return readable_coefficients(self.model, self.expansion, train, others, original_scale)
 
     def statistics(self) -> dict[str, Any]:
         return self._refit.statistics()

@@ -7,14 +7,16 @@ import numpy as np
 import pandas as pd
 
 from glmwidgets.adapters.base import Adapter, Coefficients, Decomposition
+from glmwidgets.adapters.separated import NothingFinite, SeparatedSum
 from glmwidgets.adapters.sums import LinearSum
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Edits, Name, Table
-from glmwidgets.errors import UnavailableError
+from glmwidgets.errors import NoRowsError, UnavailableError
 from glmwidgets.fitting.bases import Basis, Levels, Numbers
 from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.fit import Fit
 from glmwidgets.fitting.inference import Uncertainty
+from glmwidgets.fitting.undetermined import Separation, Undetermined
 
 
 def design_notes(design: Design, train: Split, test: Split | None) -> list[str]:
@@ -44,7 +46,32 @@ class DesignAdapter(Adapter):
         )
 
     def decompose(self, train: Split, output: Array, centered: bool) -> Decomposition:
-        return LinearSum(self.design, self.design_coef @ output, train, centered)
+        if self.separation is None:
+            return self.sum_of(self.coef @ output, train, centered)
+        others = None if self.separation.is_total else self.unseparated(train)
+        if others is None:
+            return NothingFinite(self.sum_of(self.coef @ output, train, centered))
+        finite = self.sum_of(self.separation.finite @ output, others, centered)
+        return SeparatedSum(self, finite, output)
+
+    def sum_of(self, coef: Array, train: Split, centered: bool) -> Decomposition:
+        """The terms under some values of the model's own coefficients, for one output."""
+        return LinearSum(self.design, coef, train, centered)
+
+    def unseparated(self, split: Split) -> Split | None:
+        if self.separation is None:
+            return split
+        if self.separation.is_total:
+            return None
+
+        def others() -> Split | None:
+            try:
+                kept = split.where(lambda part: ~self.is_separated(part.table))
+            except NoRowsError:
+                return None
+            return kept if kept.total_weight > 0 else None
+
+        return split.remember(self.separation, others)
 
 
 class LinearAdapter(DesignAdapter):
@@ -94,6 +121,18 @@ class LinearAdapter(DesignAdapter):
     def uncertainty(self) -> Uncertainty | None:
         return self._inference.uncertainty
 
+    @property
+    def information_root(self) -> Array | None:
+        return self._inference.information_root
+
+    @property
+    def separation(self) -> Separation | None:
+        return self.fit.separation
+
+    @property
+    def aliasing(self) -> Undetermined | None:
+        return self.fit.aliasing
+
     def scores_of(self, table: Table, coef: Array) -> Array:
         return self.design.evaluate(table, coef)
 
@@ -114,23 +153,19 @@ class LinearAdapter(DesignAdapter):
         notes = np.where(design.free, "", "reference").astype(object)
         notes[self.fit.aliased] = "aliased"
         shown, per_unit = design.free.copy(), np.zeros(design.width, bool)
-        features: list[tuple[Name, ...]] = [()]
         in_curve = per_unit.copy()
         for block, cells in zip(design.blocks, design.slices, strict=True):
             shown[cells] |= block.is_levels
             per_unit[cells] = block.is_lines
             curved = not block.is_lines and any(f.measured and f.width > 1 for f in block.factors)
             in_curve[cells] = curved
-            columns = tuple(name for factor in block.factors for name in factor.columns)
-            size = cells.stop - cells.start
-            features += [(name,) for name in columns] if block.is_lines else [columns] * size
         rows = pd.DataFrame(
             {
                 "term": pd.Series(design.terms, dtype=object),
                 "name": pd.Series(design.names, dtype=object),
                 "label": design.labels,
                 "note": notes,
-                "features": features,
+                "features": design.sources,
                 "per_unit": per_unit,
                 "in_curve": in_curve,
             }

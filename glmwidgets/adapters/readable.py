@@ -9,12 +9,13 @@ from scipy import sparse
 
 from glmwidgets.adapters.base import Coefficients
 from glmwidgets.adapters.columns.expansion import Expansion, Lookup
+from glmwidgets.data.free_text import is_free_text
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.data.witnesses import witness_rows
 from glmwidgets.fitting.bases import Basis, Encoded, Levels, Numbers
 from glmwidgets.fitting.design import INTERCEPT, joined
-from glmwidgets.fitting.validity import why_invalid
+from glmwidgets.fitting.validity import is_likelihood_fit
 
 if TYPE_CHECKING:
     from glmwidgets.adapters.foreign import ForeignModel
@@ -36,9 +37,12 @@ class _Restated(NamedTuple):
 
 
 def readable_coefficients(
-    model: "ForeignModel", expansion: Expansion, train: Split, original_scale: bool
+    model: "ForeignModel", expansion: Expansion, train: Split, others: Split, original_scale: bool
 ) -> Coefficients:
-    """Slopes for straight lines and a row per level for flags; otherwise the model's own columns."""
+    """Slopes for straight lines and a row per level for flags; otherwise the model's own columns.
+
+    ``others`` are the training rows that are not separated.
+    """
     design, to_design = expansion.design, expansion.to_design
     interacting = {name for term in expansion.terms if len(term) > 1 for name in term}
     restated: list[tuple[slice, _Restated]] = []
@@ -49,8 +53,8 @@ def readable_coefficients(
             if isinstance(basis, Numbers):
                 found = _lines(basis, train, original_scale)
             elif isinstance(basis, Lookup):
-                plain = why_invalid(model.circumstances) is None
-                found = _levels(basis, train, model.has_intercept and plain)
+                plain = is_likelihood_fit(model.circumstances)
+                found = _levels(basis, train, others, model.has_intercept and plain)
             else:
                 found = _straight(basis, train, original_scale)
             restated += [] if found is None else [(cells, found)]
@@ -143,22 +147,27 @@ def _lines(basis: Numbers, train: Split, original_scale: bool) -> _Restated:
     return _Restated(names, names, [""] * count, [True] * count, slopes, zero)
 
 
-def _levels(basis: Lookup, train: Split, needs_reference: bool) -> _Restated | None:
+def _levels(basis: Lookup, train: Split, others: Split, needs_reference: bool) -> _Restated | None:
     """One row per level, if the columns are flags.
 
     Unpenalised flags for every level are determined only up to a constant, so they too are
-    restated against the first level.
+    restated against the first level. A separated reference gives way to the commonest other level.
     """
     name = basis.columns[0]
+    if is_free_text(train, name):
+        return None
     levels = Levels.learn(train, name)
     basis.raw(train.table.take([0] * levels.width, {name: levels.levels}))
     flags = sparse.csr_array(basis.rows[[basis.known[level] for level in levels.levels]])
     if not np.isin(flags.data, [0, 1]).all():
         return None
     is_reference, zero = flags.sum(axis=1) == 0, np.zeros(basis.width)
-    if needs_reference and not is_reference.any():
-        zero = flags[[0]].toarray()[0]
-        flags = flags - sparse.csr_array(np.ones((levels.width, 1))) @ flags[[0]]
+    reference, usable = int(is_reference.argmax()), Levels.learn(others, name)
+    if moves := levels.levels[reference] not in usable.levels:
+        reference = levels.levels.index(usable.levels[usable.shares.argmax()])
+    if needs_reference and (moves or not is_reference.any()):
+        zero = flags[[reference]].toarray()[0]
+        flags = flags - sparse.csr_array(np.ones((levels.width, 1))) @ flags[[reference]]
         is_reference = abs(flags).sum(axis=1) == 0
     notes = ["reference" if reference else "" for reference in is_reference]
     return _Restated(

@@ -14,6 +14,7 @@ from glmwidgets.adapters.reported import Comparison
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import UnavailableError
+from glmwidgets.fitting import notes as wording
 from glmwidgets.fitting.bases import Basis
 from glmwidgets.fitting.design import Block, Design, joined
 from glmwidgets.fitting.fit import Fit, Target, as_problem, fit_glm
@@ -22,12 +23,14 @@ from glmwidgets.fitting.limits import MAX_COEFFICIENTS
 from glmwidgets.fitting.parts import problem_over
 from glmwidgets.fitting.problems import Problem
 from glmwidgets.fitting.solver import Solution
-from glmwidgets.fitting.validity import Circumstances, Reason, why_invalid
+from glmwidgets.fitting.undetermined import Separation, Undetermined
+from glmwidgets.fitting.validity import Circumstances, Reason, is_likelihood_fit, why_invalid
 
 if TYPE_CHECKING:
     from glmwidgets.adapters.foreign import ForeignModel
 
 _CLOSE = 0.01  # in chi-square: no coefficient is then a tenth of a standard error from the optimum
+_STOPPED_EARLY = 1.0  # in deviance: a fit of other rows would be further from the optimum than this
 _MEAN_ROUNDING = 1e-13  # of a fitted mean, relative to the target and the intercept
 _SUM_ROUNDING = 1e-14  # of a deviance, relative to the parts that cancel in it
 
@@ -68,6 +71,7 @@ class Refit:
             blocks.append(Block((_Term(label, parts, [column.name for column in run]),)))
         design = Design(blocks, self.model.has_intercept)
         design.free[1:] = [bool(c.sources) or not design.intercept for c in self.model.columns]
+        design.sources[1:] = [self.expansion.ordered(c.sources) for c in self.model.columns]
         return design
 
     @cached_property
@@ -83,7 +87,7 @@ class Refit:
             problem = as_problem(design, target, part)
             matrix = problem.matrix.rebased(to_design, np.arange(count))
             matrix = replace(matrix, to_design=sparse.eye_array(count, format="csc"))
-            return replace(problem, matrix=matrix.select(free))
+            return replace(problem, matrix=matrix.select(free), source=None)
 
         return problem_over(rows.weighted(), build)
 
@@ -121,7 +125,7 @@ class Refit:
     def _comparison(self) -> Comparison | None:
         """The library's covariance beside ours, if both exist and the fit is not separated."""
         reported, best = self.model.reported, self._best[1]
-        if reported is None or best.uncertainty is None or best.solution.drift is not None:
+        if reported is None or best.uncertainty is None or best.solution.limit is not None:
             return None
         return Comparison(reported, best.uncertainty.root)
 
@@ -141,16 +145,21 @@ class Refit:
         return f"a dispersion fixed at {dispersion:g}"
 
     @cached_property
-    def _circumstances(self) -> Circumstances:
-        """The library's account and, unless that settles it, what a refit shows."""
+    def _account(self) -> Circumstances:
+        """What is known without a refit."""
         y = self.rows.y
-        facts = replace(
+        return replace(
             self.model.circumstances,
             has_target=y is not None,
             too_many_coefficients=self.model.coef.size > MAX_COEFFICIENTS,
             has_all_classes=y is None or len(y.unique()) >= len(self.model.classes or []),
         )
-        if why_invalid(facts):
+
+    @cached_property
+    def _circumstances(self) -> Circumstances:
+        """That account and, unless it settles the matter, what a refit shows."""
+        facts = self._account
+        if not is_likelihood_fit(facts):
             return facts
         best = self._best[1]
         facts = replace(
@@ -162,7 +171,7 @@ class Refit:
         if not self._assumes:
             return facts
         if self._comparison is None:
-            return replace(facts, own_covariance_separated=best.solution.drift is not None)
+            return replace(facts, own_covariance_separated=best.solution.limit is not None)
         return replace(
             facts,
             own_covariance_imprecise=self._comparison.is_imprecise,
@@ -206,11 +215,13 @@ class Refit:
     @cached_property
     def notes(self) -> list[str]:
         """Why there are no intervals, or what to know about them."""
+        notes = []
+        if not self.withheld or self.separation is not None:
+            fit, inference = self._best
+            facts, limit = inference.circumstances, inference.solution.limit
+            notes = wording.on_fit(self._names, fit.family, facts, self.separation, limit)
         if self.withheld:
-            fitted = "_best" in self.__dict__ and self._best[1].solution.drift is not None
-            return [*(self._best[0].notes[-1:] if fitted else []), self.withheld.note]
-        fit, inference = self._best
-        notes = [note for note in fit.notes if not note.startswith("Aliased")]
+            return [*notes, self.withheld.note]
         if self._unusual and inference.uncertainty is not None:
             return [f"Standard errors are the result's own, with {self._unusual}.", *notes]
         return notes + inference.notes
@@ -237,29 +248,38 @@ class Refit:
 
     @cached_property
     def uncertainty(self) -> Uncertainty | None:
-        """The covariance of the model's coefficients, with the directions that have none."""
+        """The covariance of the model's coefficients."""
         if self.withheld or (ours := self._best[1].uncertainty) is None:
             return None
-        result = self._ours_or_theirs(ours)
-        aliased = np.flatnonzero(self._best[0].aliased)
-        if len(aliased) == 0:
-            return result
-        # Redundant columns can trade coefficients freely; only what that leaves alone has an error.
-        gram, positions = self._problem.gram(), self._problem.matrix.positions
-        lost, size = (
-            np.isin(positions, aliased),
-            np.sqrt(np.where(np.diag(gram) > 0, np.diag(gram), 1)),
-        )
-        unit, free = gram / size / size[:, None], np.zeros((len(self.model.coef), len(aliased)))
-        free[positions[lost]] = np.eye(len(aliased))
-        free[positions[~lost]] = -np.linalg.lstsq(unit[~lost][:, ~lost], unit[~lost][:, lost])[0]
-        free[positions] /= size[:, None]
-        classes = self.model.coef.shape[1]
-        free = np.einsum("pr,kl->pkrl", free, np.eye(classes)).reshape(len(free), classes, -1)
-        free *= 1e4 * np.sqrt(self._best[1].spread["dispersion"])
-        if ours.drift is not None:
-            return replace(result, drift=np.concatenate([ours.drift, free], axis=2))
-        return replace(result, drift=free, why="not identified: other columns determine this one")
+        return self._ours_or_theirs(ours)
+
+    @property
+    def _is_our_fit(self) -> bool:
+        """Whether the refit found the model's own coefficients, whatever became of their errors."""
+        facts = self._circumstances
+        return is_likelihood_fit(self._account) and facts.converged and facts.is_maximum
+
+    @property
+    def information_root(self) -> Array | None:
+        """The refit's, which does not depend on the library's covariance."""
+        return self._best[1].information_root if self._is_our_fit else None
+
+    @property
+    def aliasing(self) -> Undetermined | None:
+        """The directions in which redundant columns can trade coefficients freely."""
+        return self._best[0].aliasing if self._is_our_fit else None
+
+    @cached_property
+    def separation(self) -> Separation | None:
+        """The part of the model's coefficients that is only where its solver stopped."""
+        if not (self.model.family.can_separate and is_likelihood_fit(self._account)):
+            return None
+        best = self._best[1]
+        if best.solution.limit is None:
+            return None
+        with np.errstate(all="ignore"):
+            gap = self._problem.evaluate(self._own_coef)[0] - best.statistics["deviance"]
+        return best.separation_of(self.model.coef) if gap < _STOPPED_EARLY else None
 
     def statistics(self) -> dict[str, Any]:
         """The deviances of the model's own coefficients on these rows."""

@@ -8,6 +8,8 @@ from glmwidgets.charts.frames import GREY, INK, ORANGE, Axis, Layer, PlotFrame, 
 from glmwidgets.charts.text import capital, cell, level, shorten
 from glmwidgets.data.table import Array
 from glmwidgets.explanation.features import Feature
+from glmwidgets.explanation.local import NO_ESTIMATE
+from glmwidgets.explanation.whatif import Curve
 from glmwidgets.manager import Selection
 
 _MAX_LEVELS = 24
@@ -16,12 +18,18 @@ _MAX_LEVELS = 24
 def clickable_values(selection: Selection) -> list[Any]:
     """The what-if value that each of the frame's targets stands for."""
     feature = selection.explanation.feature(selection.shown_feature)
-    if feature.levels is None:
+    if feature.levels is None and not feature.is_flag:
         return feature.grid
-    return [feature.levels[at] for at in _shown_levels(feature, selection.curve[0].current)]
+    curve = selection.curve[0]
+    return [curve.values[at] for at in _shown_levels(feature, curve)]
 
 
-def _shown_levels(feature: Feature, current: int | None) -> list[int]:
+def _shown_levels(feature: Feature, curve: Curve) -> list[int]:
+    current = curve.current
+    if feature.is_flag:
+        return list(range(len(curve.values)))
+    if feature.is_free_text:  # other rows' text is never listed
+        return [] if current is None else [current]
     shares = feature.distribution[1]
     common = np.argsort(-(shares + (np.arange(len(shares)) == current)), kind="stable")
     return sorted(common[:_MAX_LEVELS].tolist())
@@ -33,6 +41,8 @@ def effect_frame(selection: Selection, on_link: bool = False, whose: str = "This
     feature, output = explanation.feature(selection.shown_feature), explanation.output
     curve, slopes = selection.curve
     y, band = (curve.link, curve.link_band) if on_link else (curve.prediction, curve.band)
+    separated = curve.link_separated if on_link else curve.separated
+    y = np.where(separated, np.nan, y)
     layers = {
         "data": Layer("area", color=GREY, opacity=0.35, floor=True),
         "band": Layer("area", opacity=0.18),
@@ -47,7 +57,7 @@ def effect_frame(selection: Selection, on_link: bool = False, whose: str = "This
 
     edges, heights = feature.distribution
     current, subtitle = curve.current, f"{whose}, all else held fixed"
-    if feature.levels is None:
+    if feature.levels is None and not feature.is_flag:
         x, targets = np.array(curve.values, float), feature.grid
         margin = 0.02 * (x[-1] - x[0]) or max(0.5, 1e-6 * abs(x[0]))
         x_axis = Axis(str(feature.name), x[0] - margin, x[-1] + margin)
@@ -61,29 +71,32 @@ def effect_frame(selection: Selection, on_link: bool = False, whose: str = "This
             reach = np.array([-0.14, 0.14]) * (x[-1] - x[0])
             draw("tangent", x[current] + reach, y[current] + slope * reach)
     else:
-        shown = _shown_levels(feature, current)
+        shown, title = _shown_levels(feature, curve), str(feature.name)
+        if feature.is_flag:
+            heights = np.array([{0: heights[0], 1: heights[1]}.get(v, 0) for v in curve.values])
+        elif feature.is_free_text:
+            title += " (free text)"
+        elif len(shown) < len(curve.values):
+            title += f" (the {len(shown)} commonest)"
         current = None if current is None else shown.index(current)
-        x, y, band, heights = (
-            np.arange(len(shown), dtype=float),
-            y[shown],
-            band[shown],
-            heights[shown],
-        )
+        x, y, band = np.arange(len(shown), dtype=float), y[shown], band[shown]
+        heights, separated = heights[shown], separated[shown]
         targets, edges = x.tolist(), np.arange(len(shown) + 1) - 0.5
-        labels = shorten([level(feature.levels[at]) for at in shown], 16)
-        title = f"{feature.name}" + f" (the {len(shown)} commonest)" * (
-            len(shown) < len(feature.levels)
-        )
-        x_axis = Axis(title, -0.5, len(shown) - 0.5, dict(zip(targets, labels, strict=True)))
+        labels = shorten([level(curve.values[at]) for at in shown], 16)
+        ticks = dict(zip(targets, labels, strict=True))
+        x_axis = Axis(title, -0.5, max(len(shown), 1) - 0.5, ticks)
         known = np.isfinite(band).all(axis=1)
         draw("curve", np.c_[x, x][known], band[known])
         draw("levels", x, y)
-    gap = 0 if feature.levels is None else 0.15
-    draw("data", *outline(edges, 0.1 * heights / (heights.max() or 1), gap))
+    gap = 0.15 if feature.levels is not None or feature.is_flag else 0
+    draw("data", *outline(edges, 0.1 * heights / (heights.max(initial=0) or 1), gap))
     if current is not None:
         draw("row", x[[current]], y[[current]])
 
-    subtitle += " · 95% interval" * bool(np.isfinite(band).any())
+    if separated.any():
+        subtitle += f" · blank: {NO_ESTIMATE}"
+    elif np.isfinite(band).any():
+        subtitle += " · 95% interval"
     low, high = span(np.r_[y, np.clip(band.ravel(), *_reasonable(y))], 0.04)
     low -= 0.1 * (high - low)  # room for the distribution
     if not on_link and explanation.classes and explanation.adapter.family.link_name != "identity":

@@ -10,6 +10,7 @@ from glmwidgets.charts.text import capital, number, percent, ratio
 from glmwidgets.data.table import Array
 from glmwidgets.errors import counted
 from glmwidgets.explanation import Explanation
+from glmwidgets.explanation.local import NO_ESTIMATE
 from glmwidgets.fitting.design import joined
 from glmwidgets.manager import Selection
 
@@ -19,6 +20,14 @@ MAX_LEVELS = 24
 def importance_frame(selection: Selection) -> BarFrame:
     """Each term's share of the variance of the contributions."""
     ranking, k, picked = selection.ranking, selection.top_k, selection.feature
+    if ranking.is_separated:
+        terms = [(str(joined(list(term))), term[0]) for term in ranking.terms[:k]]
+        bars = [
+            Bar(name, 0, NO_ESTIMATE, f"{name}: {NO_ESTIMATE}", GREY, feature=first)
+            for name, first in terms
+        ]
+        axis = Axis("Share of variance", 0, 1, format="~%")
+        return BarFrame("Importance", "Every row is separated", bars, axis)
     bars = []
     for term, share in zip(ranking.terms[:k], ranking.shares[:k], strict=True):
         label, faded = str(joined(list(term))), picked is not None and picked not in term
@@ -38,6 +47,8 @@ def importance_frame(selection: Selection) -> BarFrame:
             f"Working: {ranking.rows:,} of {ranking.planned:,} sampled rows",
             bars if ranking.rows > 4 else [],
         )
+    elif selection.explanation.adapter.separation is not None:
+        subtitle += ", without the separated ones" if ranking.rows < selection.n_rows else ""
     elif ranking.rows < selection.n_rows:
         subtitle = f"Over a sample of {counted(ranking.rows, f'{name}row')}"
     high = min(1, round_up(max([bar.value for bar in bars], default=0)))
@@ -64,6 +75,17 @@ def numeric_rows(explanation: Explanation, table: pd.DataFrame) -> Array:
     return numeric if numeric.any() else ~numeric
 
 
+def free_text_rows(explanation: Explanation, table: pd.DataFrame) -> Array:
+    """Which coefficients are made from free text, and so are named after pieces of it."""
+    table_of_rows = explanation.train.table
+    texts = {
+        name
+        for name in explanation.features
+        if not table_of_rows.is_numeric(name) and explanation.feature(name).is_free_text
+    }
+    return np.array([not texts.isdisjoint(names) for names in table["features"]], bool)
+
+
 def coefficient_frame(selection: Selection, numeric_only: bool = False) -> BarFrame:
     """The largest coefficients, or those of the picked feature if it has several.
 
@@ -73,29 +95,27 @@ def coefficient_frame(selection: Selection, numeric_only: bool = False) -> BarFr
     lengths = class_coefficients(explanation, False)
     numbers = class_coefficients(explanation, selection.original_scale)
     own = np.array([picked in features for features in lengths["features"]], bool)
-    size = lengths["estimate"].abs().fillna(0).to_numpy()
+    is_separated = (lengths["note"] == "separated").to_numpy()
+    size = np.where(is_separated, -1, lengths["estimate"].abs().fillna(0))
     is_reference = (lengths["note"] == "reference").to_numpy()
     focused, curves_left_out = own.sum() > 1, False
     if focused:
         rows = np.flatnonzero(own)
-        total, rows = (
-            len(rows),
-            np.sort(
-                rows[
-                    np.argsort(-(size + np.where(is_reference, np.inf, 0))[rows], kind="stable")[
-                        :MAX_LEVELS
-                    ]
-                ]
-            ),
-        )
+        order = np.argsort(-np.where(is_reference, np.inf, size)[rows], kind="stable")
+        total, rows = len(rows), np.sort(rows[order[:MAX_LEVELS]])
+        largest = len(rows)
     else:
-        wanted = ~is_reference & (numeric_rows(explanation, lengths) if numeric_only else True)
+        wanted = ~is_reference & ~free_text_rows(explanation, lengths)
+        if numeric_only:
+            wanted &= numeric_rows(explanation, lengths)
         readable = wanted & ~lengths["in_curve"].to_numpy()
         curves_left_out = readable.any() and readable.sum() < wanted.sum()
         wanted = readable if curves_left_out else wanted
         ranked = np.flatnonzero(wanted)[np.argsort(-size[wanted], kind="stable")]
         total, rows = len(ranked), ranked[: selection.top_k]
+        largest = len(rows)
         rows = np.r_[rows, np.setdiff1d(np.flatnonzero(own), rows)]
+    rows = rows[np.argsort(is_separated[rows], kind="stable")]
 
     ratio_name = explanation.output.ratio_name
     bars = [
@@ -123,7 +143,7 @@ def coefficient_frame(selection: Selection, numeric_only: bool = False) -> BarFr
     if output.is_multiclass and output.position == 0:
         quantity, parts = "log-odds", [f"{output.label} is the reference class; pick another"]
     title = f"Coefficients of {picked}" if focused else "Coefficients"
-    title += f" (largest {len(rows)} of {total:,})" if len(rows) < total else ""
+    title += f" (largest {largest} of {total:,})" if len(rows) < total else ""
     ends = [0, *(end for bar in bars for end in (bar.value, *(bar.interval or ())))]
     axis = Axis(
         capital(quantity, output.target) + ("" if levels_only else f", per {unit}"),
@@ -152,7 +172,8 @@ def _coefficient_bar(
         )
     value = length["estimate"]
     if note in ("reference", "aliased", "separated"):
-        side, tip, value = note, f"{shown['label']}: {note}", 0.0
+        side = NO_ESTIMATE if note == "separated" else note
+        tip, value = f"{shown['label']}: {side}", 0.0
     elif note:
         tip += f"\n{note}"
     label = str(shown["name"] if focused and len(shown["features"]) == 1 else shown["label"])

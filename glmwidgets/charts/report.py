@@ -14,7 +14,7 @@ from glmwidgets.charts import compare, diagnose
 from glmwidgets.charts.effect import effect_frame
 from glmwidgets.charts.frames import TableFrame
 from glmwidgets.charts.inside import follows_row, model_frame
-from glmwidgets.charts.model import importance_frame
+from glmwidgets.charts.model import free_text_rows, importance_frame
 from glmwidgets.charts.row import contribution_frame
 from glmwidgets.charts.sentence import Shape, effect_sentence, model_sentence, row_sentence
 from glmwidgets.charts.still import Still, still_html
@@ -22,6 +22,7 @@ from glmwidgets.charts.text import p_value
 from glmwidgets.data.table import Name, SparseTable
 from glmwidgets.errors import DataError, SettingError, UnavailableError, choose
 from glmwidgets.explanation import Explanation
+from glmwidgets.explanation.local import NO_ESTIMATE
 from glmwidgets.manager import Selection
 from glmwidgets.manager.rules import changed
 
@@ -44,7 +45,7 @@ def write_report(
     rows, explanation = _chosen(selection, samples), selection.explanation
     explanation.ranking(selection.use_test)
     whole = replace(selection, feature=None)
-    about: list[Still] = [model_sentence(explanation), *explanation.notes]
+    about: list[Still] = [model_sentence(explanation), *_notes(explanation)]
     sections = {
         "The fit": [about + _summary(whole)],
         "What the model learned": [_learned(whole)],
@@ -74,6 +75,17 @@ def _chosen(selection: Selection, samples: Iterable[Any] | None) -> list[Selecti
     return [changed(selection, each) for each in wanted]
 
 
+def _notes(explanation: Explanation) -> list[str]:
+    """The notes, without any that quotes a row's free text."""
+    quoted = set()
+    for name in explanation.features:
+        if explanation.train.table.is_numeric(name) or not explanation.feature(name).is_free_text:
+            continue
+        for split in filter(None, [explanation.train, explanation.test]):
+            quoted |= {repr(text)[1:] for text in split.table.codes(name).levels}
+    return [note for note in explanation.notes if not any(text in note for text in quoted)]
+
+
 def _where_there(selection: Selection, *draws: Callable[[Selection], Still]) -> list[Still]:
     """The frames that this model and data have."""
     frames = []
@@ -98,6 +110,9 @@ def _learned(selection: Selection) -> list[Still]:
 def _coefficient_table(selection: Selection) -> TableFrame:
     explanation = selection.explanation
     table = explanation.labelled_coefficients(selection.original_scale)
+    table = table[~free_text_rows(explanation, table)]
+    table = table.sort_values("note", key=lambda notes: notes == "separated", kind="stable")
+    table = table.assign(note=table["note"].replace("separated", NO_ESTIMATE))
     headings = {
         "class": "class", "label": "", "estimate": "estimate", "std_error": "standard error",
         "conf_low": "95% from", "conf_high": "to", "p_value": "p",
@@ -123,10 +138,10 @@ def _typical_values(explanation: Explanation) -> dict[Name, Any]:
     for name in explanation.features + explanation.adapter.offset.columns:
         feature = explanation.feature(name)
         if feature.levels is None:
-            at = np.abs(np.array(feature.grid) - feature.moments[0]).argmin()
+            at = np.abs(np.array(feature.sweep) - feature.moments[0]).argmin()
         else:
             at = feature.distribution[1].argmax()
-        values[name] = feature.grid[at]
+        values[name] = feature.sweep[at]
     return values
 
 
@@ -138,6 +153,9 @@ def _effects(selection: Selection) -> list[list[Still]]:
     )
     typical = replace(selection, sample_id=0, use_test=False, edits=_typical_values(explanation))
     for name in list(names)[: selection.top_k]:
+        if explanation.feature(name).is_free_text:
+            groups.append([f"{name} is free text, so its values are not listed."])
+            continue
         row = replace(typical, feature=name)
         try:
             frame = effect_frame(row, whose="A made-up typical row")

@@ -1,18 +1,22 @@
 """A model, a row and a feature's effect in plain words. They speak of the model's prediction, never of causes."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from glmwidgets.charts.model import class_coefficients
 from glmwidgets.charts.row import predicted
 from glmwidgets.charts.text import cell, level, number, ratio
-from glmwidgets.data.table import Name
+from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import counted
 from glmwidgets.explanation import Explanation
+from glmwidgets.explanation.features import Feature
+from glmwidgets.explanation.local import NO_ESTIMATE
+from glmwidgets.explanation.whatif import change
 from glmwidgets.manager import Selection
+
+_ROUNDING = 1e-9  # as a share of the link total or the prediction
 
 
 def model_sentence(explanation: Explanation) -> str:
@@ -32,6 +36,8 @@ def prediction_asides(selection: Selection) -> list[str]:
     asides = [] if before is None else [f"was {predicted(explanation, before.prediction)}"]
     if np.isfinite(ends).all():
         asides.append("95%: {} to {}".format(*(predicted(explanation, end) for end in ends)))
+    if selection.local.note:
+        asides.append(selection.local.note)
     return asides
 
 
@@ -56,85 +62,142 @@ def row_sentence(selection: Selection) -> str:
 
 @dataclass(frozen=True)
 class Shape:
-    """How a feature enters the model, which is the same for every row."""
+    """How a feature enters a linear model, which is the same for every row."""
 
     partners: list[Name]  # the columns it interacts with
-    rows: list[Any]  # its own rows of the coefficient table
+    references: list[Any]  # its reference level, if it has one
+    is_straight: bool = False
+    in_steps: bool = False
+    _said: dict[Any, str] = field(default_factory=dict)  # for each step that has been asked about
 
     @classmethod
     def of(cls, explanation: Explanation, name: Name) -> "Shape":
-        """Read it from the coefficient table."""
+        """Find it out from the model's terms and predictions."""
         if not explanation.adapter.is_linear:
             return cls([], [])
-        table = class_coefficients(explanation, True)
-        rows = table[[name in features for features in table["features"]]].to_dict("records")
-        partners = dict.fromkeys(
-            other for row in rows for other in row["features"] if other != name
-        )
-        return cls(list(partners), rows)
+        terms, feature = explanation.ranking().terms, explanation.feature(name)
+        partners = [other for term in terms if name in term for other in term if other != name]
+        table = explanation.labelled_coefficients()
+        own = table[(table["note"] == "reference") & table["features"].map((name,).__eq__)]
+        if feature.levels is not None:
+            names = set(own["name"])
+            references = [value for value in feature.levels if level(value) in names]
+            return cls(list(dict.fromkeys(partners)), references)
+        straight = not partners and _is_straight(explanation, feature)
+        return cls(list(dict.fromkeys(partners)), [], straight, in_steps=len(own) > 0)
+
+    def step(self, explanation: Explanation, name: Name, lead: str, start: Any, end: Any) -> str:
+        """What the model's predictions do from one value to another, in a sentence after ``lead``."""
+        if (start, end) not in self._said:
+            self._said[start, end] = _step_sentence(explanation, name, lead, start, end)
+        return self._said[start, end]
+
+
+def _compared(explanation: Explanation) -> tuple[Array, Any]:
+    """The combination of scores that a sentence is about, and the class that it is against, if any."""
+    output, classes = explanation.output, explanation.classes or []
+    if not output.is_multiclass:
+        return output.weights, None
+    own, flags = output.position % len(classes), np.eye(len(classes))
+    other = 1 if own == 0 else 0
+    return flags[own] - flags[other], classes[other]
+
+
+def _is_straight(explanation: Explanation, feature: Feature) -> bool:
+    x = np.array(feature.sweep, float)
+    if feature.is_integer and len(x) == 2:  # nothing lies between them
+        return True
+    swept = explanation.row(0).take([0] * len(x), {feature.name: feature.sweep})
+    link = explanation.adapter.scores(swept) @ _compared(explanation)[0]
+    line = np.interp(x, x[[0, -1]], link[[0, -1]])
+    return bool(np.abs(link - line).max() <= _ROUNDING * np.abs(link).max())
 
 
 def effect_sentence(selection: Selection, shape: Shape) -> str:
     """What the model does with the shown feature, in general and at this row."""
     explanation, name = selection.explanation, selection.shown_feature
     feature, (curve, slopes) = explanation.feature(name), selection.curve
-    output, lines = explanation.output, [row for row in shape.rows if row["per_unit"]]
+    output, is_linear = explanation.output, explanation.adapter.is_linear
     quantity = output.response_name if explanation.classes else f"predicted {output.response_name}"
-    references = [row for row in shape.rows if row["note"] == "reference"]
-    others = [row for row in shape.rows if row["note"] != "reference"]
 
     if shape.partners:
-        text = f"The effect of {name} depends on {' and '.join(map(str, shape.partners[:3]))}"
-        text += (
-            f"{' and others' * (len(shape.partners) > 3)}, so the chart holds for this row only."
-        )
-    elif lines:
-        text = _change(
-            explanation, f"With {name} higher by {cell(feature.step)}", lines[0], feature.step
-        )
-    elif len(references) == 1 and others:
-        own = None if curve.current is None else level(curve.values[curve.current])
-        largest = max(others, key=lambda row: abs(np.nan_to_num(row["estimate"])))
-        row = next((row for row in others if row["name"] == own), largest)
-        text = _change(
-            explanation, f"With {name} = {row['name']} instead of {references[0]['name']}", row, 1
-        )
-    elif feature.levels is not None or not explanation.adapter.is_linear:
-        low, high = number(np.nanmin(curve.prediction)), number(np.nanmax(curve.prediction))
-        change = f"stays at {low}" if low == high else f"runs from {low} to {high}"
-        text = f"For this row, the {quantity} {change} as {name} changes."
-        text += "" if explanation.adapter.is_linear else " Other rows may have other curves."
+        partners = " and ".join(map(str, shape.partners[:3]))
+        partners += " and others" if len(shape.partners) > 3 else ""
+        text = f"The effect of {name} depends on {partners}, so the chart holds for this row only."
+    elif is_linear and feature.levels is None:
+        text = _about_a_number(explanation, feature, shape)
+    elif len(shape.references) == 1 and len(curve.values) > 1 and not feature.is_free_text:
+        (reference,) = shape.references
+        shown = _level_to_compare(selection, curve.values.index(reference))
+        lead = f"With {name} = {level(shown)} instead of {level(reference)}"
+        text = shape.step(explanation, name, lead, reference, shown)
+    elif curve.separated.all():
+        text = f"For this row, the {quantity} has {NO_ESTIMATE} as {name} changes."
     else:
-        text = f"The effect of {name} is curved, so no single number describes it."
+        known = curve.prediction[~curve.separated]
+        low, high = number(np.nanmin(known)), number(np.nanmax(known))
+        reach = f"stays at {low}" if low == high else f"runs from {low} to {high}"
+        text = f"For this row, the {quantity} {reach} as {name} changes."
+        text += "" if is_linear else " Other rows may have other curves."
 
-    straight = bool(lines) and not shape.partners and output.link_name == output.response_name
-    if np.isfinite(slopes[1]) and not straight:
-        change = f"{'rises' if slopes[1] >= 0 else 'falls'} by {number(abs(slopes[1]))}"
-        text += f" At this row, the {quantity} {change} per unit of {name}."
+    already_said = shape.is_straight and output.link_name == output.response_name
+    if already_said or feature.is_flag or not np.isfinite(slopes[1]):
+        return text
+    if abs(slopes[1]) * feature.step > _ROUNDING * abs(selection.local.prediction):
+        way = "rises" if slopes[1] > 0 else "falls"
+        text += (
+            f" At this row, the {quantity} {way} by {number(abs(slopes[1]))} per unit of {name}."
+        )
     return text
 
 
-def _change(explanation: Explanation, lead: str, row: Any, step: float) -> str:
-    """What one coefficient, times ``step``, does on the link."""
-    output = explanation.output
-    if row["note"] in ("aliased", "separated"):
-        return f"{row['label']} is {row['note']}, so the size of its effect cannot be estimated."
-    change, *ends = (step * row[key] for key in ("estimate", "conf_low", "conf_high"))
-    if change == 0:
+def _level_to_compare(selection: Selection, reference: int) -> Any:
+    """The row's own level or, if that is the reference, the one that differs from it most."""
+    curve = selection.curve[0]
+    if curve.current not in (None, reference):
+        return curve.values[curve.current]
+    sizes = np.where(curve.link_separated, -1, np.abs(curve.link - curve.link[reference]))
+    sizes[reference] = -2
+    return curve.values[sizes.argmax()]
+
+
+def _about_a_number(explanation: Explanation, feature: Feature, shape: Shape) -> str:
+    name, (low, high) = feature.name, feature.range
+    if feature.is_flag:
+        return shape.step(explanation, name, f"With {name} = 1 instead of 0", 0, 1)
+    if low == high:
+        return f"{name} has only one value, so the size of its effect cannot be estimated."
+    if shape.is_straight:
+        lead = f"With {name} higher by {cell(feature.step)}"
+        return shape.step(explanation, name, lead, low, low + feature.step)
+    start, end = feature.middle
+    lead = f"With {name} at {cell(end, 8)} instead of {cell(start, 8)}"
+    kind = "comes in steps" if shape.in_steps else "is curved"
+    return f"The effect of {name} {kind}. {shape.step(explanation, name, lead, start, end)}"
+
+
+def _step_sentence(explanation: Explanation, name: Name, lead: str, start: Any, end: Any) -> str:
+    output, (weights, against) = explanation.output, _compared(explanation)
+    found = change(output, weights, explanation.row(0).take([0, 0], {name: [start, end]}))
+    if found.is_separated:
+        return f"{lead}, the effect has {NO_ESTIMATE}, because of separation."
+    if found.is_aliased:
+        return f"{lead}, the effect cannot be estimated, because it is aliased with other columns."
+    if abs(found.size) <= 1e-14 * abs(explanation.baseline()):
         return f"{lead}, the model's prediction does not change."
     if output.ratio_name == "odds ratio":
-        against = f" against {(explanation.classes or [])[0]}" if output.is_multiclass else ""
-        what = f"odds of {output.event}{against} are multiplied by"
+        versus = f" against {against}" if output.is_multiclass else ""
+        what = f"odds of {output.event}{versus} are multiplied by"
     elif output.ratio_name:
-        what = (
-            f"{'' if explanation.classes else 'expected '}{output.response_name} is multiplied by"
-        )
+        expected = "" if explanation.classes else "expected "
+        what = f"{expected}{output.response_name} is multiplied by"
     else:
-        what = f"{output.link_name} {'rises' if change > 0 else 'falls'} by"
+        what = f"{output.link_name} {'rises' if found.size > 0 else 'falls'} by"
         what = f"predicted {what}" if output.link_name == output.response_name else what
     if output.ratio_name:
-        size, low, high = (ratio(math.exp(min(v, 700))) for v in (change, *ends))
+        size, low, high = (ratio(math.exp(min(value, 700))) for value in found[:3])
     else:
-        size, low, high = map(number, (abs(change), *sorted(np.sign(change) * np.array(ends))))
-    interval = f" (95% interval {low} to {high})" if np.isfinite(ends[0]) else ""
+        ends = sorted(np.sign(found.size) * np.array([found.low, found.high]))
+        size, low, high = map(number, (abs(found.size), *ends))
+    interval = f" (95% interval {low} to {high})" if np.isfinite(found.low) else ""
     return f"{lead}, the model's {what} {size}{interval}."

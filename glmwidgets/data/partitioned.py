@@ -51,7 +51,7 @@ class PartitionedSplit(Split):
 
         survey, count = partitions.reduce(survey_one, merge)
         if survey is None:
-            raise DataError(
+            raise NoRowsError(
                 "The data has no rows. Check the filter or the files that it came from."
             )
         table, kept = Table(survey.X), sum(survey.lengths.values())
@@ -119,6 +119,9 @@ class PartitionedSplit(Split):
         return replace(
             self._surveyed(self.partitions, (*self.steps, Split.weighted)), notes=self.notes
         )
+
+    def where(self, wanted: Callable[[Split], Array]) -> Split:
+        return self._surveyed(self.partitions, (*self.steps, lambda part: part.where(wanted)))
 
     def spread(self, name: Name) -> Spread:
         if name not in self.survey.spreads:

@@ -69,6 +69,10 @@ class Split:
         """Only the rows that carry weight."""
         return self if self.weights is None else self.keep(self.weights > 0)
 
+    def where(self, wanted: Callable[["Split"], Array]) -> "Split":
+        """Only the rows that a function of any part of them marks."""
+        return self.keep(wanted(self))
+
     def changed(self, change: Callable[["Split"], "Split"]) -> "Split":
         """The same rows with another target, or fewer columns."""
         return change(self)
@@ -153,6 +157,12 @@ class Split:
             return Moments.merged(found)[1:]
 
         return self.pooled(of)
+
+    def remember(self, key: Any, compute: Callable[[], Any]) -> Any:
+        """``compute()``, kept with these rows."""
+        if key not in self._known:
+            self._known[key] = compute()
+        return self._known[key]
 
     def spread(self, name: Name) -> Spread:
         """The summary of a numeric column."""

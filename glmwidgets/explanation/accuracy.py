@@ -130,7 +130,10 @@ def losses(output: Output, y: Array, scores: Array) -> Array:
 
 def permutation_importance(output: Output, split: Split) -> pd.Series:
     """The rise in mean loss when one column is shuffled, on a seeded sample of rows."""
-    sample, random = split.weighted().sample(_PERMUTED_ROWS), np.random.default_rng(0)
+    adapter, others = output.adapter, output.adapter.unseparated(split.weighted())
+    if others is None:
+        return pd.Series(np.nan, adapter.features)
+    sample, random = others.sample(_PERMUTED_ROWS), np.random.default_rng(0)
     y, table = observed(output, sample), sample.table
     repeats = int(np.clip(_PERMUTED_ROWS // len(y), 1, 20))
     rows = np.tile(np.arange(len(y)), repeats)
@@ -141,7 +144,14 @@ def permutation_importance(output: Output, split: Split) -> pd.Series:
 
     def shuffled(name: Name) -> Array:
         order = np.concatenate([random.permutation(len(y)) for _ in range(repeats)])
-        return output.adapter.rescored(table, scores, rows, {name: table.series(name).take(order)})
+        edits = {name: table.series(name).take(order)}
+        changed = adapter.rescored(table, scores, rows, edits)
+        if adapter.separation is None:
+            return changed
+        # A shuffle can move a row into a separated cell of an interaction; it then stays as it was.
+        return np.where(
+            adapter.is_separated(table.take(rows, edits))[:, None], scores[rows], changed
+        )
 
     before = loss(scores := output.adapter.scores(table))
     return pd.Series({name: loss(shuffled(name)) - before for name in output.adapter.features})

@@ -7,12 +7,13 @@ import pandas as pd
 from scipy import linalg, stats
 
 from glmwidgets.adapters.base import Coefficients
+from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import UnavailableError
 from glmwidgets.explanation.output import Output
-from glmwidgets.fitting.inference import Uncertainty
 
 INTERNAL_COLUMNS = ["label", "features", "per_unit", "in_curve"]
+NOT_IDENTIFIED = "not identified: other columns determine this one"
 
 
 def _contrasts(output: Output, view: Coefficients) -> Callable[[Array], Array]:
@@ -27,6 +28,11 @@ def _contrasts(output: Output, view: Coefficients) -> Callable[[Array], Array]:
     return of
 
 
+def _finite_coef(output: Output) -> Array:
+    separation = output.adapter.separation
+    return output.adapter.coef if separation is None else separation.finite
+
+
 def coefficient_table(output: Output, view: Coefficients) -> pd.DataFrame:
     """Estimates with Wald tests and intervals, and the columns that only charts need."""
     adapter, of = output.adapter, _contrasts(output, view)
@@ -34,14 +40,19 @@ def coefficient_table(output: Output, view: Coefficients) -> pd.DataFrame:
     if output.is_multiclass:
         others = (adapter.classes or [])[1:]
         table = pd.concat([table.assign(**{"class": label}) for label in others], ignore_index=True)
-    estimate = np.where(table["note"] == "aliased", np.nan, of(adapter.coef)) + 0.0
+    separation, aliasing = adapter.separation, adapter.aliasing
+    fitted = ~table["note"].isin(["reference", "aliased"]).to_numpy()
+    if aliasing is not None and adapter.is_foreign:  # it kept the columns that we would drop
+        table.loc[fitted & aliasing.moves(of), "note"] = NOT_IDENTIFIED
+    if separation is not None:
+        table.loc[fitted & separation.undetermined.moves(of), "note"] = "separated"
+    estimate = of(_finite_coef(output)) + 0.0
+    estimate[table["note"].isin(["aliased", "separated"])] = np.nan
     estimate[:1] += output.constant * (table["features"][0] == ())
     errors, df, critical = np.full(len(table), np.nan), np.inf, np.nan
     if (uncertainty := adapter.uncertainty) is not None:
         errors, df, critical = uncertainty.errors(of), uncertainty.df, uncertainty.critical
-        fitted = ~table["note"].isin(["reference", "aliased"])
-        table.loc[fitted & np.isnan(errors), "note"] = uncertainty.why
-        errors[~fitted] = np.nan
+        errors[~fitted | table["note"].isin(["separated", NOT_IDENTIFIED])] = np.nan
     with np.errstate(all="ignore"):
         numbers = {
             "estimate": estimate,
@@ -58,53 +69,87 @@ def coefficient_table(output: Output, view: Coefficients) -> pd.DataFrame:
     return table.assign(**numbers)[[*first, *numbers, "note", *INTERNAL_COLUMNS]]
 
 
-def _term_rows(table: pd.DataFrame) -> dict[Name, Array]:
-    """The rows of each term that have an estimate with a standard error."""
+def _term_rows(table: pd.DataFrame, root: Array) -> dict[Name, Array]:
+    """The rows of each term that a fit without any separated rows would estimate."""
     groups: dict[Name, list[int]] = {}
     for at, (term, features, note) in enumerate(table[["term", "features", "note"]].to_numpy()):
-        if features:
-            groups.setdefault(term, []).extend([] if note in ("reference", "aliased") else [at])
+        if not features:
+            continue
+        own = groups.setdefault(term, [])
+        if note not in ("reference", "aliased") and (note != "separated" or root[at].any()):
+            own.append(at)
     return {term: np.array(rows, int) for term, rows in groups.items()}
-
-
-def _require(output: Output, what: str) -> Uncertainty:
-    if (uncertainty := output.adapter.uncertainty) is None:
-        raise UnavailableError(
-            f"There is no {what} without standard errors, and this model has none. Its notes say why."
-        )
-    if not uncertainty.root.any() and uncertainty.drift is None:
-        raise UnavailableError(f"There is no {what}, because the model fits every row exactly.")
-    return uncertainty
 
 
 def wald_importance(output: Output, view: Coefficients) -> pd.Series:
     """The square root of each term's Wald chi-square: |t| for a single coefficient."""
-    uncertainty, table = _require(output, "importance by t"), coefficient_table(output, view)
-    root, estimate = _contrasts(output, view)(uncertainty.root), table["estimate"].to_numpy()
+    if (uncertainty := output.adapter.uncertainty) is None:
+        raise UnavailableError(
+            "There is no importance by t without standard errors, and this model has none. Its "
+            "notes say why."
+        )
+    if not uncertainty.root.any() and output.adapter.separation is None:
+        raise UnavailableError(
+            "There is no importance by t, because the model fits every row exactly."
+        )
+    table, of = coefficient_table(output, view), _contrasts(output, view)
+    root, estimate, notes = of(uncertainty.root), of(_finite_coef(output)), table["note"].to_numpy()
     sizes = {}
-    for term, rows in _term_rows(table).items():
-        scale = table["std_error"].to_numpy()[rows]
-        if np.isnan(scale).any() or len(rows) == 0:
-            sizes[term] = np.nan if len(rows) else 0.0
+    for term, rows in _term_rows(table, root).items():
+        if len(rows) == 0:
+            sizes[term] = np.nan if "separated" in notes[table["term"] == term] else 0.0
+        elif NOT_IDENTIFIED in notes[rows]:
+            sizes[term] = np.nan
         else:
+            scale = linalg.norm(root[rows], axis=1)
             shortest = linalg.lstsq(root[rows] / scale[:, None], estimate[rows] / scale)[0]
             sizes[term] = linalg.norm(shortest)
     return pd.Series(sizes, dtype=float)
 
 
-def vif_table(output: Output, view: Coefficients) -> pd.DataFrame:
+def _with_intercept(output: Output, root: Array, train: Split) -> Array:
+    """The root for the same columns once each is centred, as an intercept would centre them.
+
+    With a the weighted mean of the rows' ``x @ root``, scaled by the root of their total weight,
+    centring turns the covariance into ``root @ inv(I - a a') @ root.T``.
+    """
+    adapter, family = output.adapter, output.adapter.family
+
+    def sums(part: Split) -> tuple[Array, float]:
+        eta = adapter.scores(part.table)[:, 0]
+        mu = family.mean(eta)
+        weights = part.row_weights * family.working(mu, eta, mu)[1]
+        return weights @ adapter.scores_of(part.table, root)[:, 0], weights.sum()
+
+    total, weight = train.reduce(sums)
+    mean = total / np.sqrt(weight)
+    if (left := 1 - mean @ mean) < 1e-9:
+        raise UnavailableError(
+            "VIF is infinite here, since some columns add up to a constant. Fit the model with an "
+            "intercept, which gives the same predictions."
+        )
+    return root + np.multiply.outer(root @ mean, mean) / (left + np.sqrt(left))
+
+
+def vif_table(output: Output, view: Coefficients, train: Split) -> pd.DataFrame:
     """Generalised variance inflation factors (Fox and Monette, 1992), as car::vif gives them."""
-    uncertainty, table = _require(output, "VIF"), coefficient_table(output, view)
-    if output.is_multiclass or (table["note"] == "separated").any():
-        raise UnavailableError("VIF is not defined for a multinomial or a separated fit.")
-    groups = _term_rows(table)
+    root = output.adapter.information_root
+    if root is None or output.is_multiclass:
+        raise UnavailableError("VIF needs an unpenalised GLM with one linear predictor.")
+    if not root.any():
+        raise UnavailableError("Every row is separated, so there is no VIF.")
+    table = coefficient_table(output, view)
+    if table["features"][0] != ():
+        root = _with_intercept(output, root, train)
+    root = _contrasts(output, view)(root)
+    groups = _term_rows(table, root)
     used = np.concatenate([np.zeros(0, int), *groups.values()])
-    root = _contrasts(output, view)(uncertainty.root)[used]
+    root = root[used]
     # With the correlation matrix R = U'U, a term's GVIF is det(R[t, t]) * det(inv(R)[t, t]).
     sizes = linalg.norm(root, axis=1)
     upper = linalg.qr((root / np.where(sizes, sizes, 1)[:, None]).T, mode="r")[0][: len(used)]
     deficient = len(upper) < len(used) or (np.abs(np.diag(upper)) < 1e-13).any()
-    if deficient or np.isnan(table["std_error"].to_numpy()[used]).any():
+    if deficient or NOT_IDENTIFIED in table["note"].to_numpy()[used]:
         raise UnavailableError(
             "VIF is infinite here, since some coefficients are determined by others, as after PCA "
             "or with redundant columns."

@@ -14,6 +14,9 @@ from glmwidgets.explanation.output import Output
 from glmwidgets.fitting.bases import Levels
 
 _SAMPLE = 20_000
+_OWN_BINS = (
+    1.5  # with up to this many values for each bin asked for, as hours have, each gets its own
+)
 
 
 def _actual(output: Output, split: Split) -> Array:
@@ -43,24 +46,25 @@ def residuals(output: Output, split: Split, scores: Array) -> pd.DataFrame:
 def binned(
     output: Output, split: Split, scores: Array, feature: Feature | None, bins: int
 ) -> pd.DataFrame:
-    """Mean actual and predicted by level, or by bins of about equal size of a feature or the prediction."""
-    prediction, weights, labels = output.mean(scores), split.row_weights, None
-    if feature is not None and feature.levels is not None:
+    """Mean actual and predicted per unit of exposure: by level, or by bins of a feature or the rate."""
+    column = output.adapter.offset.exposure
+    exposure = np.ones(len(split)) if column is None else split.table.numbers(column)
+    rate, weights, labels = output.mean(scores) / exposure, split.row_weights * exposure, None
+    if feature is None:
+        x = rate
+        # In single precision, so that rounding does not part rows that have the same rate.
+        keys = (rate / (np.abs(rate).max() or 1)).astype(np.float32) if column is not None else rate
+        codes = np.searchsorted(_edges(keys, weights, bins), keys)
+    elif feature.levels is None:
+        x = split.table.numbers(feature.name)
+        known = ~np.isnan(x)
+        edges = np.sort(pd.unique(x[known]))[:-1]
+        if len(edges) >= _OWN_BINS * bins:
+            edges = _edges(x[known], weights[known], bins)
+        codes = np.where(known, np.searchsorted(edges, x), len(edges) + 1)
+    else:
         found = Levels.learn(split, feature.name)
         codes, labels = np.minimum(found.positions(split.table), found.width - 1), found.levels
-    else:
-        x = prediction if feature is None else split.table.numbers(feature.name)
-        known = x[~np.isnan(x)]
-        distinct = np.unique(known[:: len(known) // _SAMPLE + 1])
-        few = (
-            feature is not None and len(distinct) <= 1.5 * bins
-        )  # hours and the like keep their own
-        edges = (
-            distinct[:-1]
-            if few or len(known) == 0
-            else np.quantile(known, np.arange(1, bins) / bins)
-        )
-        codes = np.where(np.isnan(x), len(edges) + 1, np.searchsorted(edges, x))
     weight = np.bincount(codes, weights)
     used = np.flatnonzero(weight)
 
@@ -68,10 +72,16 @@ def binned(
         return np.bincount(codes, weights * values)[used] / weight[used]
 
     value = mean(x) if labels is None else pd.Series([labels[at] for at in used], dtype=object)
-    actual, rows = mean(_actual(output, split)), np.bincount(codes)[used]
-    return pd.DataFrame(
-        {"value": value, "actual": actual, "prediction": mean(prediction), "rows": rows}
-    )
+    actual, rows = mean(_actual(output, split) / exposure), np.bincount(codes)[used]
+    return pd.DataFrame({"value": value, "actual": actual, "prediction": mean(rate), "rows": rows})
+
+
+def _edges(values: Array, weights: Array, bins: int) -> Array:
+    """The upper ends of all but the last of some bins of equal weight."""
+    shares = np.arange(1, bins) / bins
+    if np.ptp(weights) == 0:
+        return np.quantile(values, shares)
+    return np.quantile(values, shares, weights=weights, method="inverted_cdf")
 
 
 def roc(output: Output, split: Split, scores: Array) -> pd.DataFrame:
@@ -93,25 +103,26 @@ def influence(output: Output, train: Split, scores: Array) -> pd.DataFrame:
     if not train.in_memory:
         raise needs_memory("Influence")
     adapter, family = output.adapter, output.adapter.family
-    uncertainty = adapter.uncertainty
-    if uncertainty is None or output.is_multiclass or adapter.backward is not None:
-        raise UnavailableError(
-            "Influence needs a GLM with one linear predictor and standard errors."
-        )
-    statistics, y, eta = adapter.statistics(), observed(output, train), scores[:, 0]
-    mu, weights, dispersion = family.mean(eta), train.row_weights, statistics["dispersion"]
+    root = adapter.information_root
+    if root is None or output.is_multiclass or adapter.backward is not None:
+        raise UnavailableError("Influence needs an unpenalised GLM with one linear predictor.")
+    weights = train.row_weights * ~adapter.is_separated(train.table)
+    if not weights.any():
+        raise UnavailableError("Every row is separated, so none has any influence.")
+    y, mu = observed(output, train), family.mean(scores[:, 0])
     variances = [
-        np.square(adapter.scores_of(piece, uncertainty.root)[:, 0]).sum(axis=1)
+        np.square(adapter.scores_of(piece, root)[:, 0]).sum(axis=1)
         for _, piece in train.table.pieces()
     ]
-    leverage = weights * family.working(y, eta, mu)[1] * np.concatenate(variances) / dispersion
-    if not abs(leverage.sum() - statistics["rank"]) < 1e-3 * statistics["rank"]:
-        raise UnavailableError(
-            "Influence needs the rows that the model was fitted on, no separation, and the usual "
-            "covariance."
-        )
-    pearson = weights * (y - mu) ** 2 / family.variance(mu)
-    distance = pearson * leverage / (1 - leverage) ** 2 / dispersion / statistics["rank"]
+    leverage = weights * family.working(y, scores[:, 0], mu)[1] * np.concatenate(variances)
+    leverage, rank = np.where(weights > 0, leverage, 0), root.shape[-1]
+    if not abs(leverage.sum() - rank) < 1e-3 * rank:
+        raise UnavailableError("Influence needs the rows that the model was fitted on.")
+    pearson = np.where(weights > 0, weights * (y - mu) ** 2 / family.variance(mu), 0)
+    dispersion = adapter.statistics()["dispersion"]
+    if family.estimates_dispersion and adapter.separation is not None:
+        dispersion = pearson.sum() / (np.count_nonzero(weights) - rank)
+    distance = pearson * leverage / (1 - leverage) ** 2 / dispersion / rank
     table = pd.DataFrame({"sample_id": range(len(train)), "leverage": leverage})
     table["cooks_distance"] = np.where(leverage < 1 - 1e-9, distance, np.nan)
     return table.sort_values("cooks_distance", ascending=False, ignore_index=True)

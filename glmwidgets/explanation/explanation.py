@@ -14,6 +14,7 @@ from glmwidgets.data.oddities import column_notes
 from glmwidgets.data.table import Array, Edits, Name
 from glmwidgets.errors import SettingError, choose, counted
 from glmwidgets.explanation import accuracy, coefficients, diagnostics, inside, whatif
+from glmwidgets.explanation.counterfactual import counterfactuals
 from glmwidgets.explanation.local import Local
 from glmwidgets.explanation.workings import Workings
 from glmwidgets.fitting.design import joined
@@ -46,7 +47,9 @@ class Explanation(Workings):
         ]
         notes += self.adapter.notes(self.train, self.test)
         notes += column_notes(self.train, self.test, self.features, self.adapter.is_foreign)
-        if self.adapter.is_linear and not self.ranking().shares.any():
+        if self.adapter.is_linear and not (
+            self.ranking().shares.any() or self.ranking().is_separated
+        ):
             notes.append("The model predicts the same for every row, so every importance is zero.")
         notes += [
             f"Column {name!r} is in both the offset and a term; its coefficient leaves the offset out."
@@ -103,7 +106,8 @@ class Explanation(Workings):
         if method == "variance":
             ranking = self.ranking(use_test)
             terms = [joined(list(term)) for term in ranking.terms]
-            table = pd.DataFrame({"term": terms, "importance": ranking.shares})
+            shares = np.nan if ranking.is_separated else ranking.shares
+            table = pd.DataFrame({"term": terms, "importance": shares})
             table.attrs["rows"] = ranking.rows
             return table
         if method == "t":
@@ -139,11 +143,14 @@ class Explanation(Workings):
         curve = whatif.curves(self.output, row, column)[0]
         swept = row.take([0] * len(curve.values), {feature: curve.values})
         local = self.local(sample_id, True, use_test, True, edits)
-        own = local.effects[[feature in term for term in local.terms]].sum()
+        own = [feature in term for term in local.terms]
+        effect = curve.link - local.link + local.effects[own].sum()
+        if curve.link_separated.any():
+            effect[~self._terms(True).finite(swept)[:, own].all(axis=1)] = np.nan
         return pd.DataFrame(
             {
                 "value": pd.Series(curve.values, dtype=object if None in curve.values else None),
-                "effect": curve.link - local.link + own,
+                "effect": effect,
                 "prediction": curve.prediction,
                 "conf_low": curve.band[:, 0],
                 "conf_high": curve.band[:, 1],
@@ -175,9 +182,7 @@ class Explanation(Workings):
                 f"{len(names):,}. Choose some with features=[...]."
             )
         row = self.row(sample_id, use_test, edits)
-        return whatif.counterfactuals(
-            self.output, row, [self.feature(n) for n in names], float(target)
-        )
+        return counterfactuals(self.output, row, [self.feature(n) for n in names], float(target))
 
     # The whole model
 
@@ -220,7 +225,7 @@ class Explanation(Workings):
 
     def vif(self) -> pd.DataFrame:
         """``term, vif, df, adjusted``: the generalised VIF, and its root ``1 / (2 df)``."""
-        return coefficients.vif_table(self.output, self._coefficients(True))
+        return coefficients.vif_table(self.output, self._coefficients(True), self.train)
 
     def residuals(self, use_test: bool = False) -> pd.DataFrame:
         """``sample_id, prediction, actual, residual, deviance_residual`` for every row."""
@@ -230,7 +235,10 @@ class Explanation(Workings):
     def binned(
         self, feature: Name | None = None, use_test: bool = False, bins: int = 20
     ) -> pd.DataFrame:
-        """Mean ``actual`` and ``prediction`` by bins of a feature; with none, the calibration."""
+        """Mean ``actual`` and ``prediction`` by bins of a feature; with none, the calibration.
+
+        With an exposure column, both are per unit of it.
+        """
         column = None if feature is None else self.feature(feature)
         return diagnostics.binned(
             self.output, self.split(use_test).at_hand[0], self.scores(use_test), column, bins

@@ -6,13 +6,20 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from pandas.api import types
 
 from glmwidgets.adapters.base import Adapter
+from glmwidgets.data.free_text import is_free_text
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import SettingError, plain, unknown
 from glmwidgets.fitting.bases import MISSING, Levels
+
+_QUANTILES = 40  # that a curve passes through, where the even grid steps over them
+_MOST_JUMPS = 256  # of a tree model's that a curve shows
+_JUMP_WIDTH = 1e-6  # relative to a threshold: wider than the rounding of the trees' float32
+_QUANTILE_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +77,23 @@ class Feature:
         _, mean, variance = self.train.spread(self.name).present
         return float(mean), float(np.sqrt(variance))
 
+    @cached_property
+    def is_flag(self) -> bool:
+        """Whether this is a numeric column of only 0 and 1, with nothing between them to show."""
+        if self.levels is not None or self.range != (0, 1):
+            return False
+        values = self._present(self.train.held)[0]
+        return bool(((values == 0) | (values == 1)).all())
+
+    @cached_property
+    def is_free_text(self) -> bool:
+        """Whether the column holds text that belongs to single rows, which is never listed."""
+        return self.levels is not None and is_free_text(self.train, self.name)
+
     @property
     def is_integer(self) -> bool:
-        """Whether the column's dtype holds only whole numbers."""
-        return types.is_integer_dtype(self.train.table.dtypes[self.name])
+        """Whether the column can hold only whole numbers."""
+        return self.is_flag or types.is_integer_dtype(self.train.table.dtypes[self.name])
 
     @cached_property
     def step(self) -> float:
@@ -97,6 +117,58 @@ class Feature:
         inner = np.round(inner, max(0, 1 - int(np.floor(np.log10(step)))))
         values = np.unique(np.r_[low, inner[(inner > low) & (inner < high)], high])
         return (values.astype(int) if self.is_integer else values).tolist()
+
+    @cached_property
+    def sweep(self) -> list[Any]:
+        """The values that a curve passes through: the `grid`, and more where the data or jumps are."""
+        if self.levels is not None:
+            return self.levels
+        quantiles = np.unique(self.quantiles(_QUANTILES))
+        cells = np.searchsorted(self.grid, quantiles)
+        crowded = quantiles[np.bincount(cells)[cells] > 2]
+        jumps = self._jumps
+        if 2 * len(jumps) <= _MOST_JUMPS:
+            width = 0.5 if self.is_integer else _JUMP_WIDTH * np.abs(jumps) + 1e-12
+            jumps = np.floor(jumps) + 0.5 if self.is_integer else jumps
+            around = np.r_[jumps - width, jumps + width]
+        else:
+            around = self._between_jumps[:: len(jumps) // _MOST_JUMPS + 1]
+        return self.as_values(np.r_[self.grid, crowded, around])
+
+    @cached_property
+    def middle(self) -> tuple[Any, Any]:
+        """Two round values in the range, near the quartiles unless those are the same."""
+        lower, upper = self.quantiles(2)
+        if lower == upper:
+            return self.grid[0], self.grid[-1]
+        digits = -int(np.floor(np.log10((upper - lower) / 2)))
+        lower, upper = self.as_values(np.round([lower, upper], digits))
+        return lower, upper
+
+    def scan(self, count: int) -> list[Any]:
+        """Values that miss nothing: evenly spaced, evenly through the rows, and between all jumps."""
+        even = np.linspace(*self.range, count)
+        return self.as_values(np.r_[even, self.quantiles(count), self._between_jumps])
+
+    def quantiles(self, count: int) -> Array:
+        """Values of the column that divide its rows evenly."""
+        values = self._present(self.train.at_hand[0])[0]
+        values = np.sort(values[:: (len(values) // _QUANTILE_ROWS) | 1])
+        return values[((np.arange(count) + 0.5) / count * len(values)).astype(int)]
+
+    @cached_property
+    def _jumps(self) -> Array:
+        jumps, (low, high) = self.adapter.thresholds(self.name), self.range
+        return jumps[(jumps >= low) & (jumps <= high)]
+
+    @property
+    def _between_jumps(self) -> Array:
+        return (self._jumps[1:] + self._jumps[:-1]) / 2
+
+    def as_values(self, numbers: Array) -> list[Any]:
+        """Numbers as distinct values that the column could hold within its range, in order."""
+        numbers = np.clip(numbers, *self.range)
+        return np.unique(numbers.round().astype(int) if self.is_integer else numbers).tolist()
 
     @cached_property
     def distribution(self) -> tuple[Array, Array]:
@@ -131,13 +203,13 @@ class Feature:
     def accept(self, value: Any) -> Any:
         """``value`` as this column would hold it, or an error that says what it can be."""
         value = plain(value)
-        missing = value is None or value != value if isinstance(value, Real | None) else False
+        missing = types.is_scalar(value) and bool(pd.isna(value))
         if self.levels is not None:
             for level in self.levels:
-                if (level is None and missing) or level == value:
+                if level is None if missing else level == value:
                     return level
             by_text = {MISSING if level is None else str(level): level for level in self.levels}
-            if str(value) not in by_text:
+            if missing or str(value) not in by_text:
                 raise SettingError(unknown(f"level of {self.name!r}", value, by_text))
             return by_text[str(value)]
         if missing and self.takes_missing:

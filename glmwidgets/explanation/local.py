@@ -10,8 +10,11 @@ import pandas as pd
 
 from glmwidgets.adapters.base import Decomposition
 from glmwidgets.data.table import Array, Name, Table
-from glmwidgets.explanation.output import Output
+from glmwidgets.explanation.output import Doubts, Output
 from glmwidgets.fitting.design import joined
+
+NO_ESTIMATE = "no finite estimate"
+UNDETERMINED = "not determined by the data"
 
 
 class Batch:
@@ -28,6 +31,16 @@ class Batch:
     def intervals(self) -> Array:
         """The predictions' 95% intervals."""
         return self.output.intervals(self.table, self.scores)[1]
+
+    @cached_property
+    def finite(self) -> Array:
+        """Which effects have an estimate."""
+        return self.terms.finite(self.table)
+
+    @cached_property
+    def doubts(self) -> Doubts:
+        """Which predictions the training rows leave open."""
+        return self.output.doubts(self.table, self.scores)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,6 +85,14 @@ class Local:
         return float(low), float(high)
 
     @property
+    def note(self) -> str:
+        """Why the training rows do not determine this prediction; empty if they do."""
+        doubts = self._batch.doubts
+        if doubts.separated[self._row]:
+            return NO_ESTIMATE
+        return UNDETERMINED if doubts.aliased[self._row] else ""
+
+    @property
     def probabilities(self) -> dict[Any, float]:
         """Each class's probability, for a model of more than two."""
         output = self._batch.output
@@ -95,6 +116,11 @@ class Local:
         """Each term's contribution, in the model's order."""
         return self._batch.effects[self._row]
 
+    @property
+    def finite(self) -> Array:
+        """Which `effects` have an estimate. A separated one is only a stand-in that keeps the sum."""
+        return self._batch.finite[self._row]
+
     def values(self, names: list[Name]) -> list[Any]:
         """The row's values, edits included, on the scale asked for."""
         values = self._batch.table.values(names, self._row)
@@ -102,13 +128,16 @@ class Local:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """``term, value, effect``, largest absolute effect first. An interaction's value is a tuple."""
-        order = np.argsort(-np.abs(self.effects), kind="stable")
+        """``term, value, effect``, largest absolute effect first. An interaction's value is a tuple.
+
+        Effects with no finite estimate come last, and the table then has a ``note`` that says so.
+        """
+        order = np.argsort(np.where(self.finite, -np.abs(self.effects), 1), kind="stable")
         terms = [self.terms[at] for at in order]
         names = list(dict.fromkeys(name for term in terms for name in term))
         value = dict(zip(names, self.values(names), strict=True))
         cells = [value[t[0]] if len(t) == 1 else tuple(value[name] for name in t) for t in terms]
-        return pd.DataFrame(
+        table = pd.DataFrame(
             {
                 "term": [joined(list(term)) for term in terms],
                 "value": pd.Series(
@@ -117,9 +146,13 @@ class Local:
                 "effect": self.effects[order],
             }
         )
+        if not self.finite.all():
+            table["note"] = np.where(self.finite[order], "", NO_ESTIMATE)
+        return table
 
     def __repr__(self) -> str:
+        note = f" ({self.note})" if self.note else ""
         return (
-            f"Row {self.label}: prediction {self.prediction:.4g}, actual {self.actual}, baseline "
+            f"Row {self.label}: prediction {self.prediction:.4g}{note}, actual {self.actual}, baseline "
             f"{self.baseline:.4g}, offset {self.offset:.4g}\n{self.table}"
         )

@@ -1,8 +1,9 @@
 """The one number that is explained: the mean response, or one class's probability."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -10,6 +11,7 @@ from scipy import special
 from glmwidgets.adapters.base import Adapter
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import UnavailableError, choose
+from glmwidgets.fitting.undetermined import Undetermined
 
 _LINK_UNITS = {
     "identity": "{}",
@@ -21,6 +23,14 @@ _LINK_UNITS = {
     "inverse_squared": "1 / {}²",
     "sqrt": "square root of {}",
 }
+
+
+class Doubts(NamedTuple):
+    """For each row, whether the training rows leave its numbers open."""
+
+    link_separated: Array  # its link total has no finite estimate
+    separated: Array  # its prediction is only the limit of one that has none
+    aliased: Array  # it would change if another aliased column were dropped, as in an empty cell
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,26 +105,61 @@ class Output:
         offset = self.adapter.offset(table)
         return np.zeros(len(table)) if offset is None else offset * self.weights[0]
 
+    @property
+    def has_doubts(self) -> bool:
+        """Whether the training rows leave any prediction open."""
+        return self.adapter.separation is not None or self.adapter.aliasing is not None
+
+    def doubts(self, table: Table, scores: Array) -> Doubts:
+        """Which rows have numbers that the training rows do not determine."""
+        if not self.has_doubts:
+            return Doubts(*np.zeros((3, len(table)), bool))
+        separation = self.adapter.separation
+        separated = None if separation is None else separation.undetermined
+        link, prediction = self._link_slopes(scores), self._prediction_slopes(scores)
+        return Doubts(
+            self._moved(separated, table, link),
+            self._moved(separated, table, prediction),
+            self._moved(self.adapter.aliasing, table, prediction),
+        )
+
+    def _link_slopes(self, scores: Array) -> Array:
+        return np.broadcast_to(self.weights, scores.shape)
+
+    def _prediction_slopes(self, scores: Array) -> Array:
+        """How each score moves the prediction; with several classes, its log-odds against the rest."""
+        if not self.is_multiclass:
+            return self._link_slopes(scores)
+        own = np.arange(scores.shape[1]) == self.position % scores.shape[1]
+        return own - special.softmax(np.where(own, -np.inf, scores), axis=1)
+
+    def _combined(self, table: Table, slopes: Array) -> Callable[[Array], Array]:
+        """Each row's combination of its scores, as a function of the coefficients."""
+        return lambda coef: np.einsum("nk,nkr->nr", slopes, self.adapter.scores_of(table, coef))
+
+    def _moved(self, directions: Undetermined | None, table: Table, slopes: Array) -> Array:
+        if directions is None:
+            return np.zeros(len(table), bool)
+        return directions.moves(self._combined(table, slopes))
+
     def intervals(self, table: Table, scores: Array) -> tuple[Array, Array]:
         """95% Wald intervals, as rows of (low, high): for the link total, and for the prediction."""
         uncertainty = self.adapter.uncertainty
         if uncertainty is None:
             return np.full((len(table), 2), np.nan), np.full((len(table), 2), np.nan)
+        doubts = self.doubts(table, scores)
 
-        def around(centre: Array, weights: Array) -> Array:
-            def of(root: Array) -> Array:
-                return np.einsum("nk,nkr->nr", weights, self.adapter.scores_of(table, root))
+        def around(centre: Array, slopes: Array, is_open: Array) -> Array:
+            errors = np.where(is_open, np.nan, uncertainty.errors(self._combined(table, slopes)))
+            return centre[:, None] + np.outer(errors, [-1, 1]) * uncertainty.critical
 
-            return (
-                centre[:, None] + np.outer(uncertainty.errors(of), [-1, 1]) * uncertainty.critical
-            )
-
-        link = around(self.link(scores), np.broadcast_to(self.weights, scores.shape))
-        if self.is_multiclass:  # by the delta method, on this class's log-odds against the rest
-            own = np.arange(scores.shape[1]) == self.position % scores.shape[1]
-            rest = np.where(own, -np.inf, scores)
+        link_is_open = doubts.link_separated | doubts.aliased
+        link = around(self.link(scores), self._link_slopes(scores), link_is_open)
+        if self.is_multiclass:  # by the delta method
+            rest = np.delete(scores, self.position, axis=1)
             odds = scores[:, self.position] - special.logsumexp(rest, axis=1)
-            return link, special.expit(around(odds, own - special.softmax(rest, axis=1)))
+            is_open = doubts.separated | doubts.aliased
+            return link, special.expit(around(odds, self._prediction_slopes(scores), is_open))
         ends = self.adapter.means(link.reshape(-1, 1)).reshape(-1, 2)
         if self.adapter.family.link_name in ("inverse", "inverse_squared", "sqrt"):
             ends[link[:, 0] * link[:, 1] <= 0] = np.nan  # the link cannot be undone across zero

@@ -33,6 +33,7 @@ class Ranking(NamedTuple):
     total_variance: float
     rows: int
     planned: int
+    is_separated: bool = False  # whether every row is, so that the shares are only zeros
 
 
 class Workings:
@@ -146,10 +147,13 @@ class Workings:
             except BaseException:  # an interrupted generator would pass for a finished one
                 del self._kept["estimates", use_test]
                 raise
+            separated, values = bool(np.isnan(values).any()), np.nan_to_num(values)
             order, total = np.argsort(-values, kind="stable"), values.sum()
             shares = values[order] / total if total > (1e-14 * terms.baseline) ** 2 else values * 0
             ranked = [terms.terms[at] for at in order]
-            self._kept["ranking", use_test] = Ranking(ranked, shares, float(total), rows, planned)
+            self._kept["ranking", use_test] = Ranking(
+                ranked, shares, float(total), rows, planned, separated
+            )
             return True
 
     def row(self, sample_id: int, use_test: bool = False, edits: Edits | None = None) -> Table:

@@ -6,7 +6,7 @@ Further axes (classes, or the columns of a covariance factor) are carried along.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import combinations, pairwise, product
 from math import prod
@@ -180,6 +180,29 @@ class Design:
     def labels(self) -> list[str]:
         """Each column's name, with its term if the name alone is only a level."""
         return [INTERCEPT, *(label for block in self.blocks for label in block.labels)]
+
+    @cached_property
+    def sources(self) -> list[tuple[Name, ...]]:
+        """The user's columns that each column reads."""
+        found: list[tuple[Name, ...]] = [()]
+        for block in self.blocks:
+            columns = tuple(name for factor in block.factors for name in factor.columns)
+            if block.is_lines:
+                found += [(name,) for name in columns]
+            else:
+                found += [columns] * prod(block.shape)
+        return found
+
+    def with_bases(self, swaps: Mapping[Basis, Basis]) -> "Design":
+        """The same design, with other bases in place of some."""
+        blocks = [
+            Block(
+                tuple(swaps.get(factor, factor) for factor in block.factors),
+                frozenset(swaps.get(factor, factor) for factor in block.full),
+            )
+            for block in self.blocks
+        ]
+        return replace(self, blocks=blocks)
 
     def term_columns(self) -> dict[Name, Array]:
         """The positions of each term's free columns."""

@@ -12,41 +12,72 @@ from scipy import special, stats
 from glmwidgets.data.split import target_name
 from glmwidgets.data.table import Array, Table, as_numbers
 from glmwidgets.errors import DataError, SettingError, choose, listing
+from glmwidgets.fitting import tails
 
 _EPS, _TINY = np.finfo(float).eps, np.finfo(float).tiny
+_LEAST_LOG_MEAN = -230.0  # of 1e-100, whose powers are still finite
 
 
 @dataclass(frozen=True)
 class Link:
-    """``forward`` takes a mean to the link scale; ``slope(eta, mu)`` is d mu / d eta."""
+    """``forward`` takes a mean to the link scale. ``slope(eta, mu)`` is d mu / d eta, and
+    ``bend(eta, mu)`` is the second derivative over the first.
+    """
 
     name: str
     forward: Callable[[Any], Any]
     inverse: Callable[[Any], Any]
     slope: Callable[[Any, Any], Any]
+    bend: Callable[[Any, Any], Any]
 
 
 LINKS = {
     link.name: link
     for link in [
-        Link("identity", lambda mu: mu, lambda eta: eta, lambda eta, mu: np.ones_like(eta)),
-        Link("log", np.log, np.exp, lambda eta, mu: mu),
+        Link(
+            "identity",
+            lambda mu: mu,
+            lambda eta: eta,
+            lambda eta, mu: np.ones_like(eta),
+            lambda eta, mu: 0,
+        ),
+        Link("log", np.log, np.exp, lambda eta, mu: mu, lambda eta, mu: 1),
         Link(
             "logit",
             special.logit,
             lambda eta: 1 / (1 + np.exp(-eta)),
             lambda eta, mu: mu * (1 - mu),
+            lambda eta, mu: 1 - 2 * mu,
         ),
-        Link("probit", special.ndtri, special.ndtr, lambda eta, mu: _normal_density(eta)),
+        Link(
+            "probit",
+            special.ndtri,
+            special.ndtr,
+            lambda eta, mu: _normal_density(eta),
+            lambda eta, mu: -eta,
+        ),
         Link(
             "cloglog",
             lambda mu: np.log(-np.log1p(-mu)),
             lambda eta: -np.expm1(-np.exp(eta)),
             lambda eta, mu: np.exp(eta - np.exp(eta)),
+            lambda eta, mu: 1 - np.exp(np.minimum(eta, 300)),
         ),
-        Link("inverse", lambda mu: 1 / mu, lambda eta: 1 / eta, lambda eta, mu: -(mu**2)),
-        Link("inverse_squared", lambda mu: mu**-2, lambda e: e**-0.5, lambda e, mu: -(mu**3) / 2),
-        Link("sqrt", np.sqrt, np.square, lambda eta, mu: 2 * eta),
+        Link(
+            "inverse",
+            lambda mu: 1 / mu,
+            lambda eta: 1 / eta,
+            lambda eta, mu: -(mu**2),
+            lambda eta, mu: -2 * mu,
+        ),
+        Link(
+            "inverse_squared",
+            lambda mu: mu**-2,
+            lambda eta: eta**-0.5,
+            lambda eta, mu: -(mu**3) / 2,
+            lambda eta, mu: -1.5 * mu**2,
+        ),
+        Link("sqrt", np.sqrt, np.square, lambda eta, mu: 2 * eta, lambda eta, mu: 1 / eta),
     ]
 }
 
@@ -103,7 +134,43 @@ class Family:
         """Whether every value of the linear predictor gives a valid mean."""
         if self.link_name == "log":
             return self.name != "binomial"
-        return self.is_linear or self.link_name in ("logit", "probit", "cloglog")
+        return self.is_linear or self.link_name in tails.LINKS
+
+    @property
+    def has_log_scale(self) -> bool:
+        """Whether the linear predictor has no units, and a mean of 0 is infinitely far along it."""
+        return self.link_name == "log" or self.link_name in tails.LINKS
+
+    @property
+    def is_canonical(self) -> bool:
+        """Whether the observed information is the expected one."""
+        return self.link_name in ("logit", _CANONICAL.get(self.power))
+
+    @property
+    def curvature_decay(self) -> float:
+        """On a log scale, how fast the logarithm of a row's curvature can change with eta."""
+        if self.link_name == "logit":
+            return 2 if self.name == "multinomial" else 1
+        if self.link_name == "log" and self.name != "binomial":
+            return 1 if self.power is None else max(abs(2 - self.power), 1)
+        return 10  # without bound in the far tails, where a row no longer counts
+
+    @property
+    def can_separate(self) -> bool:
+        """Whether the target can sit where the link is infinite."""
+        return self.has_log_scale and (self.power or 0) < 2
+
+    def outcome_sides(self, y: Array) -> Array:
+        """-1 or 1 where a row's fit improves without end as eta falls or rises, and otherwise 0."""
+        at_top = (y >= 1) & (self.link_name in tails.LINKS)
+        return at_top * 1.0 - (y <= 0)
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The linear predictors beyond which the lowest and the highest outcome fit to rounding."""
+        if self.link_name == "log":
+            return max(np.log(_EPS) / min(2 - (self.power or 1), 1), _LEAST_LOG_MEAN), np.inf
+        return self.link.forward(_EPS), self.link.forward(1 - _EPS)
 
     def touches_edge(self, eta: Array) -> bool:
         """Whether a row's mean is at a bound that the link does not keep it from."""
@@ -137,28 +204,55 @@ class Family:
     def mean(self, eta: Array) -> Array:
         """The mean for fitting: NaN where the family cannot have it, and never exactly 0 or 1."""
         mu = self.link.inverse(eta)
-        if self.link_name in ("logit", "probit", "cloglog"):
+        if self.link_name in tails.LINKS:
             return np.clip(mu, _EPS, 1 - _EPS)
         if self.power == 0 and self.link_name != "sqrt":
             return mu
         if self.link_name == "log" and self.name != "binomial":
-            return np.maximum(mu, 1e-100)
+            return np.maximum(mu, np.exp(_LEAST_LOG_MEAN))
         valid = (eta > 0) if self.link_name == "sqrt" else (mu > 0)
         return np.where(valid & (mu < 1) if self.name == "binomial" else valid, mu, np.nan)
 
     def working(self, y: Array, eta: Array, mu: Array) -> tuple[Array, Array]:
         """Each row's score, d loglik / d eta, and its expected information."""
-        canonical = "logit" if self.name == "binomial" else _CANONICAL.get(self.power)
-        if self.link_name == canonical:
+        score, curvature = self._working(y, eta, mu)
+        if self.link_name in tails.LINKS and (far := tails.far_rows(mu)) is not None:
+            score[far], curvature[far] = tails.working(self.link_name, y[far], eta[far])
+        return score, curvature
+
+    def _working(self, y: Array, eta: Array, mu: Array) -> tuple[Array, Array]:
+        if self.is_canonical:
             return y - mu, self.variance(mu)
         if self.link_name == "log" and self.power is not None:  # exp is far cheaper than a power
-            gain = np.exp((1 - self.power) * np.maximum(eta, -230))
+            gain = np.exp((1 - self.power) * np.maximum(eta, _LEAST_LOG_MEAN))
             return (y - mu) * gain, mu * gain
         slope = self.link.slope(eta, mu)
-        if self.link_name in ("probit", "cloglog"):
-            slope = np.maximum(slope, _EPS)  # as the mean is held away from 0 and 1
         gain = slope / self.variance(mu)
         return (y - mu) * gain, slope * gain
+
+    def observed_curvature(self, y: Array, eta: Array, mu: Array) -> Array:
+        """Minus the slope of each row's score, which can be negative."""
+        bend = self.link.bend(eta, mu)
+        if self.link_name in tails.LINKS:
+            return tails.observed_curvature(self.link_name, y, eta, bend)
+        if self.theta is not None:
+            variance_slope = 1 + 2 * mu / self.theta
+        else:
+            variance_slope = (
+                1 - 2 * mu if self.power is None else self.power * mu ** (self.power - 1)
+            )
+        score, expected = self.working(y, eta, mu)
+        slope = self.link.slope(eta, mu)
+        return expected - score * (bend - slope * variance_slope / self.variance(mu))
+
+    def deviances_at(self, y: Array, eta: Array, mu: Array) -> Array:
+        """`deviances`, exact also for the rows whose `mean` is held away from its bound."""
+        result = self.deviances(y, mu)
+        if self.link_name in tails.LINKS and (far := tails.far_rows(mu)) is not None:
+            result[far] = tails.deviances(self.link_name, y[far], eta[far])
+        elif self.link_name == "log" and eta.min() < _LEAST_LOG_MEAN:
+            result += 2 * self.working(y, eta, mu)[0] * np.maximum(_LEAST_LOG_MEAN - eta, 0)
+        return result
 
     def deviances(self, y: Array, mu: Array) -> Array:
         """Each row's deviance."""

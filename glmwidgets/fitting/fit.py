@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -12,14 +12,18 @@ from glmwidgets.data.checks import near_duplicates
 from glmwidgets.data.split import Split, class_codes, classes_of, require_complete, target_name
 from glmwidgets.data.table import Array
 from glmwidgets.errors import DataError, SettingError, listing
+from glmwidgets.fitting import notes as wording
+from glmwidgets.fitting import stored
+from glmwidgets.fitting.bases import Basis, Levels
 from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.families import Family
 from glmwidgets.fitting.inference import Inference
 from glmwidgets.fitting.matrix import as_matrix
 from glmwidgets.fitting.parts import problem_over
 from glmwidgets.fitting.problems import MultinomialProblem, Problem
-from glmwidgets.fitting.routes import MAX_THETA, Strength, fit_huber, fit_problem
+from glmwidgets.fitting.routes import Strength, fit_huber, fit_problem
 from glmwidgets.fitting.solver import Solution
+from glmwidgets.fitting.undetermined import Separation, Undetermined, aliasing
 from glmwidgets.fitting.validity import Circumstances
 
 
@@ -35,11 +39,22 @@ class Fit:
     aliased: Array  # design columns left out, with coefficient 0
     notes: list[str] = field(default_factory=list)
     scale: str | None = None  # how the design's columns are scaled, if comparably
+    separation: Separation | None = None
+    aliasing: Undetermined | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "separation" not in state:
+            lost = vars(self.inference).pop("lost", None)
+            self.separation = stored.separation_from_format_1(self.design, self.coef, lost)
+            self.aliasing = None
 
     def warn(self) -> None:
         """Tell the user at once if the coefficients are not the fit that was asked for."""
-        if not self.inference.circumstances.converged:
-            warnings.warn("The fit did not converge.", ConvergenceWarning, stacklevel=3)
+        facts = self.inference.circumstances
+        if not facts.converged and not facts.on_boundary:
+            message = wording.unconverged(self.family, facts.penalised)
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def after_search(self) -> "Fit":
         """The same fit, without the standard errors that a choice among candidates spoils."""
@@ -94,6 +109,14 @@ class Target:
         return values if self.forward is None else self.forward(values[:, None])[:, 0]
 
 
+class Source(NamedTuple):
+    """What a problem is built from."""
+
+    design: Design  # the one to train on, which differs where a column is cross-fitted
+    target: Target
+    split: Split
+
+
 def as_problem(design: Design, target: Target, split: Split) -> Problem:
     """The solver's view of some rows."""
     family = target.family
@@ -112,7 +135,7 @@ def as_problem(design: Design, target: Target, split: Split) -> Problem:
             return MultinomialProblem(*parts, n_classes=len(target.classes or []))
         return Problem(*parts)
 
-    return problem_over(split, build)
+    return replace(problem_over(split, build), source=Source(design, target, split))
 
 
 def fit_glm(
@@ -123,76 +146,81 @@ def fit_glm(
     huber_threshold: float = 1.35,
     near: Solution | None = None,
 ) -> Fit:
-    """Fit ``problem``, which holds the training rows under ``design``."""
-    if isinstance(problem, MultinomialProblem):
-        problem = replace(problem, symmetric=strength.total > 0)
-    whole, total = problem, problem.total_weight
-    if problem.family.name == "huber":
-        problem, solution = fit_huber(problem, strength.total * total, huber_threshold)
+    """Fit ``problem``, which holds the training rows under ``design``.
+
+    Under separation the fit has a design of its own, whose levels go by the other rows.
+    """
+    fit = _fit(design, problem, classes, strength, huber_threshold, near)
+    if fit.separation is None or fit.separation.is_total or problem.source is None:
+        return fit
+    training, target, split = problem.source
+    levels = [basis for basis in design.bases if isinstance(basis, Levels)]
+    swaps = _levels_of_other_rows(levels, training, fit.separation.undetermined, split)
+    design = design.with_bases(swaps)
+    if all(new.reference == old.reference for old, new in swaps.items()):
+        return replace(fit, design=design)
+    problem = as_problem(training.with_bases(swaps), target, split)
+    return _fit(design, problem, classes, strength, huber_threshold, None)
+
+
+def _levels_of_other_rows(
+    bases: list[Levels], design: Design, separated: Undetermined, split: Split
+) -> dict[Any, Any]:
+    """Each basis with its shares, and if need be its reference, from the rows not separated."""
+
+    def weights_by_level(part: Split) -> tuple[Array, ...]:
+        weights = part.row_weights * ~separated.rows(design.evaluate, part.table)
+        return tuple(
+            np.bincount(basis.positions(part.table), weights, basis.width) for basis in bases
+        )
+
+    swaps: dict[Basis, Basis] = {}
+    for basis, weights in zip(bases, split.reduce(weights_by_level) if bases else (), strict=True):
+        stays = basis.chosen_reference or weights[basis.reference] > 0
+        reference = basis.reference if stays else int(weights.argmax())
+        swaps[basis] = replace(basis, shares=weights / weights.sum(), reference=reference)
+    return swaps
+
+
+def _fit(
+    design: Design,
+    whole: Problem,
+    classes: list[Any] | None,
+    strength: Strength,
+    huber_threshold: float,
+    near: Solution | None,
+) -> Fit:
+    if isinstance(whole, MultinomialProblem):
+        whole = replace(whole, symmetric=strength.total > 0)
+    if whole.family.name == "huber":
+        problem, solution = fit_huber(whole, strength.total * whole.total_weight, huber_threshold)
     else:
-        problem, solution = fit_problem(problem, strength, near)
-    coef = problem.matrix.to_design @ problem.per_class(solution.coef)
+        problem, solution = fit_problem(whole, strength, near)
+    family, others = problem.family, solution.rows_of(problem)
     aliased = design.free.copy()
     aliased[problem.matrix.positions] = False
 
+    coef = problem.in_design(solution.coef)
+    if solution.limit is not None:
+        coef = coef + problem.in_design(solution.limit.stand_in(problem, solution.coef))
+
     found = solution.coef
-    at_edge = not problem.family.is_unbounded and problem.reduce(
-        lambda rows: rows.family.touches_edge(rows.fitted(found)[0]), any
-    )
     circumstances = Circumstances(
-        no_likelihood="Huber regression" if problem.family.name == "huber" else None,
+        no_likelihood="Huber regression" if family.name == "huber" else None,
         penalised=strength.total > 0,
         saw_target=design.saw_target,
-        on_boundary=at_edge,
-        converged=solution.converged or solution.drift is not None,
+        on_boundary=not family.is_unbounded
+        and others.reduce(lambda rows: rows.family.touches_edge(rows.fitted(found)[0]), any),
+        converged=solution.converged,
     )
-    estimated_theta = whole.family.theta != problem.family.theta
+    estimated_theta = whole.family.theta != family.theta
     inference = Inference(design, whole, problem, solution, circumstances, estimated_theta)
-    notes = _notes(design, problem, solution, aliased)
-    if at_edge:
-        notes.append(
-            f"Some fitted means are at the edge of what the {problem.family.name} family allows, "
-            f"where the {problem.family.link_name} link cannot follow the data. Try the default link."
-        )
-    if solution.drift is not None:
-        spreads = np.zeros(design.width)
-        spreads[whole.matrix.positions] = whole.matrix.spreads()
-        notes.append(_separation(design, problem, solution, spreads))
-    return Fit(design, problem.family, coef, classes, inference, aliased, notes)
 
-
-def _notes(design: Design, problem: Problem, solution: Solution, aliased: Array) -> list[str]:
-    notes = []
+    separation = inference.separation_of(coef)
+    notes = wording.on_fit(design, family, circumstances, separation, solution.limit)
     if aliased.any():
-        names = [design.labels[at] for at in np.flatnonzero(aliased)]
-        notes.append(
-            f"Aliased, and left out of the fit: {listing(names, 8)}. Each is constant, empty or "
-            "determined by earlier columns."
-        )
-    if not solution.converged and solution.drift is None:
-        notes.append(
-            f"The fit did not converge in {solution.iterations} iterations, so the coefficients "
-            "may be off. Try the family's default link, or a penalty."
-        )
-    if problem.family.theta == MAX_THETA:
-        notes.append("The counts are no more spread out than Poisson's; use family='poisson'.")
-    return notes
-
-
-def _separation(design: Design, problem: Problem, solution: Solution, spreads: Array) -> str:
-    assert solution.drift is not None
-    direction = np.abs(problem.matrix.to_design @ problem.per_class(solution.drift)).max(axis=1)
-    reach = direction * spreads
-    reach[0] = 0
-    moving = [at for at in np.argsort(-reach, kind="stable") if reach[at] > 0.01 * reach.max()]
-    terms = list(dict.fromkeys(design.terms[at] for at in moving)) or [design.terms[0]]
-    binary = problem.family.name in ("binomial", "multinomial")
-    if binary and solution.deviance < 1e-4 * problem.total_weight / problem.n_rows:
-        what = f"Complete separation: {listing(terms, 5)} can predict the target perfectly"
-    else:
-        edge = "the same outcome" if binary else "a target of zero"
-        what = f"Quasi-complete separation: at some values of {listing(terms, 5)}, every row has {edge}"
-    return (
-        f"{what}. No finite estimate exists, so those coefficients are only where the fit stopped "
-        "and have no interval. Merge rare levels, drop the column, or add an L2 penalty."
+        notes.insert(0, wording.aliased(design, aliased))
+    redundant = aliasing(whole, problem)
+    return Fit(
+        design, family, coef, classes, inference, aliased, notes, None, separation, redundant
     )

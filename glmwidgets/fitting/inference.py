@@ -1,5 +1,6 @@
 """Standard errors, deviances and tests, as R's glm defines them. Each is computed when first used."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,12 +11,15 @@ from scipy import linalg, stats
 
 from glmwidgets.data.table import Array
 from glmwidgets.errors import UnavailableError
+from glmwidgets.fitting import notes as wording
+from glmwidgets.fitting import stored
 from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.problems import MultinomialProblem, Problem
 from glmwidgets.fitting.solver import Solution
 from glmwidgets.fitting.steps import cholesky
 from glmwidgets.fitting.submodels import deviance_table, null_deviance
-from glmwidgets.fitting.validity import Circumstances, Reason, why_invalid
+from glmwidgets.fitting.undetermined import Separation
+from glmwidgets.fitting.validity import Circumstances, Reason, is_likelihood_fit, why_invalid
 
 
 @dataclass(frozen=True)
@@ -24,15 +28,10 @@ class Uncertainty:
 
     root: Array  # design columns, by linear predictors, by independent errors
     df: float  # of the t distribution; infinite for z
-    drift: Array | None = None  # like ``root``, for the directions in which there is no estimate
-    why: str = "separated"  # the note for a coefficient that lies along those
 
-    def errors(self, of: Any) -> Array:
-        """Standard errors of a linear function ``of`` the coefficients; NaN where there is none."""
-        variance = np.square(of(self.root)).sum(axis=-1)
-        if self.drift is not None:
-            variance[np.square(of(self.drift)).sum(axis=-1) > variance] = np.nan
-        return np.sqrt(variance)
+    def errors(self, of: Callable[[Array], Array]) -> Array:
+        """Standard errors of a linear function ``of`` the coefficients."""
+        return np.sqrt(np.square(of(self.root)).sum(axis=-1))
 
     @property
     def critical(self) -> float:
@@ -63,9 +62,14 @@ class Inference:
         self._rows: tuple[Problem, Problem] | None = (replace(whole, family=self.family), fitted)
 
     def __getstate__(self) -> dict[str, Any]:
-        results = {name: getattr(self, name) for name in ("statistics", "uncertainty", "notes")}
-        solution = replace(self.solution, information=None)
-        return self.__dict__ | results | {"_rows": None, "solution": solution}
+        kept = ("design", "family", "circumstances", "estimated_theta")
+        results = ("spread", "statistics", "information_root", "notes")
+        state = {name: getattr(self, name) for name in kept + results}
+        solution = replace(self.solution, information=None, limit=None)
+        return state | {"format": stored.FORMAT, "_rows": None, "solution": solution}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state if "format" in state else stored.inference_from_format_1(state))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Inference":
         return self  # nothing in it changes, and a copy by way of a pickle would lose the rows
@@ -93,13 +97,24 @@ class Inference:
         return self._rows
 
     @cached_property
+    def _others(self) -> Problem:
+        """The problem that was solved, without any separated outcomes, which fit exactly."""
+        return self.solution.rows_of(self._problems[1])
+
+    def separation_of(self, coef: Array) -> Separation | None:
+        """Some design coefficients split into what has an estimate and what has none, if any."""
+        if self.solution.limit is None:
+            return None
+        return Separation.of(self._problems[1], self.solution.limit, coef, self.design.sources)
+
+    @cached_property
     def spread(self) -> dict[str, float]:
         """Pearson's chi-square, the residual degrees of freedom, and the dispersion."""
         problem = self._problems[1]
         rank = len(self.solution.coef)
         if isinstance(problem, MultinomialProblem):
             return {"pearson_chi2": np.nan, "df_residual": np.nan, "dispersion": 1.0}
-        pearson, df = problem.pearson(self.solution.coef), problem.n_rows - rank
+        pearson, df = self._others.pearson(self.solution.coef), problem.n_rows - rank
         dispersion = (
             (pearson / df if df > 0 else np.nan) if self.family.estimates_dispersion else 1.0
         )
@@ -110,12 +125,20 @@ class Inference:
         """The figures of R's ``summary.glm``."""
         whole, problem = self._problems
         coef, n = self.solution.coef, problem.n_rows
-        deviance, null = problem.evaluate(coef)[0], null_deviance(whole)
+        with np.errstate(all="ignore"):
+            deviance, null = self._others.evaluate(coef)[0], null_deviance(whole)
+        if self.solution.limit is not None:
+            coef = coef + self.solution.limit.stand_in(problem, coef)
         # R's AIC takes the dispersion from the deviance: per row if gaussian, else per weight.
         scale = deviance / (n if self.family.power == 0 else problem.total_weight)
 
         def of(rows: Problem) -> float:
-            return rows.family.log_likelihood(rows.y, rows.fitted(coef)[1], rows.weights, scale)
+            family, (eta, mu) = rows.family, rows.fitted(coef)
+            total = family.log_likelihood(rows.y, mu, rows.weights, scale)
+            if family.estimates_dispersion:
+                return total
+            beyond = family.deviances_at(rows.y, eta, mu) - family.deviances(rows.y, mu)
+            return total - rows.weights @ beyond / 2  # for a mean that is held off its bound
 
         with np.errstate(all="ignore"):
             log_likelihood = (
@@ -139,31 +162,32 @@ class Inference:
         }
 
     @cached_property
+    def information_root(self) -> Array | None:
+        """A root of the inverse of the expected information, shaped as `Uncertainty.root` is.
+
+        VIF and leverage need this whatever the covariance is, and even if the target chose the
+        columns. Separated outcomes and their coefficients have no part in it.
+        """
+        if not is_likelihood_fit(self.circumstances):
+            return None
+        with np.errstate(all="ignore"):
+            lower = cholesky(self._others.information(self.solution.coef))
+        root = linalg.solve_triangular(lower, np.eye(len(lower)), lower=True).T
+        if self._others.fixed is not None:
+            root = np.delete(root, self._others.fixed, axis=1)
+        # If nothing has an estimate, one error of size zero keeps the arrays from being empty.
+        return self._others.in_design(root if root.size else np.zeros((len(root), 1)))
+
+    @cached_property
     def uncertainty(self) -> Uncertainty | None:
         """The covariance from the expected information, or None if it is withheld."""
-        if self.withheld or not np.isfinite(self.spread["dispersion"]):
+        if self.withheld or self.information_root is None:
             return None
-        problem = self._problems[1]
-        information = problem.information(self.solution.coef)
-        lower = cholesky(information)
-        root = linalg.solve_triangular(lower, np.eye(len(lower)), lower=True).T
-        drift = None
-        if self.solution.drift is not None:
-            # Directions in which the rows have lost nearly all the information they began with.
-            start, way = problem.information(problem.null_coef()), self.solution.drift
-            ratios, directions = linalg.eigh(root.T @ start @ root)
-            lost = ratios >= np.clip(
-                np.sqrt(way @ start @ way / abs(way @ information @ way)), 30, 1e6
-            )
-            root, drift = root @ (directions * ~lost), root @ (directions * lost)
-
-        def in_design(columns: Array) -> Array:
-            cells = problem.per_class(columns * np.sqrt(self.spread["dispersion"]))
-            mapped = problem.matrix.to_design @ cells.reshape(len(cells), -1)
-            return mapped.reshape(len(mapped), *cells.shape[1:])
-
+        if not np.isfinite(dispersion := self.spread["dispersion"]):
+            return None
+        root = self.information_root
         df = self.spread["df_residual"] if self.family.estimates_dispersion else np.inf
-        return Uncertainty(in_design(root), df, None if drift is None else in_design(drift))
+        return Uncertainty(root if dispersion == 1 else root * np.sqrt(dispersion), df)
 
     @cached_property
     def notes(self) -> list[str]:
@@ -173,28 +197,13 @@ class Inference:
         pearson, df = self.spread["pearson_chi2"], self.spread["df_residual"]
         if df == 0 and self.family.estimates_dispersion:
             return ["There are as many coefficients as rows, so there are no standard errors."]
-        if self._can_be_overdispersed and df > 0 and pearson > 1.2 * df:
-            if stats.chi2.sf(pearson, df) < 0.01:
-                remedy = " Try family='quasipoisson' or 'negative_binomial'."
-                return [
-                    f"Overdispersion: the variance is {pearson / df:.3g} times what the "
-                    f"{self.family.name} family allows, so intervals are too narrow and p-values "
-                    f"too small.{remedy * (self.family.name == 'poisson')}"
-                ]
-        return []
-
-    @property
-    def _can_be_overdispersed(self) -> bool:
-        if self.family.name != "binomial":
-            return self.family.name == "poisson"
-        y = self._problems[1].y
-        return bool(((y > 0) & (y < 1)).any())
+        return wording.on_counts(self._problems[1], pearson, df)
 
     def anova(self, sequential: bool) -> pd.DataFrame:
         """A likelihood-ratio test per term: F if the dispersion is estimated, else chi-square."""
         whole, problem = self._problems
         # The full fit can start the others only if they are subsets of its own columns.
-        plain = problem.matrix is whole.matrix and self.solution.drift is None
+        plain = problem.matrix is whole.matrix and self.solution.limit is None
         table = deviance_table(self.design, whole, self.solution if plain else None, sequential)
         df = table["df"].where(table["df"] > 0)
         if self.family.estimates_dispersion:

@@ -7,7 +7,7 @@ scaling, drops reference levels, applies contrasts and selects columns.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -110,6 +110,8 @@ class Matrix:
     # `dense` are views of this table. While it lives, pandas copies before the user can change them.
     source: Table
     substituted: tuple[int, ...] = ()  # the positions of columns that were computed from the rows
+    # Design columns by directions that move no row, one for each aliased column that was dropped.
+    redundant: Array | None = None
 
     @property
     def width(self) -> int:
@@ -144,13 +146,25 @@ class Matrix:
         stored = self.mapping @ coef
         return np.concatenate([chunk.dot(stored) for chunk in self.chunks()])
 
-    def spreads(self) -> Array:
-        """Roughly how far each of the solver's columns varies: 1 for a flag."""
-        stored = [1.0, *(column.std() for column in self.dense)]
+    @cached_property
+    def reach(self) -> Array:
+        """How far each of the solver's columns gets from zero: 1 for a flag, or if it never does."""
+        stored = [1.0]
+        for column, centre in zip(self.dense, self.centres, strict=True):
+            stored.append(max(column.max() - centre, centre - column.min()))
         for strand in self.strands:
-            stored += [1.0 if strand.values is None else strand.values.std()] * strand.size
-        stored += [] if self.extra is None else abs(self.extra).max(axis=0).toarray().tolist()
-        return abs(self.mapping).multiply(np.array(stored)[:, None]).max(axis=0).toarray()
+            if strand.values is None:
+                stored += [1.0] * strand.size
+            else:
+                largest = np.zeros(strand.size)
+                np.maximum.at(largest, strand.codes, np.abs(strand.values))
+                stored += largest.tolist()
+        if self.extra is not None:
+            stored += abs(self.extra).max(axis=0).toarray().tolist()
+        entries = sparse.coo_array(self.mapping)
+        reach = np.zeros(self.width)
+        np.maximum.at(reach, entries.col, np.abs(entries.data) * np.array(stored)[entries.row])
+        return np.where(reach > 0, reach, 1)
 
     def empty_gram(self) -> Array:
         """Zeros for chunks to add to."""
@@ -276,8 +290,7 @@ def as_matrix(design: Design, table: Table) -> Matrix:
             entries = _Entries(coding.row, cell_columns[coding.col], coding.data)
             coded.append((Strand(lookup.codes, values, coding.shape[0]), entries))
 
-    every = len(table) // 4096 + 1  # a centre need only be near the mean
-    centres = [float(column[::every].mean()) if design.intercept else 0.0 for column in dense]
+    centres = [_typical(column) if design.intercept else 0.0 for column in dense]
     position, gain, shift = (np.concatenate(parts) for parts in (at, gains, shifts))
     parts, strands = [_Entries(np.arange(len(position)), position, gain)], []
     start = len(position)
@@ -295,6 +308,12 @@ def as_matrix(design: Design, table: Table) -> Matrix:
     to_design = sparse.csc_array((np.r_[np.ones(design.width), lift], cells_))
     matrix = Matrix(len(table), dense, centres, strands, extra, mapping, to_design, diagonal, table)
     return matrix.select(np.flatnonzero(design.free))
+
+
+def _typical(column: Array) -> float:
+    """Roughly the median. The mean could follow an outlier that has no weight in the fit."""
+    some = np.sort(column[:: len(column) // 255 + 1])
+    return float(some[len(some) // 2])
 
 
 def _products(block: Block, table: Table, columns: Array) -> Iterator[tuple[Any, Any, Array]]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array
-from glmwidgets.fitting.problems import Problem
+from glmwidgets.fitting.problems import Problem, Rule
 
 T = TypeVar("T")
 
@@ -25,15 +25,21 @@ class Parts:
 
     holds_rows = True
 
-    def __init__(self, split: Split, build: Callable[[Split], Problem]) -> None:
-        self.split, self._build = split, build
+    def __init__(
+        self, split: Split, build: Callable[[Split], Problem], excluded: Rule | None = None
+    ) -> None:
+        self.split, self._build, self._excluded = split, build, excluded
         self._recent: deque[tuple[Any, Any]] = deque(maxlen=3)
+
+    def excluding(self, rule: Rule) -> "Parts":
+        """The same partitions, without the outcomes that ``rule`` marks in each."""
+        return Parts(self.split, self._build, rule)
 
     def reduce(
         self, problem: Any, compute: Callable[[Any], T], merge: Callable[[Sequence[T]], T]
     ) -> T:
         """``compute`` on each partition, under ``problem``'s own family and choice of columns."""
-        build, settings = self._build, _settings(problem)
+        build, excluded, settings = self._build, self._excluded, _settings(problem)
         to_design, positions = problem.matrix.to_design, problem.matrix.positions
         substituted = np.flatnonzero(np.isin(positions, problem.matrix.substituted))
 
@@ -42,10 +48,9 @@ class Parts:
             matrix = own.matrix.rebased(to_design, positions)
             if len(substituted):
                 matrix = matrix.substitute(substituted, np.eye(len(positions))[:, substituted])
-            with np.errstate(
-                all="ignore"
-            ):  # as in the solver, whose setting stays on its own thread
-                return compute(replace(own, matrix=matrix, **settings))
+            own = replace(own, matrix=matrix, **settings)
+            with np.errstate(all="ignore"):  # as in the solver, whose setting is its thread's alone
+                return compute(own if excluded is None else own.excluding(excluded))
 
         return self.split.reduce(of, merge)
 

@@ -13,12 +13,14 @@ from glmwidgets.fitting.steps import try_cholesky
 
 _SUSPECT = 1e-4  # share of a column's sum of squares that the earlier ones leave unexplained
 _ALIASED = 1e-11  # the same as a share of its length: the tolerance of R's glm
+_DEPENDENT = 1e-10  # as `_SUSPECT`, among columns that are well conditioned on all the rows
+_ROUNDING = 1e-9  # of a direction's largest part
 
 
-def is_well_conditioned(gram: Array) -> bool:
+def is_well_conditioned(gram: Array, share: float = _SUSPECT) -> bool:
     """Whether every column adds enough to the earlier ones for X'WX to be solved accurately."""
     lower = try_cholesky(gram)
-    return lower is not None and bool((np.diag(lower) ** 2 > _SUSPECT * np.diag(gram)).all())
+    return lower is not None and bool((np.diag(lower) ** 2 > share * np.diag(gram)).all())
 
 
 def independent_columns(problem: Problem) -> Matrix:
@@ -32,14 +34,18 @@ def independent_columns(problem: Problem) -> Matrix:
     # Lengths are measured before centring, as in R: a constant column is aliased, not tiny.
     centred_by = matrix.to_design[[0]].toarray().ravel() * (matrix.positions != 0)
     floors = _ALIASED**2 * (np.diag(gram) + problem.total_weight * centred_by**2)
+    redundant = []
     for _ in range(8):
-        suspects, recipes = _suspects(gram, floors)
+        suspects, recipes = _suspects(gram, floors, _SUSPECT)
         if len(suspects) == 0:
             break
         kept = np.diag(gram)[suspects] > floors[suspects]
         if kept.any():
             lengths = replace(problem, matrix=matrix).reduce(partial(_lengths, recipes[:, kept]))
             kept[kept] = lengths > floors[suspects[kept]]
+        if not kept.all():
+            dropped = _cleaned(recipes[:, ~kept], matrix.reach)
+            redundant.append(matrix.to_design @ unit_directions(dropped, matrix.reach))
         remaining = np.setdiff1d(np.arange(matrix.width), suspects[~kept])
         if kept.any():
             matrix = matrix.substitute(suspects[kept], recipes[:, kept])
@@ -47,7 +53,24 @@ def independent_columns(problem: Problem) -> Matrix:
         if not kept.any():
             break
         gram = replace(problem, matrix=matrix).gram()
-    return matrix
+    return replace(matrix, redundant=np.hstack(redundant)) if redundant else matrix
+
+
+def null_directions(gram: Array, reach: Array) -> tuple[Array, Array]:
+    """The columns that earlier ones determine, and for each the direction that moves no row."""
+    dependent, directions = _suspects(gram, np.zeros(len(gram)), _DEPENDENT)
+    return dependent, _cleaned(directions, reach)
+
+
+def unit_directions(directions: Array, reach: Array) -> Array:
+    """The directions at a size where the largest part of each moves some row by 1."""
+    return directions / np.abs(directions * reach[:, None]).max(axis=0)
+
+
+def _cleaned(directions: Array, reach: Array) -> Array:
+    """The directions with exact zeros for the parts that are only rounding."""
+    parts = np.abs(directions * reach[:, None])
+    return np.where(parts > _ROUNDING * parts.max(axis=0, initial=0), directions, 0)
 
 
 def _lengths(recipes: Array, rows: Problem) -> Array:
@@ -55,14 +78,14 @@ def _lengths(recipes: Array, rows: Problem) -> Array:
     return np.array([rows.weights @ rows.matrix.dot(recipe) ** 2 for recipe in recipes.T])
 
 
-def _suspects(gram: Array, floors: Array) -> tuple[Array, Array]:
+def _suspects(gram: Array, floors: Array, share: float) -> tuple[Array, Array]:
     """Cholesky in column order, skipping small pivots. Returns those columns and their residuals."""
     width = len(gram)
     lower, good = np.zeros((width, width)), np.zeros(width, bool)
     rank = 0
     for j in range(width):
         pivot = gram[j, j] - lower[j, :rank] @ lower[j, :rank]
-        if pivot > max(_SUSPECT * gram[j, j], floors[j]):
+        if pivot > max(share * gram[j, j], floors[j]):
             lower[j:, rank] = (gram[j:, j] - lower[j:, :rank] @ lower[j, :rank]) / np.sqrt(pivot)
             good[j], rank = True, rank + 1
     suspects = np.flatnonzero(~good)

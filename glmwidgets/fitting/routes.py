@@ -15,10 +15,21 @@ from glmwidgets.errors import needs_memory
 from glmwidgets.fitting.limits import MAX_COEFFICIENTS, check_coefficients
 from glmwidgets.fitting.problems import MultinomialProblem, Problem
 from glmwidgets.fitting.rank import independent_columns, is_well_conditioned
-from glmwidgets.fitting.solver import TOLERANCE, Solution, solve, starting_point
-from glmwidgets.fitting.steps import Penalty, wide_step
+from glmwidgets.fitting.separation import Limit, find_limit
+from glmwidgets.fitting.solver import ALONG_A_PATH, DEVIANCE_ONLY, EXACT, Precision, Solution, solve
+from glmwidgets.fitting.starts import Start, safe_start, sample_start
+from glmwidgets.fitting.steps import Penalty, Quadratic, sums_of_squares, wide_quadratic
 
-_WIDE = 3000
+WIDE = 3000  # coefficients; with a penalty, more are fitted without their whole information matrix
+LEAST_WIDE = 500  # and so are more than this, if there are fewer rows
+LEAST_ENTERING = 500
+WARM_ITERATIONS = 30  # a start that needs more was no shortcut
+# The solver asks about separation when a step gains less than each of these, in rows' weights.
+_DRIFT_GAINS = (1e-2, 1e-7)
+# Rows that ran off before it could ask leave less than this of a column's or a row's information.
+_LOST_INFORMATION = 1e-9
+_DRIFTING = 1e-3  # how far a step moves a suspect, once the other rows have settled
+_SCIKIT_GAIN = 1e-7  # the share of the objective that scikit-learn's solvers may leave
 MAX_THETA = 1e7
 
 
@@ -43,26 +54,93 @@ def fit_problem(
         return _fit_negative_binomial(problem, strength)
     penalty = strength.penalty(problem)
     size = len(penalty.l1)
-    if problem.parts and size > _WIDE:
-        raise needs_memory(f"A model of {size:,} coefficients, or any above {_WIDE:,},")
-    if penalty and not problem.parts and (size > _WIDE or size > max(problem.n_rows, 500)):
+    if problem.parts and size > WIDE:
+        raise needs_memory(f"A model of {size:,} coefficients, or any above {WIDE:,},")
+    if penalty and not problem.parts and (size > WIDE or size > max(problem.n_rows, LEAST_WIDE)):
         if isinstance(problem, MultinomialProblem):
             return problem, _fit_wide_multinomial(problem, strength)
         return problem, _fit_wide(problem, strength, near)
     check_coefficients(size)
-    if near is None or near.information is None:
-        start, information = starting_point(problem, penalty)
+
+    precision, limit = EXACT, None
+    if near is None or near.information is None or near.measured_at is None:
+        shortcut = sample_start(problem, penalty)
     else:
-        start, information = near.coef, near.information
-    if not penalty and not is_well_conditioned(information):
+        shortcut, limit = Start(near.coef, near.information, near.measured_at), near.limit
+        precision = ALONG_A_PATH if penalty else EXACT
+    start = shortcut or safe_start(problem, penalty)
+    if not penalty and near is None and not is_well_conditioned(start.information):
         matrix = independent_columns(problem)
         if matrix is not problem.matrix:
             problem = replace(problem, matrix=matrix)
             penalty = strength.penalty(problem)
-            start, information = starting_point(problem, penalty)
-    # Along a path, where there are no standard errors to be small against, seven digits will do.
-    tolerance = 1e-16 if penalty and near is not None else TOLERANCE
-    return problem, solve(problem, penalty, start, information, tolerance)
+            shortcut = sample_start(problem, penalty)
+            start = shortcut or safe_start(problem, penalty)
+
+    most_iterations = None if shortcut is None else WARM_ITERATIONS
+    solution = _solve_from(problem, penalty, start, precision, most_iterations, limit)
+    if shortcut is not None and not solution.converged:
+        solution = _solve_from(problem, penalty, safe_start(problem, penalty), precision)
+    return problem, solution
+
+
+@np.errstate(all="ignore")
+def _solve_from(
+    problem: Problem,
+    penalty: Penalty,
+    start: Start,
+    precision: Precision,
+    most_iterations: int | None = None,
+    limit: Limit | None = None,
+) -> Solution:
+    """Solve, and leave out the separated outcomes as they come to light."""
+    may_separate = problem.family.can_separate and not penalty
+    row_weight = problem.total_weight / problem.n_rows
+    drift_gains = [gain * row_weight for gain in _DRIFT_GAINS] if may_separate else []
+    others = problem if limit is None else limit.others(problem)
+    iterations = 0
+    while True:
+        quadratic = Quadratic.of(start.information, penalty, start.measured_at)
+        drift_gain = drift_gains[0] if drift_gains else 0.0
+        solution = solve(
+            others, penalty, start.coef, quadratic, precision, most_iterations, drift_gain
+        )
+        iterations += solution.iterations
+        found = _more_separation(problem, solution, limit) if may_separate else None
+        if found is not None:
+            limit, others = found, found.others(problem)
+            finite = found.finite_part(solution.coef)
+            start = Start(finite, others.information(finite), finite)
+        elif solution.drift is not None:  # an outlier can look the same for a while
+            assert solution.information is not None
+            assert solution.measured_at is not None
+            drift_gains.pop(0)
+            start = Start(solution.coef, solution.information, solution.measured_at)
+        else:
+            return replace(solution, iterations=iterations, limit=limit)
+
+
+def _more_separation(problem: Problem, solution: Solution, known: Limit | None) -> Limit | None:
+    """All the separation so far, if the way that the solver stopped shows more than is known."""
+    assert solution.information is not None
+    information, one_row = solution.information, problem.total_weight / problem.n_rows
+    if (
+        solution.converged
+        and is_well_conditioned(information, _LOST_INFORMATION)
+        and (np.diag(information) > _LOST_INFORMATION * one_row * problem.reach**2).all()
+    ):
+        return None
+    coef, drift = solution.coef, solution.drift
+
+    def suspects(rows: Problem) -> Array:
+        marked = rows.is_near_limit(coef)
+        if drift is not None:
+            marked |= rows.margins(drift) > _DRIFTING
+        return marked if known is None else marked | known.separates(rows)
+
+    found = find_limit(problem, suspects)
+    is_more = found is not None and (known is None or len(found.owners) > len(known.owners))
+    return found if is_more else None
 
 
 @np.errstate(all="ignore")
@@ -77,9 +155,12 @@ def _fit_wide(problem: Problem, strength: Strength, near: Solution | None) -> So
     while True:
         fewer = replace(problem, matrix=problem.matrix.narrowed(np.flatnonzero(used)))
         penalty = strength.penalty(fewer)
-        too_many = used.sum() > most or np.count_nonzero(~fewer.matrix.is_dense) > _WIDE
-        guide = wide_step(fewer, penalty) if too_many else fewer.information(coef[used])
-        solution = solve(fewer, penalty, coef[used], guide, tolerance=1e-13)
+        too_many = used.sum() > most or np.count_nonzero(~fewer.matrix.is_dense) > WIDE
+        if too_many:
+            quadratic = wide_quadratic(fewer, penalty, coef[used])
+        else:
+            quadratic = Quadratic.of(fewer.information(coef[used]), penalty, coef[used])
+        solution = solve(fewer, penalty, coef[used], quadratic, DEVIANCE_ONLY)
         coef[used] = solution.coef
         entering = _entering(problem, l1, coef, used)
         if len(entering) == 0:
@@ -92,7 +173,7 @@ def _entering(problem: Problem, l1: Array, coef: Array, used: Array) -> Array:
     if used.all():
         return np.zeros(0, int)
     excess = np.where(used, 0, np.abs(problem.evaluate(coef, exact=False)[1]) - l1)
-    steepest = np.argsort(-excess)[: max(2 * np.count_nonzero(coef), 500)]
+    steepest = np.argsort(-excess)[: max(2 * np.count_nonzero(coef), LEAST_ENTERING)]
     return steepest[excess[steepest] > 0]
 
 
@@ -102,7 +183,7 @@ def _fit_negative_binomial(problem: Problem, strength: Strength) -> tuple[Proble
     for _ in range(100):
         problem = replace(problem, family=replace(problem.family, theta=theta))
         problem, solution = fit_problem(problem, strength, near)
-        previous, theta = theta, _best_theta(problem, solution.coef)
+        previous, theta = theta, _best_theta(solution.rows_of(problem), solution.coef)
         if abs(np.log(theta / previous)) < 1e-10 * max(1, theta):
             return problem, solution
         near = solution
@@ -165,8 +246,13 @@ def _fit_wide_multinomial(problem: MultinomialProblem, strength: Strength) -> So
     model.set_params(**({"alpha": alpha} if hasattr(model, "alpha") else {"C": 1 / alpha}))
     converged, first = _fit_with(model, problem, problem.y), int(problem.has_intercept)
     cells = np.c_[model.intercept_ - model.intercept_[0], model.coef_][:, 1 - first :]
-    coef = cells.ravel()[first:]
-    return Solution(coef, problem.evaluate(coef)[0], int(model.n_iter_[0]), converged)
+    coef, penalty = cells.ravel()[first:], strength.penalty(problem)
+    deviance, score = problem.evaluate(coef)
+    # A class's curvature is at most a quarter of a column's sum of squares.
+    squares = sums_of_squares(problem.matrix.build(), problem.weights / 4)
+    gain = penalty.coordinate_gain(coef, score, np.tile(squares, problem.n_classes)[first:])
+    converged &= gain <= _SCIKIT_GAIN * (deviance / 2 + penalty(coef))
+    return Solution(coef, deviance, int(model.n_iter_[0]), converged)
 
 
 def fit_huber(problem: Problem, alpha: float, threshold: float) -> tuple[Problem, Solution]:

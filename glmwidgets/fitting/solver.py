@@ -1,17 +1,49 @@
-"""Iteratively reweighted least squares, for every family, link and penalty."""
+"""Newton's method with a line search, for every family, link and penalty.
 
-from dataclasses import dataclass
+The information matrix is the costly part, so one from a sample or from an earlier point is used
+for as long as it gives fast progress. That can only cost time: a fit is accepted on the score of
+all the rows, and only under an information matrix that is known to hold where the fit ends.
+"""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from glmwidgets.data.table import Array
-from glmwidgets.errors import DataError
-from glmwidgets.fitting.families import as_family
 from glmwidgets.fitting.problems import Problem
-from glmwidgets.fitting.steps import Penalty, Step, corrected, newton_step
+from glmwidgets.fitting.steps import Penalty, Quadratic, corrected, try_cholesky
+
+if TYPE_CHECKING:
+    from glmwidgets.fitting.separation import Limit
 
 MAX_ITERATIONS = 200
-TOLERANCE = 1e-19  # of the deviance still to be gained, relative to the deviance
+
+
+class Precision(NamedTuple):
+    """How much may be left undone."""
+
+    gain: float  # as a share of the objective
+    step: float  # in any coefficient, which the objective hardly shows for a rare level
+
+
+EXACT = Precision(1e-19, 2e-9)
+ALONG_A_PATH = Precision(1e-16, 1e-3)  # where there are no standard errors to be small against
+DEVIANCE_ONLY = Precision(1e-13, 1e-3)
+
+_FASTEST_RATE = 1e-5  # one lucky step does not show that the next will gain less than this share
+_SLOW_RATE = 0.03  # a gain that shrinks by less calls for a new information matrix
+_LARGE_GAIN = 0.02  # and so does a step that gains this share of the objective
+_SCORING_ITERATIONS = 4  # after these, slow progress calls for the observed curvature
+_VISIBLE_GAIN = 1e-7  # a smaller share of the objective is lost in the rounding of its sum
+_ROUNDING_GAIN = 1e-13  # a gain that stops shrinking below this share is rounding
+_MOST_STALLS = 4
+_LONGEST_STEP = 10  # on a log scale; further, and a rare level lands where it has no curvature
+_MOST_HIDDEN_STEP = 1e-3  # that a stale information matrix could be hiding
+_OVERSHOOT = 0.8  # how steeply a step may end uphill, as a share of how it began
+_STEP_SHARES = [1, 1 / 2, 1 / 4, 1 / 8, *np.logspace(-1.5, -15, 19)]
+_DRIFT_ITERATIONS = 2
+_COLUMNS_PER_CORRECTION, _MOST_CORRECTIONS = 60, 25
 
 
 @dataclass(frozen=True)
@@ -22,140 +54,221 @@ class Solution:
     deviance: float
     iterations: int
     converged: bool
-    drift: Array | None = None  # the direction in which the fit improves for ever, if there is one
+    drift: Array | None = None  # the last step, if the solver stopped to ask about separation
     information: Array | None = None  # as last computed, which will do for a nearby fit
+    measured_at: Array | None = None  # the coefficients that `information` is for
+    limit: "Limit | None" = None  # under separation; `coef` is then the fit of the other rows
+
+    def rows_of(self, problem: Problem) -> Problem:
+        """The part of a problem that `coef` is the fit of: all of it, but for separated outcomes."""
+        return problem if self.limit is None else self.limit.others(problem)
 
 
-@np.errstate(all="ignore")  # a step may leave the family's range; it is then halved
+@np.errstate(all="ignore")  # a step may leave the family's range; it is then shortened
 def solve(
     problem: Problem,
     penalty: Penalty,
     coef: Array,
-    guide: Array | Step,
-    tolerance: float = TOLERANCE,
+    quadratic: Quadratic,
+    precision: Precision = EXACT,
+    most_iterations: int | None = None,
+    drift_gain: float = 0.0,
 ) -> Solution:
     """Minimise half the deviance plus the penalty, starting at ``coef``.
 
-    ``guide`` is roughly the information matrix, or else a function that takes the steps. That
-    matrix is the costly part, so it is computed again only when it stops giving fast progress.
+    It stops early if the coefficients keep moving while a step gains less than ``drift_gain``,
+    as they do under separation.
     """
-    information = None if callable(guide) else guide
-    step = guide if callable(guide) else newton_step(guide, penalty)
-    deviance, score = problem.evaluate(coef)
-    first, last_gain, crawling = deviance + penalty(coef), np.inf, 0
-    # For a wide model, a dozen more steps cost less than one more information matrix.
-    patience = min(len(problem.matrix.dense) // 60, 25) * (not penalty and not problem.parts)
-    moves: list[tuple[Array, Array]] = []
-    for iteration in range(1, MAX_ITERATIONS + 1):
-        target = corrected(step, moves)(coef, score)
-        gain = penalty.gain(coef, target, score, at=coef)  # Newton's decrement, squared
-        objective, rate = deviance / 2 + penalty(coef), gain / last_gain
-        rounding = (rate > 0.9 and gain < 1e-13 * first) or np.allclose(target, coef, 1e-15, 0)
-        shrinking = min(rate, 1) if rate else 1
-        close = gain * shrinking <= tolerance * objective
-        if close and tolerance == TOLERANCE:  # the deviance hardly depends on a rare level
-            left = np.abs(target - coef) * np.sqrt(abs(shrinking))
-            close = (left <= 2e-9 * np.maximum(np.abs(coef), 1)).all() or rate > 0.5
-        if close or rounding:
-            valid = problem.family.is_unbounded or np.isfinite(problem.evaluate(target)[0])
-            return Solution(target if valid else coef, deviance, iteration, True, None, information)
-        # Under separation the gain dwindles while some rows' predictors keep on moving.
-        crawling = crawling + 1 if rate > 0.1 and gain < 1e-10 * first else 0
-        if crawling == 3 and not penalty and _drifts(problem, target - coef):
-            return Solution(coef, deviance, iteration, converged=False, drift=target - coef)
+    search = _Search(problem, penalty, coef, quadratic, precision)
+    drifting = 0
+    while search.iterations < min(most_iterations or MAX_ITERATIONS, MAX_ITERATIONS):
+        search.propose()
+        if not np.isfinite(search.gain + search.objective):
+            break
+        if search.seems_finished():
+            if not search.quadratic_holds():
+                search.measure()
+                continue
+            if search.score_is_balanced():
+                return search.finish()
+        drifting = drifting + 1 if search.is_drifting(drift_gain) else 0
+        if drifting == _DRIFT_ITERATIONS:
+            return replace(search.solution(converged=False), drift=search.step)
+        if search.advance():
+            continue
+        if not search.is_fresh:
+            search.measure()
+            continue
+        return search.solution(converged=search.is_at_rounding and search.score_is_balanced())
+    return search.solution(converged=False)
 
+
+class _Search:
+    """The solver's state, with a method for each stage of an iteration."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        penalty: Penalty,
+        coef: Array,
+        quadratic: Quadratic,
+        precision: Precision,
+    ) -> None:
+        self.problem, self.penalty, self.precision = problem, penalty, precision
+        self.coef, self.quadratic = coef, quadratic
+        self.deviance, self.score = problem.evaluate(coef)
+        self.iterations, self.stalls = 0, 0
+        self.gain = self.last_gain = np.inf
+        self.moves: list[tuple[Array, Array]] = []
+        # For a wide model, a dozen corrected steps cost less than one more information matrix.
+        self.most_moves = 0
+        if not penalty and not problem.parts:
+            columns = len(problem.matrix.dense)
+            self.most_moves = min(columns // _COLUMNS_PER_CORRECTION, _MOST_CORRECTIONS)
+
+    @property
+    def objective(self) -> float:
+        return self.deviance / 2 + self.penalty(self.coef)
+
+    @property
+    def rate(self) -> float:
+        """The proposed step's gain, as a share of the last one's."""
+        return self.gain / self.last_gain if 0 < self.last_gain < np.inf else 1.0
+
+    @property
+    def sizes(self) -> Array:
+        """What a change in each coefficient is measured against, whatever its column's units."""
+        return np.maximum(np.abs(self.coef), 1 / self.problem.reach)
+
+    @property
+    def noise(self) -> float:
+        """The gain that the coefficients' last digits are worth."""
+        sizes = self.sizes if self.problem.family.has_log_scale else self.coef
+        return 1e-29 * float(self.quadratic.diagonal @ sizes**2)
+
+    @property
+    def is_at_rounding(self) -> bool:
+        return self.gain <= _ROUNDING_GAIN * self.objective + 1e4 * self.noise
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether the quadratic is that of the present coefficients."""
+        at = self.quadratic.measured_at
+        return at is None or self.problem.family.is_linear or np.array_equal(at, self.coef)
+
+    def propose(self) -> None:
+        """Find the quadratic's minimum, and the gain there: Newton's decrement, squared."""
+        self.iterations += 1
+        self.target = corrected(self.quadratic.minimum, self.moves)(self.coef, self.score)
+        self.step = self.target - self.coef
+        self.gain = self.penalty.gain(self.coef, self.target, self.score, at=self.coef)
+
+    def seems_finished(self) -> bool:
+        """Whether the proposed step will leave too little to matter, or is only rounding."""
+        if self.is_at_rounding and self.rate > 0.9:
+            self.stalls += 1
+        if self.gain <= self.noise or self.stalls >= _MOST_STALLS:
+            return self.is_at_rounding
+        shrinking = min(max(self.rate, _FASTEST_RATE), 1)
+        if self.gain * shrinking > self.precision.gain * self.objective:
+            return False
+        if not self.problem.family.has_log_scale:
+            return True
+        left = np.abs(self.step) * np.sqrt(shrinking)
+        return bool((left <= self.precision.step * self.sizes).all())
+
+    def quadratic_holds(self) -> bool:
+        """Whether the step is small because the fit is done, and not because the matrix is stale.
+
+        A row's curvature changes at most exponentially with its linear predictor, so the true step
+        is at most the proposed one times the exponential of the furthest that any row has moved.
+        """
+        if self.is_fresh:
+            return True
+        if not self.problem.family.has_log_scale:
+            return False
+        moved = self.coef - self.quadratic.measured_at
+        step = max(np.max(np.abs(self.step) / self.sizes, initial=0), self.precision.step / 100)
+        allowed = np.log(_MOST_HIDDEN_STEP / step) / self.problem.family.curvature_decay
+        at_most = np.abs(moved) @ self.problem.reach
+        return bool(at_most <= allowed or self.problem.largest_move(moved) <= allowed)
+
+    def score_is_balanced(self) -> bool:
+        """The optimality conditions, on all the rows, and whichever way the steps were found."""
+        gain = self.penalty.coordinate_gain(self.coef, self.score, self.quadratic.diagonal)
+        allowed = max(self.precision.gain / _FASTEST_RATE, _ROUNDING_GAIN) * self.objective
+        return gain <= 10 * allowed + 1e4 * self.noise
+
+    def is_drifting(self, drift_gain: float) -> bool:
+        """Whether rows keep moving while the gain only dwindles."""
+        if not (self.gain < drift_gain and self.rate > 0.1):
+            return False
+        return bool(np.abs(self.step) @ self.problem.reach > 0.01)
+
+    def advance(self) -> bool:
+        """Take the longest share of the step that goes downhill. False if none does."""
+        objective, longest = self.objective, self._longest_share()
         # Near the end the deviance hardly moves, so only the slope is checked for an overshoot.
-        far = gain > 1e-7 * objective
-        for halvings in range(40):
-            trial = coef + (target - coef) / 2**halvings if halvings else target
-            new_deviance, new_score = problem.evaluate(trial, exact=far)
-            new_deviance = new_deviance if far else deviance
-            lower = not far or new_deviance / 2 + penalty(trial) <= objective + 1e-12 * first
-            slope = penalty.gain(coef, trial, new_score, at=trial) * 2**halvings
-            if lower and slope >= -0.8 * gain:
+        visible = self.gain > _VISIBLE_GAIN * objective
+        for share in np.multiply(_STEP_SHARES, longest):
+            trial = self.target if share == 1 else self.coef + share * self.step
+            deviance, score = self.problem.evaluate(trial, exact=visible)
+            rise = deviance / 2 + self.penalty(trial) - objective
+            if visible and not rise <= 1e-12 * objective:
+                continue
+            slope = self.penalty.gain(self.coef, trial, score, at=trial) / share
+            if slope >= -_OVERSHOOT * self.gain:
                 break
         else:
-            return Solution(coef, deviance, iteration, converged=gain < 1e-12 * first)
-        if patience and (trial - coef) @ (score - new_score) > 0:
-            moves.append((trial - coef, score - new_score))
-        coef, deviance, score, last_gain = trial, new_deviance, new_score, gain
+            return False
+        if np.array_equal(trial, self.coef):
+            return False
+
+        shrinks_slowly = self.last_gain < np.inf and self.rate > _SLOW_RATE
+        slow = share < 1 or shrinks_slowly or self.gain > _LARGE_GAIN * objective
+        if self.most_moves and (trial - self.coef) @ (self.score - score) > 0:
+            self.moves.append((trial - self.coef, self.score - score))
+        self.coef, self.score, self.last_gain = trial, score, self.gain
+        if visible:
+            self.deviance = deviance
         # A pass over partitions brings the information anyway.
-        slow = halvings or rate > 0.03 or gain > 0.02 * objective or problem.parts
-        if (
-            slow
-            and information is not None
-            and not problem.family.is_linear
-            and not 0 < len(moves) < patience
-        ):
-            moves.clear()
-            information = problem.information(coef)
-            step = newton_step(information, penalty)
-    return Solution(coef, deviance, MAX_ITERATIONS, converged=False)
+        if (slow or self.problem.parts) and not 0 < len(self.moves) < self.most_moves:
+            self.measure()
+        return True
 
+    def _longest_share(self) -> float:
+        """How much of the step may be tried. A coefficient that is already large may triple."""
+        if not self.problem.family.has_log_scale:
+            return 1.0
+        allowed = np.maximum(_LONGEST_STEP / self.problem.reach, 2 * np.abs(self.coef))
+        return 1 / np.max(np.abs(self.step) / allowed, initial=1)
 
-def _drifts(problem: Problem, direction: Array) -> bool:
-    if problem.family.is_linear or (problem.family.power or 0) >= 2:
-        return False  # only a target that can sit where the link is infinite can be separated
-    columns = problem.per_class(direction).T
-    return problem.reduce(
-        lambda rows: np.abs([rows.matrix.dot(c) for c in columns]).max() > 0.01, any
-    )
+    def measure(self) -> None:
+        """Compute the quadratic at the present coefficients."""
+        if self.is_fresh:
+            return
+        self.moves.clear()
+        if self.iterations > _SCORING_ITERATIONS and not self.problem.family.is_canonical:
+            observed = self.problem.observed_information(self.coef)
+            if try_cholesky(observed + np.diag(self.penalty.l2)) is not None:
+                self.quadratic = Quadratic.of(observed, self.penalty, self.coef)
+                return
+        self.quadratic = Quadratic.of(self.problem.information(self.coef), self.penalty, self.coef)
 
+    def finish(self) -> Solution:
+        """Take the last, tiny step, unless it leaves the family's range or is rounding."""
+        if self.stalls < _MOST_STALLS or self.penalty.l1.any():
+            family = self.problem.family
+            if family.is_unbounded or np.isfinite(self.problem.evaluate(self.target)[0]):
+                self.coef = self.target
+        return self.solution(converged=True)
 
-@np.errstate(all="ignore")
-def starting_point(problem: Problem, penalty: Penalty) -> tuple[Array, Array]:
-    """Coefficients that give every row a valid mean, and roughly the information there."""
-    family, rows = problem.family, problem.n_rows
-    sample = max(3000, 30 * len(problem.penalised), min(rows // 8, 100_000))
-    always_valid = family.is_unbounded and not family.is_linear
-    if family.is_unbounded if problem.parts else always_valid and rows >= 4 * sample:
-        return _start_from_sample(problem, penalty, sample)
-    guess = problem.null_coef()
-    if not family.is_linear and not (always_valid and family.power in (None, 1)):
-        guesses = [guess, _fit_to_responses(problem, penalty)]
-        objectives = np.array([problem.evaluate(g)[0] / 2 + penalty(g) for g in guesses])
-        if not np.isfinite(objectives).any():
-            raise DataError(
-                f"No coefficients were found that give every row a valid mean under the "
-                f"{family.name} family with the {family.link_name} link. Keep the intercept, or "
-                "use the default link."
-            )
-        guess = guesses[int(np.nanargmin(objectives))]
-    return guess, problem.information(guess)
-
-
-def _start_from_sample(problem: Problem, penalty: Penalty, size: int) -> tuple[Array, Array]:
-    matrix = problem.matrix
-    small = problem.take(
-        np.flatnonzero(np.random.default_rng(0).random(matrix.n_rows) < size / matrix.n_rows)
-    )
-    size, share = small.n_rows, small.n_rows / problem.n_rows
-    coef = small.null_coef()
-    information = small.information(coef)
-    # The weight of a few rows keeps a level that is rare in the sample from running off.
-    is_flag = np.resize(~matrix.is_dense[::-1], len(coef))[::-1]  # once for each class
-    ridge = np.where(is_flag, 2 * information[0, 0], np.diag(information)) / size
-    shrunk = Penalty(penalty.l1 * share, penalty.l2 * share + ridge * problem.penalised)
-    coef = solve(small, shrunk, coef, information, tolerance=1e-4).coef
-    # The sample's information will do for the whole, if it has many rows of every level.
-    rarest = np.diag(information)[is_flag].min(initial=np.inf) / information[0, 0] * size
-    plenty = rarest >= 100 and size >= 300 * len(coef) and not problem.parts
-    return coef, small.information(coef) / share if plenty else problem.information(coef)
-
-
-def _fit_to_responses(problem: Problem, penalty: Penalty) -> Array:
-    """R's start: one weighted least-squares fit, taking each mean to be near its response."""
-    floor, start = 0.1 * np.abs(problem.y).mean(), np.zeros(problem.matrix.width)
-
-    def sums(rows: Problem) -> tuple[Array, Array]:
-        family, y, weights = rows.family, rows.y, rows.weights
-        binomial = family.name == "binomial"
-        mu = (weights * y + 0.5) / (weights + 1) if binomial else np.where(y > 0, y, floor)
-        eta = family.link.forward(mu)
-        score, curvature = family.working(y, eta, mu)
-        working = eta + score / curvature - (0 if rows.offset is None else rows.offset)
-        linear = Problem(rows.matrix, as_family("gaussian"), working, weights * curvature)
-        return linear.information(start), linear.evaluate(start)[1]
-
-    information, score = problem.reduce(sums)
-    return newton_step(information, penalty)(start, score)
+    def solution(self, converged: bool) -> Solution:
+        return Solution(
+            self.coef,
+            self.deviance,
+            self.iterations,
+            converged,
+            information=self.quadratic.information,
+            measured_at=self.quadratic.measured_at,
+        )

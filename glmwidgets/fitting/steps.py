@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import linalg, sparse
@@ -33,6 +33,30 @@ class Penalty:
     def gain(self, start: Array, end: Array, score: Array, at: Array) -> float:
         """The fall in the objective from ``start`` to ``end``, going by its slope ``at`` a point."""
         return (score - self.l2 * at) @ (end - start) - self.l1 @ (np.abs(end) - np.abs(start))
+
+    def coordinate_gain(self, coef: Array, score: Array, curvature: Array) -> float:
+        """The most that moving one coefficient alone would gain: zero at the optimum."""
+        slope, curvature = score - self.l2 * coef, curvature + self.l2
+        curvature = np.where(curvature > 0, curvature, np.inf)
+        free = coef + slope / curvature
+        step = np.sign(free) * np.maximum(np.abs(free) - self.l1 / curvature, 0) - coef
+        return float(np.max(curvature * step**2, initial=0, where=step != 0))
+
+
+class Quadratic(NamedTuple):
+    """The objective near a point."""
+
+    minimum: Step
+    diagonal: Array  # of the information
+    information: Array | None  # None if it is too large to be held
+    measured_at: Array | None  # None if each step measures it anew
+
+    @classmethod
+    def of(cls, information: Array, penalty: Penalty, measured_at: Array) -> "Quadratic":
+        """The one with a given information matrix."""
+        return cls(
+            newton_step(information, penalty), np.diag(information), information, measured_at
+        )
 
 
 def try_cholesky(gram: Array) -> Array | None:
@@ -137,8 +161,8 @@ def _coordinate_descent(
     return result
 
 
-def wide_step(problem: Problem, penalty: Penalty) -> Step:
-    """The step for more columns than an information matrix can hold: a scikit-learn regression."""
+def wide_quadratic(problem: Problem, penalty: Penalty, start: Array) -> Quadratic:
+    """For more columns than an information matrix can hold. A step is a scikit-learn regression."""
     first = int(problem.has_intercept)
     columns: Any = problem.matrix.select(np.arange(first, problem.matrix.width)).build()
     l1, l2 = penalty.l1.max(), penalty.l2.max()
@@ -165,4 +189,14 @@ def wide_step(problem: Problem, penalty: Penalty) -> Step:
         result[:first], result[first + used] = model.intercept_, model.coef_
         return result
 
-    return step
+    weights = problem.weights * problem.family.working(problem.y, *problem.fitted(start))[1]
+    return Quadratic(
+        step, np.r_[[weights.sum()][:first], sums_of_squares(columns, weights)], None, None
+    )
+
+
+def sums_of_squares(columns: Any, weights: Array) -> Array:
+    """The diagonal of X'WX, for a dense or a sparse X."""
+    if sparse.issparse(columns):
+        return weights @ columns.power(2)
+    return np.einsum("n,np,np->p", weights, columns, columns)

@@ -10,9 +10,9 @@ from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import UnavailableError
 from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.problems import MultinomialProblem, Problem
-from glmwidgets.fitting.routes import Strength, fit_problem
-from glmwidgets.fitting.solver import Solution, solve
-from glmwidgets.fitting.steps import newton_step
+from glmwidgets.fitting.routes import WARM_ITERATIONS, Strength, fit_problem
+from glmwidgets.fitting.solver import DEVIANCE_ONLY, Solution, solve
+from glmwidgets.fitting.steps import Quadratic
 
 _MAX_WORK = 1e11  # values read; a few minutes
 
@@ -62,7 +62,7 @@ def _fit(whole: Problem, columns: Array, full: Solution | None) -> tuple[float, 
             return deviance, int(kept.sum())
     if kept.any() and (len(columns) or whole.offset is not None):
         smaller, solution = fit_problem(smaller, Strength())
-        coef = solution.coef
+        smaller, coef = solution.rows_of(smaller), solution.coef
     else:
         coef = smaller.null_coef()
     return smaller.evaluate(coef)[0], len(coef)
@@ -74,6 +74,7 @@ def _from_the_full_fit(smaller: Problem, full: Solution, kept: Array) -> float |
     free = Strength().penalty(smaller)
     information = full.information[np.ix_(kept, kept)]
     score = full.information[np.ix_(kept, ~kept)] @ full.coef[~kept]
-    start = newton_step(information, free)(full.coef[kept], score)
-    solution = solve(smaller, free, start, information, tolerance=1e-13)
+    quadratic = Quadratic.of(information, free, full.coef[kept])
+    start = quadratic.minimum(full.coef[kept], score)
+    solution = solve(smaller, free, start, quadratic, DEVIANCE_ONLY, WARM_ITERATIONS)
     return smaller.evaluate(solution.coef)[0] if solution.converged else None

@@ -1,6 +1,6 @@
 """Whether a fit has valid standard errors. Others state the facts, and only this module judges."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from glmwidgets.fitting.limits import MAX_COEFFICIENTS
@@ -43,6 +43,11 @@ class Reason(NamedTuple):
     def note(self) -> str:
         """The sentence for the reader."""
         return f"{self.text}, so there are no standard errors, intervals or p-values."
+
+
+def is_likelihood_fit(facts: Circumstances) -> bool:
+    """Whether the coefficients maximise the likelihood of the design, however that was chosen."""
+    return why_invalid(replace(facts, searched=False, saw_target=None)) is None
 
 
 def why_invalid(facts: Circumstances) -> Reason | None:

@@ -1,0 +1,31 @@
+"""Telling text that belongs to single rows, such as names and comments, from levels."""
+
+import numpy as np
+import pandas as pd
+
+from glmwidgets.data.split import Split
+from glmwidgets.data.table import Name
+
+_FEW_LEVELS = 18  # so few may be categories even in a small table
+_ROWS_OF_A_NAME, _ROWS_OF_A_PHRASE = 2, 9  # the most that the median one has
+_WORDS_OF_A_PHRASE = 3
+_LOOKED_AT = 1000
+
+
+def is_free_text(split: Split, name: Name) -> bool:
+    """Whether most of a text column's values are rare. The category dtype says that they are levels."""
+    if isinstance(split.table.dtypes[name], pd.CategoricalDtype) or split.table.is_numeric(name):
+        return False
+    tally = split.held.tally(name)
+    texts = {
+        level: rows
+        for level, rows in zip(tally.levels, tally.rows, strict=True)
+        if rows and isinstance(level, str)
+    }
+    if not texts:
+        return False
+    rows = np.median(list(texts.values()))
+    words = np.median([len(text.split()) for text in list(texts)[:_LOOKED_AT]])
+    if len(texts) <= _FEW_LEVELS:
+        return bool(words >= _WORDS_OF_A_PHRASE and rows == 1)
+    return bool(rows <= (_ROWS_OF_A_PHRASE if words >= _WORDS_OF_A_PHRASE else _ROWS_OF_A_NAME))
