@@ -23,6 +23,8 @@ from glmwidgets.charts.effect import effect_frame
 from glmwidgets.charts.sentence import Shape, effect_sentence, row_sentence
 from glmwidgets.models import GLMClassifier, GLMRegressor, TreeRegressor
 
+pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")  # from importing shap
+
 
 def sentence(ex, feature, **traits):
     selection = gw.ModelManager(ex, feature=feature, **traits).selection
@@ -100,6 +102,7 @@ def test_a_rare_value_keeps_its_own_bin_in_a_long_table():
 
 
 @pytest.mark.parametrize("library", ["ours", "statsmodels"])
+@pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")
 def test_an_empty_cell_has_no_interval_and_says_so(library):
     data = pd.DataFrame({"a": list("xxxxyy"), "b": list("ssttss"), "y": [2, 4, 3, 9, 8, 6.0]})
     formula = "y ~ a * b"

@@ -139,7 +139,7 @@ def test_a_misleading_start_costs_only_time(monkeypatch):
 
         monkeypatch.setattr(routes, "sample_start", misleading)
         model = GLMRegressor(family="poisson").fit(X, y)
-        np.testing.assert_allclose(np.r_[model.intercept_, model.coef_], expected, 1e-7)
+        np.testing.assert_allclose(np.r_[model.intercept_, model.coef_], expected, atol=1e-8)
 
 
 def test_gamma_on_a_skewed_column_converges_quickly():

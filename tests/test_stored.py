@@ -13,6 +13,7 @@ import pytest
 
 import glmwidgets as gw
 
+pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")  # from importing shap
 TESTS = Path(__file__).parent
 FORMATS = {1: "aad0343"}  # the commit that wrote each
 WRITE = """
@@ -56,7 +57,8 @@ def stored(request, tmp_path_factory):
     if archive.returncode:
         pytest.skip("This copy of the project has no history to take the release from.")
     folder = tmp_path_factory.mktemp("release")
-    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(folder, filter="data")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(folder), str(TESTS)])}
     subprocess.run([sys.executable, "-c", WRITE, "stored"], cwd=folder, env=environment, check=True)
     opened = pickle.loads((folder / "stored").read_bytes())

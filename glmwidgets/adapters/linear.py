@@ -14,16 +14,10 @@ from glmwidgets.data.table import Array, Edits, Name, Table
 from glmwidgets.errors import NoRowsError, UnavailableError
 from glmwidgets.fitting.bases import Basis, Levels, Numbers
 from glmwidgets.fitting.design import Design
+from glmwidgets.fitting.design_notes import design_notes
 from glmwidgets.fitting.fit import Fit
 from glmwidgets.fitting.inference import Uncertainty
 from glmwidgets.fitting.undetermined import Separation, Undetermined
-
-
-def design_notes(design: Design, train: Split, test: Split | None) -> list[str]:
-    """What happens to missing values and unseen levels in these rows."""
-    notes = [note for basis in design.bases for note in basis.notes(train)]
-    held_out = [note for basis in design.bases for note in basis.notes(test)] if test else []
-    return notes + [f"Test rows: {note}" for note in held_out if note not in notes]
 
 
 class DesignAdapter(Adapter):

@@ -102,10 +102,11 @@ def readable_coefficients(
         if not original_scale and len(measured) < len(train):
             note = "; ".join(filter(None, [note, f"scaled on a sample of {len(measured):,} rows"]))
         curve = widths[column.sources] > 1 and (len(numeric) > 1 or widths[frozenset(numeric)] > 1)
+        term = joined(list(column.term or features))
         records.append(
             (
-                joined(list(column.term or features)),
-                column.name,
+                term,
+                column.name.removeprefix(f"{term} = "),
                 column.name,
                 note,
                 features,

@@ -72,11 +72,18 @@ def coefficient_table(output: Output, view: Coefficients) -> pd.DataFrame:
 def _term_rows(table: pd.DataFrame, root: Array) -> dict[Name, Array]:
     """The rows of each term that a fit without any separated rows would estimate."""
     groups: dict[Name, list[int]] = {}
+    separated = []
     for at, (term, features, note) in enumerate(table[["term", "features", "note"]].to_numpy()):
         if not features:
             continue
         own = groups.setdefault(term, [])
-        if note not in ("reference", "aliased") and (note != "separated" or root[at].any()):
+        if note not in ("reference", "aliased", "separated"):
+            own.append(at)
+        elif note == "separated" and root[at].any():
+            separated.append((own, at))
+    for own, at in separated:  # such a fit drops only as many as it must
+        rows = root[[*own, at]]
+        if np.linalg.matrix_rank(rows / linalg.norm(rows, axis=1, keepdims=True), 1e-9) > len(own):
             own.append(at)
     return {term: np.array(rows, int) for term, rows in groups.items()}
 

@@ -139,10 +139,6 @@ class Basis:
         source = getattr(self, "source", None)
         return [] if source is None else source.level_notes(split)
 
-    def notes(self, split: Split) -> list[str]:
-        """What a reader should know about how these rows are encoded."""
-        return gap_notes(self.gaps(split)) + self.level_notes(split)
-
 
 @dataclass(eq=False)
 class Numbers(Basis):

@@ -16,7 +16,7 @@ import numpy as np
 
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import DataError
-from glmwidgets.fitting.bases import Basis, Levels, Numbers
+from glmwidgets.fitting.bases import MISSING, Basis, Levels, Numbers
 
 Factors: TypeAlias = tuple[Basis, ...]
 INTERCEPT = "Intercept"
@@ -75,8 +75,13 @@ class Block:
     @property
     def labels(self) -> list[str]:
         """Each cell's name, readable on its own."""
-        prefix = f"{self.factors[0].label} = " if self.is_levels else ""
-        return [f"{prefix}{name}" for name in self.names]
+        if not self.is_levels:
+            return [str(name) for name in self.names]
+        label = self.factors[0].label
+        if not isinstance(self.factors[0].origin, Numbers):
+            return [f"{label} = {name}" for name in self.names]
+        # A bin's name brings its own relation, as in "≥ 61".
+        return [f"{label} is {MISSING}" if n == MISSING else f"{label} {n}" for n in self.names]
 
 
 def joined(labels: list[Any]) -> Any:

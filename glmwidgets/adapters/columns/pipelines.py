@@ -29,7 +29,7 @@ from glmwidgets.adapters.columns.algebra import (
 from glmwidgets.adapters.columns.probing import probe
 from glmwidgets.data.table import Name, SparseTable, Table
 from glmwidgets.errors import listing
-from glmwidgets.fitting.transforms import sees_target
+from glmwidgets.fitting.supervision import sees_target
 
 # Exact types only: a subclass may do anything, so it is probed.
 _ENCODERS = (preprocessing.OneHotEncoder, preprocessing.OrdinalEncoder, preprocessing.TargetEncoder)
@@ -101,10 +101,10 @@ class Lineage:
         if kind in (ColumnTransformer, FeatureUnion):
             return Flow(run, self._side_by_side(step, flow))
         selects = isinstance(step, SelectorMixin)
-        if (selects and kind is not VarianceThreshold) or (
-            hasattr(step, "get_params") and sees_target(step)
-        ):
-            self.saw_target = f"the step {name!r} (selection or encoding)"
+        if selects and kind is not VarianceThreshold:
+            self.saw_target = f"the selection by the step {name!r}"
+        elif sees_target(step):
+            self.saw_target = f"fitting the step {name!r}, which may have learned from it"
         if selects:
             return Flow(run, [flow.columns[at] for at in step.get_support(indices=True)])
         columns = self._exactly(step, flow.columns) or self._opaque(name, step, flow, run)

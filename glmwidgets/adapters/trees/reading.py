@@ -7,7 +7,6 @@ from typing import Any
 from glmwidgets.adapters.columns.algebra import Output, remembered
 from glmwidgets.adapters.columns.pipelines import Lineage
 from glmwidgets.adapters.foreign import require_same
-from glmwidgets.adapters.linear import design_notes
 from glmwidgets.adapters.scikit import Unwrapped, transformed_family
 from glmwidgets.adapters.trees import boosters, from_scikit
 from glmwidgets.adapters.trees.adapter import TreeAdapter, TreeInput
@@ -16,6 +15,7 @@ from glmwidgets.data.split import Split
 from glmwidgets.data.witnesses import witness_rows
 from glmwidgets.errors import UnsupportedModelError
 from glmwidgets.fitting.bases import Numbers
+from glmwidgets.fitting.design_notes import design_notes
 from glmwidgets.models.threads import threads_for
 from glmwidgets.models.trees import TreeModel, tree_columns
 
