@@ -68,6 +68,20 @@ def test_an_install_outside_the_checkout_runs_the_tour(tmp_path, source, unavail
     assert imported.startswith(str(tmp_path))
 
 
+def test_an_executed_notebook_exports_each_widget_as_one_picture():
+    source = """
+import glmwidgets as gw
+data = gw.load("Diabetes")
+gw.explore(gw.models.GLMRegressor(), data[["age", "bmi"]], data.progression)"""
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)])
+    options = ["--stdin", "--stdout", "--to", "html", "--execute"]
+    command = [sys.executable, "-m", "nbconvert", *options]
+    command.append("--ExecutePreprocessor.store_widget_state=False")
+    html = subprocess.check_output(command, input=nbformat.writes(notebook), text=True)
+    assert html.count('<img alt="Contributions"') == 1
+    assert html.count("Run this cell to make them live") == 1
+
+
 def test_the_demo_never_overwrites(tmp_path):
     tour = copy_notebooks(tmp_path)[0]
     tour.write_text("my work")
