@@ -163,3 +163,31 @@ def test_an_outlier_on_the_wrong_side_is_not_clipped():
     np.testing.assert_allclose(ex.coefficients()["estimate"], best.x, atol=1e-6)
     assert ex.summary()["deviance"] == pytest.approx(2 * best.fun)
     assert ex.summary()["log_likelihood"] == pytest.approx(-best.fun)
+
+
+@pytest.mark.parametrize(
+    ("family", "link", "y", "bounds"),
+    [
+        ("poisson", "identity", [0, 0, 0, 1, 0, 6, 9, 14], (0, np.inf)),
+        ("poisson", "sqrt", [0, 0, 0, 0, 0, 3, 9, 30], (0, np.inf)),
+        ("binomial", "identity", [0, 0, 1, 0, 1, 1, 1, 1], (0, 1)),
+        ("binomial", "log", [0, 0, 1, 0, 1, 1, 1, 1], (-np.inf, 0)),
+        ("inverse_gaussian", "inverse", [1, 1.1, 1.2, 2, 5, 30, 9, 40], (0, np.inf)),
+    ],
+)
+def test_a_fit_on_the_boundary_is_the_constrained_optimum(family, link, y, bounds):
+    data = pd.DataFrame({"x": range(8), "z": [1, 0, 0, 1, 0, 1, 1, 0], "y": y})
+    columns = sm.add_constant(data[["x", "z"]]).to_numpy()
+    kind = {"poisson": "Poisson", "binomial": "Binomial", "inverse_gaussian": "InverseGaussian"}
+    mean = {"identity": np.positive, "sqrt": np.square, "log": np.exp, "inverse": np.reciprocal}
+
+    def deviance(coef):
+        eta = np.clip(columns @ coef, bounds[0] + 1e-12, bounds[1] - 1e-12)
+        return getattr(sm.families, kind[family])().deviance(data.y.to_numpy(), mean[link](eta))
+
+    start = [-0.5 if link == "log" else 0.5, 0, 0]
+    inside = optimize.LinearConstraint(columns, *bounds)
+    best = optimize.minimize(deviance, start, method="SLSQP", constraints=inside, tol=1e-12)
+    ex = gw.glm("y ~ x + z", data, family, link)
+    assert any("at the edge" in note for note in ex.notes)
+    assert ex.summary()["deviance"] == pytest.approx(best.fun, abs=1e-5)

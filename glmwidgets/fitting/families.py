@@ -174,14 +174,13 @@ class Family:
 
     def touches_edge(self, eta: Array) -> bool:
         """Whether a row's mean is at a bound that the link does not keep it from."""
-        if self.is_unbounded:
-            return False
         if self.name == "binomial":
             return bool(
                 self.link.inverse(eta).max() > 1 - 1e-6
                 or (self.link_name == "identity" and eta.min() < 1e-6)
             )
-        return bool(np.abs(eta).min() < 1e-6 * np.median(np.abs(eta)))
+        sizes = np.square(eta) if self.link_name == "sqrt" else np.abs(eta)
+        return bool(sizes.min() < 1e-6 * sizes.mean())
 
     @property
     def estimates_dispersion(self) -> bool:

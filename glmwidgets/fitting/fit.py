@@ -52,7 +52,7 @@ class Fit:
     def warn(self) -> None:
         """Tell the user at once if the coefficients are not the fit that was asked for."""
         facts = self.inference.circumstances
-        if not facts.converged and not facts.on_boundary:
+        if not facts.converged:
             message = wording.unconverged(self.family, facts.penalised)
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
@@ -196,7 +196,7 @@ def _fit(
         problem, solution = fit_huber(whole, strength.total * whole.total_weight, huber_threshold)
     else:
         problem, solution = fit_problem(whole, strength, near)
-    family, others = problem.family, solution.rows_of(problem)
+    family = problem.family
     aliased = design.free.copy()
     aliased[problem.matrix.positions] = False
 
@@ -204,13 +204,11 @@ def _fit(
     if solution.limit is not None:
         coef = coef + problem.in_design(solution.limit.stand_in(problem, solution.coef))
 
-    found = solution.coef
     circumstances = Circumstances(
         no_likelihood="Huber regression" if family.name == "huber" else None,
         penalised=strength.total > 0,
         saw_target=design.saw_target,
-        on_boundary=not family.is_unbounded
-        and others.reduce(lambda rows: rows.family.touches_edge(rows.fitted(found)[0]), any),
+        on_boundary=solution.rows_of(problem).touches_edge(solution.coef),
         converged=solution.converged,
     )
     estimated_theta = whole.family.theta != family.theta

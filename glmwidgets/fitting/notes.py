@@ -37,7 +37,7 @@ def on_fit(
     notes = []
     if facts.on_boundary:
         notes.append(_on_boundary(family))
-    elif not facts.converged:
+    if not facts.converged:
         notes.append(unconverged(family, facts.penalised))
     if family.theta == MAX_THETA:
         notes.append("The counts are no more spread out than Poisson's; use family='poisson'.")

@@ -124,6 +124,12 @@ class Problem:
         """The linear predictor and mean of each row that is here."""
         return self._with_mean(self.matrix.dot(coef), slice(None))
 
+    def touches_edge(self, coef: Array) -> bool:
+        """Whether any row's mean is at a bound that the link does not keep it from."""
+        if self.family.is_unbounded:
+            return False
+        return self.reduce(lambda rows: rows.family.touches_edge(rows.fitted(coef)[0]), any)
+
     def evaluate(self, coef: Array, exact: bool = True) -> tuple[float, Array]:
         """The deviance (if ``exact``), and the score X'W(y - mu) that points downhill."""
         if self.parts is None:

@@ -12,6 +12,7 @@ from sklearn.linear_model import HuberRegressor, LogisticRegression
 
 from glmwidgets.data.table import Array
 from glmwidgets.errors import needs_memory
+from glmwidgets.fitting.barrier import MOVES, WithBarrier, needs_barrier
 from glmwidgets.fitting.limits import MAX_COEFFICIENTS, check_coefficients
 from glmwidgets.fitting.problems import MultinomialProblem, Problem
 from glmwidgets.fitting.rank import independent_columns, is_well_conditioned
@@ -81,7 +82,22 @@ def fit_problem(
     solution = _solve_from(problem, penalty, start, precision, most_iterations, limit)
     if shortcut is not None and not solution.converged:
         solution = _solve_from(problem, penalty, safe_start(problem, penalty), precision)
+    if needs_barrier(problem.family):
+        if not solution.converged or solution.rows_of(problem).touches_edge(solution.coef):
+            solution = _solve_with_barrier(problem, penalty)
     return problem, solution
+
+
+@np.errstate(all="ignore")
+def _solve_with_barrier(problem: Problem, penalty: Penalty) -> Solution:
+    coef, limit, iterations = safe_start(problem, penalty).coef, None, 0
+    for move in MOVES:
+        inside = replace(problem, family=WithBarrier.of(problem.family, move))
+        others = inside if limit is None else limit.others(inside)
+        start = Start(coef, others.information(coef), coef)
+        solution = _solve_from(inside, penalty, start, DEVIANCE_ONLY, limit=limit)
+        coef, limit, iterations = solution.coef, solution.limit, iterations + solution.iterations
+    return replace(solution, iterations=iterations)
 
 
 @np.errstate(all="ignore")
