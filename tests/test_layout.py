@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from long_names import long_names
 
 import glmwidgets as gw
-from glmwidgets.charts.diagnose import binned_frame, residual_frame
+from glmwidgets.charts.diagnose import binned_frame, level_axis, residual_frame
 from glmwidgets.charts.frames import BLUE, Axis, Bar, BarFrame, PlotFrame, span
 from glmwidgets.charts.layout import Room, bar_layout, plot_layout
 from glmwidgets.charts.row import contribution_frame
@@ -58,6 +58,14 @@ def test_names_take_the_room_there_is_and_numbers_are_never_cut(width, above, wh
     assert (layout.names_above, layout.labels == NAMES) == (above, whole)
     assert layout.sides == [bar.side for bar in bars]
     assert len(set(layout.labels)) == len(NAMES)
+
+
+def test_levels_are_slanted_as_far_as_keeps_them_whole():
+    names = ["strong Democrat", "weak Democrat", "independent", "weak Republican", "other"]
+    frame = PlotFrame("", "", level_axis("party", names), Axis("y", 0, 1), {})
+    for width, slant in [(700, 0), (300, 55)]:
+        x = plot_layout(frame, Room(width, 253)).x
+        assert (list(x.ticks.values()), x.slant) == (names, slant)
 
 
 def test_the_height_asked_for_does_not_follow_the_height_given():

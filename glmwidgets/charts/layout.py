@@ -68,13 +68,15 @@ def bar_layout(frame: BarFrame, room: Room) -> BarLayout:
     names_width = min(longest_name, for_words - sides_width)
 
     rows = max(frame.slots, len(names), 1)
-    least_height = height = rows * _SLOT + _TOP + _BOTTOM
-    names_above = names_width < min(_NAME_SHARE * longest_name, _SHORTEST_NAME)
-    if names_above:
-        # The height asked for ignores the page's limit, or the two would chase each other.
-        height = rows * _TALL_SLOT + _TOP + LIFT // 2 + _BOTTOM
-        names_above = height <= room.most_height
-    height = max(height, room.height)
+    least_height = rows * _SLOT + _TOP + _BOTTOM
+    tall = rows * _TALL_SLOT + _TOP + LIFT // 2 + _BOTTOM
+    # Names go above their bars to escape any cut if that costs no height, or else a deep one.
+    enough = (
+        longest_name if tall <= room.height else min(_NAME_SHARE * longest_name, _SHORTEST_NAME)
+    )
+    # The height asked for ignores the page's limit, or the two would chase each other.
+    height = max(tall if names_width < enough else least_height, room.height)
+    names_above = names_width < enough and tall <= room.most_height
 
     if names_above:
         top, left = _TOP + LIFT // 2, LINE

@@ -90,7 +90,8 @@ def _compact(value: float, digits: int) -> str:
     for least, unit, suffix in [(1e9, 1e9, "B"), (1e6, 1e6, "M"), (1e4, 1e3, "k")]:
         if least <= abs(value) < 1e12:
             return cell(value / unit, digits) + suffix
-    return cell(value, digits)
+    # `cell` would write some of these as years.
+    return f"{value:,.12g}" if 1e3 <= value < 1e4 else cell(value, digits)
 
 
 def _spans(
@@ -132,14 +133,18 @@ def _thinned(ticks: dict[float, str], low: float, high: float, extent: Extent) -
 
 
 def _names(axis: Axis, extent: Extent, deepest: float) -> tuple[dict[float, str], int]:
-    """Evenly spaced names, level or as little slanted as keeps them apart, and that slant."""
+    """Evenly spaced names, level or at the slant that cuts them least, and that slant."""
     places, names = list(axis.ticks), list(axis.ticks.values())
     pitch = extent.length / len(names)
     if pitch - _NAME_GAP >= min(pixels(names), _SHORTEST_CUT):
         return dict(zip(places, fitted(names, pitch - _NAME_GAP), strict=True)), 0
-    slant = next((s for s in _SLANTS if pitch * math.sin(math.radians(s)) >= LINE), 90)
-    room = deepest / math.sin(math.radians(slant))
-    if slant < 90:  # the first name leans into the margin
-        room = min(room, (extent.before + pitch / 2 - _NAME_GAP) / math.cos(math.radians(slant)))
-    ticks = list(zip(places, fitted(names, room), strict=True))
+
+    def room(slant: int) -> float:
+        """For the first name, which leans into the margin."""
+        angle, across = math.radians(slant), extent.before + pitch / 2 - _NAME_GAP
+        return min(pixels(names), deepest / math.sin(angle), across / math.cos(angle))
+
+    apart = [slant for slant in _SLANTS if pitch * math.sin(math.radians(slant)) >= LINE]
+    slant = max(apart, key=room, default=90)
+    ticks = list(zip(places, fitted(names, room(slant)), strict=True))
     return dict(ticks[:: math.ceil((LINE - 1) / pitch)]), slant

@@ -46,7 +46,7 @@ export function watchSize(el, model, signal) {
   const watched = new WeakSet();
   const sizes = new ResizeObserver(follow);
   const children = new MutationObserver(follow);
-  // The caption has no box of its own to observe. This has the panel's, once that is on show.
+  // The caption has no box of its own to observe. This has the heading's, once that is on show.
   const gauge = document.createElement("div");
   gauge.className = "gw-gauge";
   el.append(gauge);
