@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from long_names import long_names
 
 import glmwidgets as gw
-from glmwidgets.charts.diagnose import binned_frame, level_axis, residual_frame
+from glmwidgets.charts.diagnose import binned_frame, calibration_frame, level_axis, residual_frame
 from glmwidgets.charts.frames import BLUE, Axis, Bar, BarFrame, PlotFrame, span
 from glmwidgets.charts.layout import Room, bar_layout, plot_layout
 from glmwidgets.charts.row import contribution_frame
@@ -124,6 +124,47 @@ def test_an_edit_out_of_range_is_marked(age, sides):
     frame = contribution_frame(selection(GLMRegressor(), *long_names(), edits={NAMES[2]: age}))
     assert [bar.side for bar in frame.bars if "!" in bar.side] == sides
     assert ("! outside the training range" in frame.subtitle) == bool(sides)
+
+
+@pytest.fixture
+def separated():
+    """No row of level c has the event."""
+    X = pd.DataFrame({"x": np.arange(24.0) % 5, "g": list("abc") * 8})
+    return X.assign(y=np.where(X.g == "c", 0, np.arange(24) // 3 % 2))
+
+
+@pytest.mark.parametrize("waterfall", [False, True])
+def test_a_separated_effect_takes_no_bar_and_no_room(separated, waterfall):
+    manager = gw.ModelManager(gw.glm("y ~ x + g", separated, "binomial"), sample_id=2)
+    frame = contribution_frame(manager.selection, waterfall)
+    bars = {bar.label: bar for bar in frame.bars}
+    assert (bars["g"].text, bars["g"].value) == ("no finite estimate", 0)
+    assert "no finite estimate" in frame.subtitle
+    assert np.abs(manager.local.effects).max() > 10 > max(-frame.axis.low, frame.axis.high)
+    if waterfall:
+        assert (bars["Total"].text, bars["Total"].marker) == ("no finite estimate", None)
+
+    manager.edits = {"g": "a"}
+    frame = contribution_frame(manager.selection, waterfall)
+    [bar] = [bar for bar in frame.bars if bar.label == "g"]
+    assert (bar.outline, bar.tip.endswith("(was no finite estimate)")) == (None, True)
+    assert "no finite estimate" not in frame.subtitle
+
+
+def test_nothing_is_drawn_where_every_row_is_separated(separated):
+    ex = gw.glm("y ~ x", separated.assign(y=separated.x > 2), "binomial")
+    frame = contribution_frame(gw.ModelManager(ex, centered=False).selection, waterfall=True)
+    assert [(bar.text, bar.start, bar.marker) for bar in frame.bars] == [
+        ("no finite estimate", 0, None)
+    ] * 3
+
+
+def test_binned_means_say_that_they_are_per_exposure(P):
+    shown = gw.ModelManager(gw.glm("count ~ g", P, "poisson", exposure="exposure")).selection
+    axes = [binned_frame(shown).y, calibration_frame(shown).x, calibration_frame(shown).y]
+    assert [axis.title for axis in axes] == [
+        f"{start} count per unit of exposure" for start in ("Mean", "Predicted", "Mean")
+    ]
 
 
 # Every change that an explorer and a lesson send, with widgets numbered as they first appear.

@@ -140,7 +140,14 @@ def level_axis(title: str, levels: list[Any]) -> Axis:
 def _mean_title(selection: Selection) -> str:
     """What `Explanation.binned` averages."""
     output = selection.explanation.output
-    return f"Share of {output.event}" if output.adapter.classes else f"Mean {output.event}"
+    if output.adapter.classes:
+        return f"Share of {output.event}"
+    return _per_exposure(selection, f"Mean {output.event}")
+
+
+def _per_exposure(selection: Selection, title: str) -> str:
+    exposure = selection.explanation.adapter.offset.exposure
+    return title if exposure is None else f"{title} per unit of {exposure}"
 
 
 def binned_frame(selection: Selection) -> PlotFrame:
@@ -186,7 +193,7 @@ def calibration_frame(selection: Selection) -> PlotFrame:
     return PlotFrame(
         "Calibration",
         f"{_rows(selection)}, in tenths",
-        Axis(_prediction_title(selection), *ends),
+        Axis(_per_exposure(selection, _prediction_title(selection)), *ends),
         y_axis,
         layers,
     )

@@ -19,7 +19,7 @@ States: TypeAlias = dict[Any, dict[str, Any]]
 
 
 def _figure(marks: list[Any], axes: list[Any]) -> Any:
-    return bqplot.Figure(
+    figure = bqplot.Figure(
         marks=marks,
         axes=axes,
         padding_y=0,
@@ -29,6 +29,7 @@ def _figure(marks: list[Any], axes: list[Any]) -> Any:
         background_style={"fill": "transparent"},
         layout=ipywidgets.Layout(width="100%"),
     )
+    return figure.add_class(f"gw-figure-{figure.model_id}")
 
 
 def _axis(scale: Any, side: str, grid: bool = False, **more: Any) -> Any:
@@ -41,14 +42,15 @@ def _axis(scale: Any, side: str, grid: bool = False, **more: Any) -> Any:
     )
 
 
-def _labelled(labels: dict[str, str]) -> dict[str, Any]:
+def _labelled(labels: dict[str, str], redraw_for: object) -> dict[str, Any]:
     """The traits that give an axis these texts, in whichever order the browser reads them.
 
-    bqplot redraws an axis a frame after a change of its ticks, scale or margins, with the texts
-    that it had at the change, and so undoes texts that arrive in between. A change of ``offset``
-    asks for one more redraw once the whole message is read; with no "value" it moves nothing.
+    bqplot redraws an axis a frame after a change of its ticks or scale, with the texts that it had
+    at the change, and so undoes texts that arrive in between. A new ``offset`` asks for one more
+    redraw once the whole message is read; with no "value" it moves nothing. That takes time, so it
+    is new only when ``redraw_for`` is. After a change of size, ``js/src/texts.js`` sees to it.
     """
-    return {"tick_labels": labels, "offset": {"texts": crc32(ascii(labels).encode())}}
+    return {"tick_labels": labels, "offset": {"redraw": crc32(ascii(redraw_for).encode())}}
 
 
 def _axis_states(scale: Any, widget: Any, ruler: Ruler) -> States:
@@ -60,7 +62,7 @@ def _axis_states(scale: Any, widget: Any, ruler: Ruler) -> States:
         for v, t in ruler.ticks.items()
     }
     axis: dict[str, Any] = {"label": ruler.title, "label_location": ruler.anchor}
-    axis |= {"tick_values": _floats(list(ruler.ticks)), **_labelled(labels)}
+    axis |= {"tick_values": _floats(list(ruler.ticks)), **_labelled(labels, redraw_for=ruler)}
     return {scale: {"min": ruler.low, "max": ruler.high}, widget: axis}
 
 
@@ -147,7 +149,8 @@ class BarFigure:
 
         def named(texts: list[str]) -> dict[str, Any]:
             padded = texts + [" "] * (slots - len(texts))
-            return _labelled({str(slot): text or " " for slot, text in enumerate(padded)})
+            labels = {str(slot): text or " " for slot, text in enumerate(padded)}
+            return _labelled(labels, redraw_for=slots)
 
         rows, intervals = having("interval")
         padding = {"padding": 1 - layout.thickness}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from glmwidgets.charts.frames import BarFrame, PlotFrame
 from glmwidgets.charts.rulers import LINE, Extent, Ruler, ruler
 from glmwidgets.charts.text import fitted, is_number, pixels
+from glmwidgets.explanation.local import NO_ESTIMATE
 
 # All lengths are in pixels.
 HEIGHT = 253
@@ -105,7 +106,8 @@ def bar_layout(frame: BarFrame, room: Room) -> BarLayout:
 def _sides_width(sides: list[str], for_words: int, longest_name: int) -> int:
     """The width of the right-hand column, in which words may be cut but numbers may not."""
     offered = max(_SHORTEST_SIDE, round(_SIDES_SHARE * for_words), for_words - longest_name)
-    return max(min(pixels(sides), offered), pixels(filter(is_number, sides)))
+    whole = [side for side in sides if is_number(side) or side == NO_ESTIMATE]
+    return max(min(pixels(sides), offered), pixels(whole))
 
 
 def plot_layout(frame: PlotFrame, room: Room) -> PlotLayout:

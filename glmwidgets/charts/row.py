@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,16 +13,16 @@ from glmwidgets.charts.text import capital, cell, condition, level, number, prob
 from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import counted
 from glmwidgets.explanation import Explanation, Local
+from glmwidgets.explanation.local import NO_ESTIMATE
 from glmwidgets.fitting.design import joined
 from glmwidgets.manager import Selection
 
-_NO_ESTIMATE = "no finite estimate"
 _OUTSIDE = "outside the training range"
 _ROUNDING = 1e-12  # a number this small beside those that it was summed with is zero
 
 
 class _Sum(NamedTuple):
-    """A row's prediction as it is drawn. An effect with no finite estimate is NaN."""
+    """A row's prediction as it is drawn. A number with no finite estimate is NaN."""
 
     baseline: float
     effects: Array
@@ -31,12 +32,14 @@ class _Sum(NamedTuple):
 
     @classmethod
     def of(cls, local: Local, selection: Selection) -> "_Sum":
-        effects = local.effects
+        effects = np.where(local.finite, local.effects, np.nan)
+        ranking = selection.ranking
+        baseline = math.nan if ranking.is_separated and not local.finite.any() else local.baseline
         # A row at the average has only noise for effects, so typical effects set the size too.
-        sizes = np.r_[effects, local.baseline, math.sqrt(selection.ranking.total_variance)]
+        sizes = np.r_[effects, baseline, math.sqrt(ranking.total_variance)]
         noise = _ROUNDING * np.abs(sizes[np.isfinite(sizes)]).max(initial=0)
         link = math.nan if np.isnan(effects).any() else local.link
-        numbers = np.r_[local.baseline, local.offset, link, effects]
+        numbers = np.r_[baseline, local.offset, link, effects]
         numbers[np.abs(numbers) <= noise] = 0
         baseline, offset, link = numbers[:3].tolist()
         return cls(baseline, numbers[3:], offset, link, noise)
@@ -99,9 +102,11 @@ def _arithmetic(selection: Selection, total: _Sum, centred: bool) -> str:
     """How the baseline and the bars make the prediction."""
     explanation, output = selection.explanation, selection.explanation.output
     prediction = predicted(explanation, selection.local.prediction)
+    if math.isnan(total.baseline):
+        return f"The baseline and the effects have {NO_ESTIMATE}; the model predicts {prediction}"
     text = f"Baseline {number(total.baseline, 4)} ({'average' if centred else 'intercept'})"
     if math.isnan(total.link):
-        return f"{text} + an effect with {_NO_ESTIMATE}, which predicts {prediction}"
+        return f"{text} + an effect with {NO_ESTIMATE}, which predicts {prediction}"
     moved = total.rounded(total.link - total.baseline)
     text += f" {'+' if moved >= 0 else '−'} {number(abs(moved), 4)} = {number(total.link, 4)}"
     if output.link_name != output.response_name:
@@ -130,7 +135,15 @@ def _outside_range(selection: Selection) -> set[Name]:
 
 
 def _widest_value(explanation: Explanation, name: Name) -> str:
-    return explanation.feature(name).longest_level or "−0.0000"
+    feature = explanation.feature(name)
+    if feature.levels is not None:
+        return feature.longest_level
+    return _widest_number(*feature.range)
+
+
+@lru_cache(maxsize=256)
+def _widest_number(low: float, high: float) -> str:
+    return max("−0.0000", cell(low), cell(high), key=len)
 
 
 def predicted(explanation: Explanation, value: float) -> str:
@@ -188,7 +201,7 @@ def _bar(label: str, values: list[Any], effect: float, was: float) -> Bar:
 
 
 def _effect_text(effect: float, digits: int) -> str:
-    return _NO_ESTIMATE if math.isnan(effect) else number(effect, digits, sign=True)
+    return NO_ESTIMATE if math.isnan(effect) else number(effect, digits, sign=True)
 
 
 def _marked(bar: Bar) -> Bar:
@@ -200,23 +213,22 @@ def _waterfall(selection: Selection, total: _Sum, bars: list[Bar]) -> list[Bar]:
     explanation = selection.explanation
     multiplies = explanation.output.adapter.family.link_name == "log"
 
+    reached = 0.0 if math.isnan(total.baseline) else total.baseline
+
     def landmark(label: str, at: float, side: str) -> Bar:
+        if math.isnan(at):
+            return Bar(label, 0, side, f"{label}: {NO_ESTIMATE}", GREY, reached, NO_ESTIMATE)
         text = number(math.exp(min(at, 700)) if multiplies else at, 4)
         return Bar(label, 0, side, f"{label}: {number(at, 6)}", GREY, at, text, marker=at)
 
-    steps, reached = [landmark("Baseline", total.baseline, "")], total.baseline
+    steps = [landmark("Baseline", total.baseline, "")]
     for bar in bars:
         text = bar.text
-        if multiplies and text != _NO_ESTIMATE:
+        if multiplies and text != NO_ESTIMATE:
             text = f"×{ratio(math.exp(min(bar.value, 700)))}"
         steps.append(replace(bar, start=reached, text=text, outline=None, marker=None))
         reached += bar.value
     side = f"→ {predicted(explanation, selection.local.prediction)}"
-    if math.isnan(total.link):
-        return [
-            *steps,
-            Bar("Total", 0, side, f"Total: {_NO_ESTIMATE}", GREY, reached, _NO_ESTIMATE),
-        ]
     return [*steps, landmark("Total", total.link, side)]
 
 

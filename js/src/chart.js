@@ -1,5 +1,6 @@
 // What a panel's chart needs from the browser, beyond bqplot.
 import { watchSize } from "./size.js";
+import { watchTexts } from "./texts.js";
 
 /** d3 keeps a node's datum here. @param {Element} node */
 const datum = (node) => /** @type {any} */ (node).__data__;
@@ -32,6 +33,7 @@ function rowAt(figure, y) {
  */
 export function watchChart(el, model, signal) {
   watchSize(el, model, signal);
+  watchTexts(el, model, signal);
   // bqplot's own tooltip would show slot numbers, so what is under the pointer gets an SVG title.
   const tip = document.createElementNS("http://www.w3.org/2000/svg", "title");
 

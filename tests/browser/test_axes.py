@@ -22,6 +22,14 @@ bqplot.Axis.get_state = watched
 X = pd.DataFrame({"temp": np.linspace(0.02, 1, 40), "season": list("1234") * 10, "sky": list("abcd") * 10})
 ui = gw.explore(gw.models.GLMRegressor(0, 0.01), X, 300 * X.temp + X.season.astype(int), feature="season")
 ui"""
+# Lays a chart out and gives it a new name in the same frame, which the kernel does only by chance.
+RACE = """async ([figure, axis, name]) => {
+  const views = jupyterapp.shell.currentWidget.content.rendermime;
+  const manager = await views.createRenderer("application/vnd.jupyter.widget-view+json")._manager.promise;
+  [figure, axis] = await Promise.all([figure, axis].map((id) => manager.get_model(id)));
+  figure.set_state({ padding_x: figure.get("padding_x") + 0.001 });
+  axis.set_state({ tick_labels: { ...axis.get("tick_labels"), 0: name } });
+}"""
 
 
 def seed_that_puts_first(name):
@@ -57,8 +65,13 @@ def test_axes_are_right_in_either_order(chromium, tmp_path, monkeypatch, first):
             expect(ticks).to_have_text(texts)
         assert first in nb.value("firsts")
 
-        # The check itself sees a wrong text.
-        ticks.first.locator("text").evaluate("(text) => { text.textContent = '0'; }")
+        nb.run("chart = ui.importance.canvas.bar_figure")
+        ids = nb.value("[chart.figure.model_id, chart.left.model_id]")
+        nb.page.evaluate(RACE, [*ids, "renamed"])
+        nb.page.wait_for_timeout(500)
+        expect(nb.page.locator(".gw-importance .bqplot")).to_contain_text("renamed")
+
+        # The kernel knows of no such name, and the check says so.
         monkeypatch.setattr("paint.eventually", lambda check, seconds: eventually(check, 0))
-        with pytest.raises(AssertionError, match="Effect of sky"):
+        with pytest.raises(AssertionError, match="Importance.*renamed"):
             assert_paint_is_the_frames(nb)
