@@ -18,11 +18,6 @@ export function element(tag, properties = {}, children = []) {
   return node;
 }
 
-/** Set a node's text, sparing the page a new layout if it is the same. @param {Node} node @param {string} text */
-export function setText(node, text) {
-  if (node.textContent !== text) node.textContent = text;
-}
-
 /**
  * The explorer, lesson or lone panel that a node is in.
  * @param {EventTarget | null} node

@@ -1,5 +1,5 @@
 // The what-if form: a slider with a typed value, or a list of levels, for each column.
-import { element, setText } from "./dom.js";
+import { element } from "./dom.js";
 import { Filmstrip } from "./filmstrip.js";
 
 /**
@@ -79,16 +79,21 @@ function formLine(field, send, film) {
   reset.textContent = "↺";
   const node = element("div", { className: "gw-field" }, [label, control.node, flag, reset, offer]);
   node.dataset.name = field.name;
+  let marks = "";
   return {
     node,
     show(current, cell) {
       control.show(cell);
+      // A drag fills every line at each step, and these seldom change.
+      const before = marks;
+      marks = JSON.stringify([current.label, cell.was, cell.warning, cell.offer]);
+      if (marks === before) return;
       node.classList.toggle("gw-edited", cell.was !== null);
-      setText(label, current.label);
+      label.textContent = current.label;
       reset.title = reset.ariaLabel = `Reset ${field.name} to ${cell.was}`;
-      setText(flag, cell.warning && "!");
+      flag.textContent = cell.warning && "!";
       flag.title = flag.ariaLabel = cell.warning;
-      setText(offer, cell.offer === null ? "" : `→ ${cell.offer}`);
+      offer.textContent = cell.offer === null ? "" : `→ ${cell.offer}`;
       offer.title = offer.ariaLabel = `Set ${field.name} to ${cell.offer}`;
     },
   };
