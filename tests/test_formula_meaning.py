@@ -178,3 +178,50 @@ def test_another_librarys_levels_are_named_plainly(data):
     names = gw.explain(smf.ols("y ~ C(g) * a", data).fit()).coefficients()["name"]
     assert {"g=q:a", "g=r:a"} < set(names)
     assert not names.str.contains("[", regex=False).any()
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "b.apply(lambda v: v**2)",
+        "b.map(lambda v: np.square(v))",
+        "I([v * v for v in b])",
+        "center(b.apply(lambda v: v**exponent))",
+    ],
+)
+def test_a_lambda_or_comprehension_sees_the_formulas_names(data, term):
+    exponent = 2
+    expected = smf.ols("y ~ square", data.assign(square=data.b**exponent)).fit().fittedvalues
+    np.testing.assert_allclose(gw.glm(f"y ~ {term}", data).predict(data), expected)
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "C(code.astype(str).str[-1])",
+        "I(code.astype(str).str.endswith('1'))",
+        "code.map(last_digit)",
+    ],
+)
+def test_integers_made_into_text_have_no_decimal_point(data, term):
+    def last_digit(value):
+        return str(value)[-1]
+
+    data = data.assign(code=100 * (np.arange(60) % 7) + data.f)
+    ex, expected = gw.glm(f"y ~ {term}", data), data.groupby("f").y.transform("mean")
+    np.testing.assert_allclose(ex.predict(data), expected)
+    np.testing.assert_allclose(ex.predict(data.astype({"code": float})), expected)
+
+
+def test_filling_one_column_does_not_hide_the_gaps_of_another(data):
+    ex = gw.glm("y ~ np.where(m > 3, a.fillna(0), 0)", data)
+    complete = data.dropna(subset="m")
+    expected = smf.ols("y ~ np.where(m > 3, a, 0)", complete).fit()
+    np.testing.assert_allclose(ex.coefficients()["estimate"], expected.params)
+    assert len(gw.glm("y ~ np.where(np.isnan(m), 0, m > 3)", data).train) == len(data)
+
+
+@pytest.mark.parametrize("left", ["y + b", "y + I(20 - y)", "np.log(y) + b", "y + b + a"])
+def test_a_sum_on_the_left_is_refused_however_it_is_written(data, left):
+    with pytest.raises(SettingError, match="needs one target"):
+        gw.glm(f"{left} ~ g", data)

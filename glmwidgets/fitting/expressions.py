@@ -4,7 +4,7 @@ import ast
 import inspect
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -24,6 +24,8 @@ _DEALS_WITH_GAPS = re.compile(
     r"\b(fillna|[bf]fill|interpolate|combine_first|nan_to_num|fmin|fmax"
     r"|isna|isnull|isnan|isfinite|notna|notnull)\b"
 )
+_MAKES_TEXT = re.compile(r"(?<!\.)\b(str|string)\b|\bformat\b|\bf['\"]")
+_NESTED_SCOPES = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _MUTABLE = (list, dict, set, np.ndarray, pd.Series, pd.DataFrame)
 
 
@@ -57,6 +59,7 @@ class Expression:
     variables: dict[str, Name]  # the columns, by their names in the code
     context: dict[str, Any] = field(default_factory=dict)  # the user's own names
     column: Name | None = None  # if it is only a column, or C() of one
+    integers: Collection[Name] = ()  # the columns that held integers in the training rows
     state: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -95,13 +98,23 @@ class Expression:
             inner = inner.args[0]
         column = variables.get(inner.id) if isinstance(inner, ast.Name) else None
         own = dict(_users_own([name for name in names if name not in variables], context))
-        code = ast.unparse(_FlagsAsNumbers().visit(tree))
-        return cls(text.replace("`", ""), code, variables, own, column)
+        known = {*TRANSFORMS, *own, *variables, "_as_number"}
+        code = ast.unparse(_SharedNames(known).visit(_FlagsAsNumbers().visit(tree)))
+        integers = [n for n in variables.values() if types.is_integer_dtype(table.dtypes[n])]
+        return cls(text.replace("`", ""), code, variables, own, column, integers)
 
     @property
     def columns(self) -> list[Name]:
         """The columns that it reads."""
         return list(dict.fromkeys(self.variables.values()))
+
+    @property
+    def is_sum(self) -> bool:
+        """Whether it adds two things that each read a column."""
+        top = ast.parse(self.code, mode="eval").body
+        if not (isinstance(top, ast.BinOp) and isinstance(top.op, ast.Add)):
+            return False
+        return all(_names_in(side) & self.variables.keys() for side in (top.left, top.right))
 
     def __call__(self, table: Table) -> Categories | Quantities:
         """The value in each row."""
@@ -118,10 +131,16 @@ class Expression:
             ) from error
 
     def _input(self, table: Table, name: Name) -> pd.Series:
-        """A column with its numbers as float64: a square would overflow a small integer."""
-        if self.column is None and table.is_numeric(name):
-            return pd.Series(table.numbers(name), table.index, name=name)
-        return table.series(name)
+        """A column with its numbers as float64, since a power would overflow an integer.
+
+        Integers that are made into text stay integers, so that 2 reads "2" and not "2.0".
+        """
+        if self.column is not None or not table.is_numeric(name):
+            return table.series(name)
+        numbers = pd.Series(table.numbers(name), table.index, name=name)
+        if name in self.integers and self._mentions(_MAKES_TEXT, self.code):
+            return _as_integers(numbers)
+        return numbers
 
     def _evaluate(self, data: Mapping[Name, pd.Series], state: dict[str, Any]) -> Any:
         names = TRANSFORMS | self.context | {"C": _categories, "_as_number": _as_number}
@@ -135,24 +154,59 @@ class Expression:
         Only an expression written to deal with gaps, such as ``x.fillna(0)``, has a value there.
         NaN does not tell which gaps it deals with, since ``NaN > 3`` is False. pandas' NA does.
         """
-        missing = np.logical_or.reduce([table.series(n).isna().to_numpy() for n in self.columns])
-        if not missing.any() or not self._deals_with_gaps():
+        missing = _missing_in(table, self.columns)
+        is_column = self.column is not None
+        if not missing.any() or is_column or not self._mentions(_DEALS_WITH_GAPS, self.code):
             return missing
         data = {name: _with_na(self._input(table, name)) for name in self.columns}
         try:
             with warnings.catch_warnings(action="ignore"):
                 value = _typed(self._evaluate(data, deepcopy(self.state)), len(table))
         except Exception:  # np.where, among others, cannot take an NA
-            return np.zeros_like(missing)
+            return _missing_in(table, self._compared_with_their_gaps())
         if isinstance(value, Categories):
             return missing & value.labels.isna().to_numpy()
         return missing & np.isnan(value.matrix).any(axis=1)
 
-    def _deals_with_gaps(self) -> bool:
-        """Whether it, or a function of the user's that it calls, fills gaps or tests for them."""
-        functions = [value for value in self.context.values() if inspect.isfunction(value)]
-        words = [self.code, *(name for each in functions for name in each.__code__.co_names)]
-        return self.column is None and bool(_DEALS_WITH_GAPS.search(" ".join(words)))
+    def _compared_with_their_gaps(self) -> list[Name]:
+        """The columns in a comparison, if nothing in the expression fills them or tests for gaps."""
+        compared, dealt_with = set(), set()
+        for node in ast.walk(ast.parse(self.code)):
+            if isinstance(node, ast.Compare):
+                compared |= _names_in(node)
+            elif isinstance(node, ast.Call):
+                called = ast.unparse(node.func).rpartition(".")[2]
+                if self._mentions(_DEALS_WITH_GAPS, called):
+                    dealt_with |= _names_in(node)
+        return [self.variables[name] for name in self.variables.keys() & (compared - dealt_with)]
+
+    def _mentions(self, words: re.Pattern[str], code: str) -> bool:
+        """Whether some code, or a function of the user's that it names, has one of the words."""
+        texts = [code]
+        for name in re.findall(r"\w+", code):
+            if inspect.isfunction(function := self.context.get(name)):
+                texts += function.__code__.co_names
+        return bool(words.search(" ".join(texts)))
+
+
+def _names_in(tree: ast.AST) -> set[str]:
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+
+
+def _missing_in(table: Table, columns: Sequence[Name]) -> Array:
+    missing = np.zeros(len(table), bool)
+    for name in columns:
+        missing |= table.series(name).isna().to_numpy()
+    return missing
+
+
+def _as_integers(numbers: pd.Series) -> pd.Series:
+    """Each whole number as an integer, whether or not other rows hold gaps or fractions."""
+    is_whole = numbers % 1 == 0
+    if is_whole.all():
+        return numbers.astype("int64")
+    cells = [int(value) if whole else value for value, whole in zip(numbers, is_whole, strict=True)]
+    return pd.Series(cells, numbers.index, object, numbers.name)
 
 
 def _unquoted(text: str) -> tuple[str, dict[str, Name]]:
@@ -200,6 +254,22 @@ class _FlagsAsNumbers(ast.NodeTransformer):
     @staticmethod
     def _as_number(node: ast.expr) -> ast.expr:
         return ast.Call(ast.Name("_as_number", ast.Load()), [node], [])
+
+
+class _SharedNames(ast.NodeTransformer):
+    """Hands a lambda or a comprehension the ``known`` names that it uses.
+
+    formulaic evaluates code with its names as locals, which a nested scope cannot see.
+    """
+
+    def __init__(self, known: Collection[str]) -> None:
+        self.known = known
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        if not isinstance(node, _NESTED_SCOPES):
+            return self.generic_visit(node)
+        names = ", ".join(sorted(_names_in(node).intersection(self.known)))
+        return ast.parse(f"(lambda {names}: {ast.unparse(node)})({names})", mode="eval").body
 
 
 def _as_number(value: Any) -> Any:

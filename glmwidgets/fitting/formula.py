@@ -23,7 +23,6 @@ from glmwidgets.fitting.limits import check_size
 from glmwidgets.fitting.row_by_row import depends_on_other_rows
 
 _ONE_NAME = re.compile(r"[\w.]+|`[^`]*`")
-_SUM_OF_NAMES = re.compile(rf"({_ONE_NAME.pattern})(\s*\+\s*({_ONE_NAME.pattern}))+")
 
 
 @dataclass(eq=False)
@@ -88,11 +87,12 @@ class Formula:
         left = sides(self.text)[0]
         if _ONE_NAME.fullmatch(left):
             return Expression.of_column(left.strip("`"), table)
-        if _SUM_OF_NAMES.fullmatch(left):  # to statsmodels, several targets
-            raise needs_one_target(self.text)
         if left.startswith("{") and left.endswith("}"):
-            left = left[1:-1]
-        return Expression.parse(left, table, context)
+            return Expression.parse(left[1:-1], table, context)
+        target = Expression.parse(left, table, context)
+        if target.is_sum:  # to statsmodels, several targets
+            raise needs_one_target(self.text)
+        return target
 
     # The rows
 
