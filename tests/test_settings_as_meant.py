@@ -263,3 +263,41 @@ def test_only_the_target_in_another_form_is_noted(form, noted):
     y = np.arange(1.0, 41)
     notes = gw.explain(GLMRegressor(), pd.DataFrame({"x": form(y)}), y).notes
     assert any("follows the target" in note for note in notes) == noted
+
+
+@pytest.mark.parametrize("floor", [0, 50])  # at 50, one value has several bins' worth of rows
+@pytest.mark.parametrize("bins", ["bins", pre.KBinsDiscretizer(4, quantile_method="linear")])
+def test_weighted_rows_are_binned_as_repeated_rows_are(data, floor, bins):
+    X, y = data[0][["age"]].round().clip(lower=floor), data[1]
+    weights = np.where(X.age > 60, 4, 1)
+    repeated = np.repeat(np.arange(len(X)), weights)
+    model = GLMRegressor(transforms={"age": bins})
+    expected = clone(model).set_params(transforms__age__quantile_method="averaged_inverted_cdf")
+    expected.fit(X.iloc[repeated], np.asarray(y)[repeated])
+    np.testing.assert_allclose(model.fit(X, y, weights).predict(X), expected.predict(X))
+
+
+@pytest.mark.parametrize("levels", [["a", "b", "c"], [1, 2, 3]])
+def test_a_function_of_labels_can_transform_a_category(levels):
+    X, y = pd.DataFrame({"g": levels * 2}), [1, 5, 3, 1, 7, 3]
+    flag = pre.FunctionTransformer(lambda column: column == levels[1])
+    model = GLMRegressor(categorical=["g"], transforms={"g": flag}).fit(X, y)
+    assert model.predict(X[:3]) == pytest.approx([2, 6, 2])
+
+
+def test_an_encoder_need_not_be_the_first_step_of_a_transform():
+    X, y = pd.DataFrame({"g": list("abc") * 2}), [1, 5, 3, 1, 7, 3]
+    merge = pre.FunctionTransformer(lambda column: column.astype(str).replace("c", "a"))
+    steps = make_pipeline(merge, pre.OneHotEncoder(drop="first"))
+    assert GLMRegressor(transforms={"g": steps}).fit(X, y).predict(X[:3]) == pytest.approx(
+        [2, 6, 2]
+    )
+
+
+def test_fit_intercept_is_true_or_false(data):
+    X, y = data[0][["age"]], data[1]
+    assert gw.explain(GLMRegressor(fit_intercept=0), X, y).coefficients()["name"].tolist() == [
+        "age"
+    ]
+    with pytest.raises(SettingError, match="fit_intercept"):
+        GLMRegressor(fit_intercept="no").fit(X, y)

@@ -8,27 +8,34 @@ import numpy as np
 
 from glmwidgets.data.table import Array
 
+_WEIGHTED_QUANTILES = ("averaged_inverted_cdf", "inverted_cdf")  # the others take no weights
 
-def inner_edges(discretizer: Any, values: Array) -> Array:
+
+def inner_edges(discretizer: Any, values: Array, weights: Array) -> Array:
     """The edges between the bins of a KBinsDiscretizer, none of which is left empty."""
     if len(values) < 2:
         return np.empty(0)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        edges = discretizer.fit(values[:, None]).bin_edges_[0][1:-1]  # warns of merged bins
+    is_weighted = np.ptp(weights) > 0
+    if is_weighted and discretizer.quantile_method not in _WEIGHTED_QUANTILES:
+        discretizer.set_params(quantile_method=_WEIGHTED_QUANTILES[0])
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of merged bins
+        discretizer.fit(values[:, None], sample_weight=weights if is_weighted else None)
+    edges = discretizer.bin_edges_[0][1:-1]
     counts = np.bincount(np.searchsorted(edges, values, side="right"))
     edges = edges[np.flatnonzero(counts)[1:] - 1]  # an empty bin joins the one below
     wanted = int(np.ravel(discretizer.n_bins)[0])
     if discretizer.strategy == "quantile" and len(edges) + 1 < wanted:
-        return _edges_around_ties(values, wanted)
+        return _edges_around_ties(values, weights, wanted)
     return edges
 
 
-def _edges_around_ties(values: Array, wanted: int) -> Array:
+def _edges_around_ties(values: Array, weights: Array, wanted: int) -> Array:
     """Quantile edges where one value, such as 0, has several bins' worth of rows.
 
     Such a value counts for one bin, and the other rows share the remaining bins.
     """
-    distinct, counts = np.unique(values, return_counts=True)
+    distinct, positions = np.unique(values, return_inverse=True)
+    counts = np.bincount(positions, weights)
     if len(distinct) <= wanted:
         return distinct[1:]
     largest = np.sort(counts)[::-1]

@@ -157,8 +157,8 @@ def transformed(
         )
     source: Levels | Numbers
     if categorical or _encodes_levels(transformer):
-        _check_takes_levels(split.table, name, transformer)
         source = Levels.learn(split, name, reference)
+        _check_takes_levels(split.table, source, transformer)
         column = _as_frame(name, _labels(source).take(source.positions(split.table)))
         if isinstance(transformer, preprocessing.OneHotEncoder) and reference is not None:
             transformer.set_params(drop=[_labels(source)[source.reference]])
@@ -208,20 +208,34 @@ def transformed(
     return Learned(basis, Curve(name, (name,), basis.names, lambda table: Encoded(held_out)), how)
 
 
-def _check_takes_levels(table: Table, name: Name, transformer: Any) -> None:
-    """scikit-learn's other transformers take numbers; the user's own may take anything."""
-    if isinstance(transformer, preprocessing.FunctionTransformer) and table.is_numeric(name):
-        raise SettingError(
-            f"Column {name!r} is in categorical, but its transform is a function of numbers. Take "
-            "it out of categorical, or out of transforms."
-        )
+def _check_takes_levels(table: Table, levels: Levels, transformer: Any) -> None:
+    name = levels.label
+    if not table.is_numeric(name):
+        if not _takes_labels(transformer, levels):
+            raise SettingError(
+                f"Column {name!r} holds categories, so it needs 'onehot', 'ordinal', 'target' or an "
+                "encoder. If it is a quantity, convert it to numbers or, in an Experiment, pass "
+                f"feature_type={{{name!r}: 'numerical'}} to data_summary."
+            )
+    elif isinstance(transformer, preprocessing.FunctionTransformer):
+        if not _takes_labels(transformer, levels):
+            raise SettingError(
+                f"Column {name!r} is in categorical, but its transform is a function of numbers. "
+                "Take it out of categorical, or out of transforms."
+            )
+
+
+def _takes_labels(transformer: Any, levels: Levels) -> bool:
+    """scikit-learn's transformers take numbers, encoders apart; the user's own may take anything."""
+    if isinstance(transformer, preprocessing.FunctionTransformer):
+        try:
+            _dense(clone(transformer).fit_transform(_as_frame(levels.label, _labels(levels))))
+        except (TypeError, ValueError, AttributeError):
+            return False
+        return True
+    steps = [step for _, step in getattr(transformer, "steps", [("", transformer)])]
     is_scikit_learns = type(transformer).__module__.startswith("sklearn.")
-    if is_scikit_learns and not _encodes_levels(transformer) and not table.is_numeric(name):
-        raise SettingError(
-            f"Column {name!r} holds categories, so it needs 'onehot', 'ordinal', 'target' or an "
-            "encoder. If it is a quantity, convert it to numbers or, in an Experiment, pass "
-            f"feature_type={{{name!r}: 'numerical'}} to data_summary."
-        )
+    return not is_scikit_learns or any(map(_encodes_levels, steps))
 
 
 def _fitted_blind(transformer: Any, informed: Any, column: pd.DataFrame) -> Any:
@@ -328,7 +342,8 @@ def _curved(source: Numbers, transformer: Any, column: pd.DataFrame) -> Basis:
 
 def _binned(split: Split, source: Numbers, discretizer: Any, reference: Any) -> Binned:
     name, values = source.label, split.table.numbers(source.label)
-    edges = inner_edges(discretizer, values[~np.isnan(values)])
+    known = ~np.isnan(values)
+    edges = inner_edges(discretizer, values[known], split.row_weights[known])
     names = bin_names(edges)
     levels: list[Any] = list(names)
     if split.table.has_gaps(name):

@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from glmwidgets.data.inputs import by_partition
 from glmwidgets.data.split import Split, as_names
 from glmwidgets.data.table import Array, Name
-from glmwidgets.errors import SettingError
+from glmwidgets.errors import SettingError, choose
 from glmwidgets.fitting.design import Design, Offset
 from glmwidgets.fitting.families import Family, as_family
 from glmwidgets.fitting.fit import Fit, Target, as_problem, fit_glm
@@ -96,6 +96,7 @@ class GLM(TableEstimator):
             value = getattr(self, keyword)
             if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
                 raise SettingError(f"{keyword} must be a number, 0 or more; got {value!r}.")
+        choose("fit_intercept", self.fit_intercept, [True, False])
         offset = Offset(self.exposure, self.offset)
         split, features = self._training_rows(split, [*reserved, *offset.columns])
         target = Target.learn(split, self._family(split), isinstance(self, Classifier))
@@ -106,7 +107,7 @@ class GLM(TableEstimator):
             self.reference or {},
             self.transforms or {},
             interactions,
-            self.fit_intercept,
+            bool(self.fit_intercept),
             offset,
             bool(self.l1_regularization or self.l2_regularization),
         )
