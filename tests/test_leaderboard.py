@@ -157,3 +157,25 @@ def test_curves_of_two_nameless_targets_do_not_meet():
         "log": gw.explain(GLMRegressor(), X, np.log(y)),
     }
     assert set(comparison.effects(gw.ModelManager(models).selection)["model"]) == {"y"}
+
+
+def test_a_model_of_arrays_is_ranked_with_a_model_of_the_shuffled_frame():
+    data = table().sample(frac=1, random_state=0)
+    X, y = data[["age", "score"]].to_numpy(), data["y"].to_numpy()
+    arrays = gw.explain(GLMRegressor(), X[:300], y[:300], test=(X[300:], y[300:]))
+    gappy = data.assign(age=data.age.where(data.score > 0))
+    fewer = gw.glm("y ~ age", gappy[:300], test=gappy[300:])
+    board = board_of(arrays=arrays, frame=explained(GLMRegressor(), data), fewer=fewer)
+    kept = gappy.age.notna().to_numpy()[300:]
+    expected = metrics.mean_squared_error(y[300:][kept], arrays.predict(X[300:][kept]))
+    assert board.attrs["ranked_by"] == ["Test MSE"]
+    assert board.loc[["arrays", "frame"], "Test MSE"].tolist() == pytest.approx([expected] * 2)
+
+
+def test_weights_in_other_units_are_the_same_weights():
+    data, weights = table(), 1 + np.arange(400) % 5
+    counts = gw.glm("y ~ age", data, weights=weights)
+    board = board_of(counts=counts, shares=gw.glm("y ~ age", data, weights=weights / weights.sum()))
+    expected = metrics.mean_squared_error(data.y, counts.predict(data), sample_weight=weights)
+    assert board["Data MSE"].tolist() == pytest.approx([expected] * 2)
+    assert board.attrs["notes"] == []

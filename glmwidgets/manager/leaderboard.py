@@ -96,11 +96,13 @@ def _shared_positions(splits: list[Split]) -> list[Array] | None:
     # Rows in partitions can be neither picked nor weighted anew, so they must be alike already.
     if not in_memory and not all(np.array_equal(s.weights, first.weights) for s in splits):  # type: ignore[arg-type]
         return None
-    if all(len(s) == len(first) and s.table.index.equals(first.table.index) for s in splits):
+    labelled = [_with_labels(split, splits) for split in splits] if in_memory else splits
+    index = labelled[0].table.index
+    if all(len(s) == len(first) and s.table.index.equals(index) for s in labelled):
         positions = [np.arange(len(first.table))] * len(splits)
     elif in_memory:
-        unique = all(split.table.index.is_unique for split in splits)
-        labels = [split.table.index if unique else _unique_labels(split) for split in splits]
+        unique = all(split.table.index.is_unique for split in labelled)
+        labels = [split.table.index if unique else _unique_labels(split) for split in labelled]
         shared = reduce(lambda kept, own: kept[kept.isin(own)], labels)
         positions = [own.get_indexer(shared) for own in labels]
     else:
@@ -109,6 +111,25 @@ def _shared_positions(splits: list[Split]) -> list[Array] | None:
     if len(targets[0]) and all(_same_values(targets[0], other) for other in targets[1:]):
         return positions
     return None
+
+
+def _with_labels(split: Split, others: list[Split]) -> Split:
+    """The split whose index labels these rows.
+
+    An array, or a frame whose index was reset, has only positions. Its rows are those of any split
+    that has the same targets in the same order.
+    """
+    if not _is_only_numbered(split):
+        return split
+    for other in others:
+        if len(other) == len(split) and not _is_only_numbered(other):
+            if _same_values(np.asarray(split.y), np.asarray(other.y)):
+                return other
+    return split
+
+
+def _is_only_numbered(split: Split) -> bool:
+    return split.table.index.equals(pd.RangeIndex(len(split)))
 
 
 def _unique_labels(split: Split) -> pd.Index:
@@ -121,6 +142,11 @@ def _same_values(first: Array, second: Array) -> bool:
     if first.dtype.kind in "biuf" and second.dtype.kind in "biuf":
         return np.allclose(first, second, rtol=1e-6, atol=0)  # one may be in single precision
     return np.array_equal(first.astype(object), second.astype(object))
+
+
+def _in_proportion(first: Array, second: Array) -> bool:
+    """Whether two sets of weights give the same means."""
+    return _same_values(first * second.sum(), second * first.sum())
 
 
 def _comparable(splits: list[Split], name: str) -> tuple[list[Split], list[str]]:
@@ -136,10 +162,10 @@ def _comparable(splits: list[Split], name: str) -> tuple[list[Split], list[str]]
     weights = [split.row_weights[at] for split, at in zip(splits, positions, strict=True)]
     given = [own for own, split in zip(weights, splits, strict=True) if split.weights is not None]
     common = given[0] if given else weights[0]
-    if not all(_same_values(common, own) for own in given):
+    if not all(_in_proportion(common, own) for own in given):
         common = np.ones(len(common))
         notes.append(f"{name} scores are unweighted, as the models' weights differ")
-    elif not all(_same_values(common, own) for own in weights):
+    elif not all(_in_proportion(common, own) for own in weights):
         notes.append(f"{name} scores all use the weights that only some models were given")
     return [_rows_at(split, at, common) for split, at in zip(splits, positions, strict=True)], notes
 
