@@ -310,10 +310,9 @@ class Tuner:
 
 
 def _won_a_search(explanation: Explanation) -> bool:
-    """Whether a GLM came out of a search. One saved by an older release has no record of that."""
+    """Whether a GLM came out of a search."""
     assert isinstance(explanation.adapter, LinearAdapter)
-    facts = getattr(explanation.adapter.fit.inference, "circumstances", None)
-    return facts is not None and facts.searched
+    return explanation.adapter.fit.inference.circumstances.searched
 
 
 def _with_columns(rows: Split, names: list[Name]) -> Split:
