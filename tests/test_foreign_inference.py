@@ -283,3 +283,11 @@ def test_an_empty_column_that_an_imputer_drops_is_named(d, imputer, first):
     model, X = make_pipeline(first, imputer, lm.Ridge()), d[["a", "b"]]
     assert "drops 'b'" in gw.explain(model, X.assign(b=np.nan), d.y).notes[0]
     assert "drops" not in str(gw.explain(model, X, d.y).notes)
+
+
+def test_a_huge_c_is_no_penalty_unless_it_moves_the_fit(d):
+    model = lm.LogisticRegression(C=1e9, solver="newton-cholesky")
+    errors = gw.explain(model, d[["a"]], d.event).coefficients()["std_error"]
+    assert_allclose(errors, smf.logit("event ~ a", d).fit(disp=0).bse, rtol=1e-4)
+    in_large_units = d[["a"]] / 1e5
+    require_withheld(gw.explain(model.set_params(C=1e6), in_large_units, d.event), "with a penalty")

@@ -18,6 +18,7 @@ _NO_LIKELIHOOD = (
     svm.NuSVR,
     svm.SVR,
 )
+_HUGE_C = 1e5  # the usual way to ask for no penalty; a refit then shows whether that worked
 _OTHER_LOSSES = ("huber", "epsilon_insensitive", "squared_epsilon_insensitive")
 _WITH_A_PRIOR = (linear_model.ARDRegression, linear_model.BayesianRidge)
 _STEPWISE = (linear_model.Lars, linear_model.OrthogonalMatchingPursuit)
@@ -55,7 +56,7 @@ def _is_penalised(model: Any) -> bool:
         return False
     # scikit-learn 1.10 gives LogisticRegression an alpha, and its C is then text unless it was set.
     if isinstance(inverse := getattr(model, "C", None), Real):
-        return bool(np.isfinite(float(inverse)))
+        return float(inverse) < _HUGE_C
     if isinstance(model, linear_model.LogisticRegressionCV):
         return True
     strength = getattr(model, "alpha_", getattr(model, "alpha", 0))

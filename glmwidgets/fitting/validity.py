@@ -87,8 +87,8 @@ def why_invalid(facts: Circumstances) -> Reason | None:
         return Reason(
             "not_maximum",
             "The coefficients are not the maximum-likelihood fit of these rows: the model was "
-            "fitted on other data, with other weights or with a penalty, or its solver stopped "
-            "early (try a smaller tol, or centre and scale the columns)",
+            "fitted on other data, with other weights, exposure or offset, or with a penalty, or "
+            "its solver stopped early (try a smaller tol, or centre and scale the columns)",
         )
     if facts.own_covariance_imprecise:
         return Reason(
