@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from glum import GeneralizedLinearRegressor
+from lightgbm import LGBMRegressor
 from sklearn import preprocessing as pre
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.linear_model import LinearRegression, OrthogonalMatchingPursuit, PoissonRegressor
@@ -301,3 +302,24 @@ def test_fit_intercept_is_true_or_false(data):
     ]
     with pytest.raises(SettingError, match="fit_intercept"):
         GLMRegressor(fit_intercept="no").fit(X, y)
+
+
+@pytest.mark.parametrize("model", [GLMRegressor(), TreeRegressor()])
+def test_a_note_says_when_the_weights_of_the_fit_are_left_out(claims, model):
+    X, y = claims
+    model = clone(model).fit(X[["g"]], y / X.e, X.e)
+    assert "unweighted" in gw.explain(model, X[["g"]], y / X.e).notes[0]
+    assert gw.explain(model, X[["g"]], y / X.e, sample_weight=X.e).notes == []
+
+
+def test_a_booster_that_was_fitted_with_an_offset_is_not_explained_in_silence(claims):
+    X, y = claims
+    codes = pd.get_dummies(X[["g"]], dtype=float)
+    model = LGBMRegressor(objective="poisson", verbose=-1).fit(codes, y, init_score=np.log(X.e))
+    start = (
+        f"The predictions average {model.predict(codes).mean():.3g}, and the target {y.mean():.3g}."
+    )
+    assert gw.explain(model, codes, y).notes[0].startswith(start)
+    assert gw.explain(model, codes, y / X.e, sample_weight=X.e).notes == []
+    with pytest.raises(SettingError, match="target divided by it"):
+        gw.explain(model, codes.assign(e=X.e), y, exposure="e")

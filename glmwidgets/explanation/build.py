@@ -30,6 +30,11 @@ from glmwidgets.fitting.limits import check_classes
 from glmwidgets.models.base import TableEstimator
 from glmwidgets.models.glm import GLM
 
+_WEIGHTS_LEFT_OUT = (
+    "The model was fitted with weights, but these rows have none, so the baseline, importances and "
+    "accuracy are unweighted. Pass sample_weight to weight them."
+)
+
 
 def explain(
     model: Any,
@@ -76,10 +81,7 @@ def explain(
             f"{adapter.family.link_name!r}. Give the model that link, or pass the column as offset."
         )
     if offsets.columns and adapter.offset != offsets:
-        raise SettingError(
-            f"The model was not fitted with {listing(offsets.columns)} as its exposure or offset. "
-            "Give the keyword to the estimator, and fit it again."
-        )
+        raise _lacks_offset(adapter, offsets)
     held_out = None
     if test is not None:
         rows, target, weights = (
@@ -94,6 +96,8 @@ def explain(
             held_out = held_out.with_columns(names)
         held_out = _conformed(held_out, adapter)
     train = _conformed(train, adapter)
+    if train.weights is None and adapter.estimator is not None and adapter.estimator.weighted_:
+        train = replace(train, notes=[*train.notes, _WEIGHTS_LEFT_OUT])
     if held_out is not None and held_out.in_memory:
         held_out = replace(held_out, table=held_out.table.typed_like(train.table))
     return _explanation(adapter, train, held_out)
@@ -103,6 +107,19 @@ def explanation_of(model: Any, train: Split, test: Split | None) -> Explanation:
     """One of our fitted estimators, on rows that are already checked."""
     adapter, train = adapt(model, train, Offset(), [])
     return Explanation(Output(adapter, target_name(train.y)), train, test)
+
+
+def _lacks_offset(adapter: Adapter, offsets: Offset) -> SettingError:
+    columns = listing(offsets.columns)
+    if isinstance(adapter.estimator, GLM):
+        return SettingError(
+            f"The model was not fitted with {columns} as its exposure or offset. Give the keyword "
+            "to the estimator, and fit it again."
+        )
+    return SettingError(
+        f"This model cannot be explained with {columns} as its exposure or offset. For exposure, "
+        "pass the target divided by it as y, and the exposure as sample_weight."
+    )
 
 
 def _own_weights(model: Any, X: Any) -> Name | None:

@@ -19,6 +19,9 @@ from glmwidgets.fitting.design_notes import design_notes
 from glmwidgets.models.threads import threads_for
 from glmwidgets.models.trees import TreeModel, tree_columns
 
+_ROWS_FOR_A_MEAN = 5000
+_OFF_BALANCE = 0.1  # a Poisson fit's mean is otherwise much nearer to the target's than this share
+
 
 def _libraries(model: Any) -> set[str]:
     return {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
@@ -82,9 +85,11 @@ def theirs(model: Unwrapped, ensemble: Ensemble, lineage: Lineage, train: Split)
         [column.sources for column in lineage.columns],
         [column.name for column in lineage.columns],
         {name: [] for name in coded},
-        lambda train, test: lineage.notes,
+        lambda train, test: [*lineage.notes, *_on_lost_exposure(adapter, train)],
     )
-    adapter = TreeAdapter(ensemble, given, train, lineage.source.names or [], train.table.named)
+    adapter: TreeAdapter = TreeAdapter(
+        ensemble, given, train, lineage.source.names or [], train.table.named
+    )
     if model.target is not None:
         adapter.family, adapter.backward = transformed_family(ensemble.family), model.backward
     rows = train.table.take(witness_rows(train.table, []))
@@ -95,3 +100,22 @@ def theirs(model: Unwrapped, ensemble: Ensemble, lineage: Lineage, train: Split)
     if ensemble.work < 1e7:  # otherwise the check waits for the next row that is explained
         adapter.shap(rows.take(range(min(len(rows), 5))))
     return adapter
+
+
+def _on_lost_exposure(adapter: TreeAdapter, train: Split) -> list[str]:
+    """A booster keeps no record of an offset, but without it the counts no longer add up."""
+    takes_offset = isinstance(adapter.ensemble, boosters.LightGBM | boosters.XGBoost)
+    if not takes_offset or adapter.family.name != "poisson":
+        return []
+    if train.y is None or not train.in_memory:
+        return []
+    sample = train.weighted().sample(_ROWS_FOR_A_MEAN)
+    predicted = sample.mean(adapter.means(adapter.scores(sample.table))[:, 0])
+    actual = train.mean(train.y.to_numpy(float))
+    if abs(predicted - actual) <= _OFF_BALANCE * actual:
+        return []
+    return [
+        f"The predictions average {predicted:.3g}, and the target {actual:.3g}. If the model was "
+        "fitted with base_margin or init_score, they leave that out: fit the rate in its place, "
+        "with the exposure as sample_weight."
+    ]
