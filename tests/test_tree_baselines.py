@@ -89,3 +89,10 @@ def test_a_sample_centres_the_terms_and_leaves_the_baseline_exact(monkeypatch, m
     parts = ex.contributions(X)
     assert np.abs(np.average(parts, axis=0, weights=weights)).max() < miss
     assert not parts["unused"].any()
+
+
+def test_a_weighted_forest_is_centred_on_its_rows():
+    X, y, weights = weighted()
+    model = ensemble.RandomForestRegressor(10, max_depth=3, random_state=0).fit(X, y, weights)
+    baseline = gw.explain(model, X, y, sample_weight=weights).baseline()
+    assert baseline == pytest.approx(np.average(model.predict(X), weights=weights))

@@ -35,7 +35,8 @@ def term_shifts(
     mean, variance = scored.moments_in_pieces(scores)
     gap, spread = mean - expected, np.sqrt(variance)
     allowed = ensemble.tolerance * spread + ensemble.rounding * np.abs(mean)
-    if scored is not train or ensemble.is_bootstrapped:
+    # Without weights, a forest's resamples all but cancel. With them, its mean score can be far off.
+    if scored is not train or (ensemble.is_bootstrapped and train.weights is None):
         weights = scored.sample(_SCORED_ROWS).row_weights
         allowed += _CHANCE * spread * np.linalg.norm(weights) / weights.sum()
     if (np.abs(gap) <= allowed).all():
