@@ -291,3 +291,19 @@ def test_a_huge_c_is_no_penalty_unless_it_moves_the_fit(d):
     assert_allclose(errors, smf.logit("event ~ a", d).fit(disp=0).bse, rtol=1e-4)
     in_large_units = d[["a"]] / 1e5
     require_withheld(gw.explain(model.set_params(C=1e6), in_large_units, d.event), "with a penalty")
+
+
+def test_a_results_rows_keep_their_weights_when_they_are_passed_again(d):
+    design = sm.add_constant(d[["a"]]).to_numpy()
+    mean = np.average(d.y, weights=d.precision)
+    result = smf.wls("y ~ a", d, weights=d.precision).fit()
+    assert gw.explain(result, d, d.y).baseline() == pytest.approx(mean)
+    assert "unweighted" in gw.explain(result, d[::-1], d.y[::-1]).notes[0]
+    of_arrays = sm.WLS(d.y.to_numpy(), design, d.precision).fit()
+    assert gw.explain(of_arrays, design, d.y).baseline() == pytest.approx(mean)
+
+
+def test_weights_given_with_a_result_alone_weight_its_rows(d):
+    result = smf.ols("y ~ a", d).fit()
+    expected = np.average(result.fittedvalues, weights=d.precision)
+    assert gw.explain(result, sample_weight="precision").baseline() == pytest.approx(expected)

@@ -323,3 +323,15 @@ def test_a_booster_that_was_fitted_with_an_offset_is_not_explained_in_silence(cl
     assert gw.explain(model, codes, y / X.e, sample_weight=X.e).notes == []
     with pytest.raises(SettingError, match="target divided by it"):
         gw.explain(model, codes.assign(e=X.e), y, exposure="e")
+
+
+def test_a_note_says_when_only_the_training_rows_have_weights(claims):
+    rates = claims[0].assign(rate=claims[1] / claims[0].e)
+    assert "unweighted" in gw.glm("rate ~ g", rates, weights=rates.e, test=rates).notes[0]
+    assert gw.glm("rate ~ g", rates, weights="e", test=rates).notes == []
+
+
+def test_naming_the_exposure_of_a_model_that_also_has_an_offset(claims):
+    X, y = claims[0].assign(shift=0.5), claims[1]
+    model = GLMRegressor(family="poisson", exposure="e", offset="shift").fit(X, y)
+    np.testing.assert_allclose(gw.explain(model, X, y, exposure="e").predict(X), model.predict(X))

@@ -14,8 +14,8 @@ from glmwidgets.adapters.counting import Counting
 from glmwidgets.adapters.foreign import ForeignAdapter, ForeignModel
 from glmwidgets.adapters.reported import Reported
 from glmwidgets.data.inputs import as_table
-from glmwidgets.data.split import Split, as_split, classes_of
-from glmwidgets.data.table import Array
+from glmwidgets.data.split import WEIGHTS_LEFT_OUT, Split, as_split, classes_of
+from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import DataError, SettingError, UnsupportedModelError, counted
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import Family, as_family
@@ -98,7 +98,33 @@ def adapt(result: Any, given: Split | None, offset: Offset) -> tuple[ForeignAdap
     if given is not None and spec is None and len(given.table.names) < len(by_position):
         by_position = [name for at, name in enumerate(by_position) if at not in constant]
     named = isinstance(model.data.orig_exog, pd.DataFrame)
-    return ForeignAdapter(own, rows, by_position, named), given or rows
+    return ForeignAdapter(own, rows, by_position, named), _to_explain(given, rows)
+
+
+def _to_explain(given: Split | None, own: Split) -> Split:
+    """The result's own rows, passed again without weights, keep the weights that they had."""
+    if given is None:
+        return own
+    if own.weights is None or given.weights is not None:
+        return given
+    if given.in_memory and _are_the_same_rows(given, own):
+        return replace(given, weights=own.weights)
+    return replace(given, notes=[*given.notes, WEIGHTS_LEFT_OUT])
+
+
+def _are_the_same_rows(given: Split, own: Split) -> bool:
+    shared = [name for name in given.table.names if name in own.table.names]
+    if len(given) != len(own):
+        return False
+    if not given.table.named or not shared:  # only the target can tell
+        return given.y is not None and np.array_equal(given.y, np.asarray(own.y))
+    return all(_same_cells(given.table, own.table, name) for name in shared)
+
+
+def _same_cells(first: Table, second: Table, name: Name) -> bool:
+    if first.is_numeric(name) and second.is_numeric(name):
+        return np.array_equal(first.numbers(name), second.numbers(name), equal_nan=True)
+    return first.series(name).array.equals(second.series(name).array)
 
 
 def _rows(model: Any, frame: pd.DataFrame, y: pd.Series) -> Split:

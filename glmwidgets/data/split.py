@@ -14,6 +14,11 @@ from glmwidgets.data.summaries import Merge, Moments, Spread, Tally, added
 from glmwidgets.data.table import Array, Edits, Name, SparseTable, Table, as_codes, as_numbers
 from glmwidgets.errors import DataError, NoRowsError, counted, listing, plain
 
+WEIGHTS_LEFT_OUT = (
+    "The model was fitted with weights, but these rows have none, so the baseline, importances and "
+    "accuracy are unweighted. Pass sample_weight to weight them."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Split:

@@ -11,6 +11,7 @@ from glmwidgets.adapters.linear import LinearAdapter
 from glmwidgets.data.checks import blaming_columns
 from glmwidgets.data.inputs import as_table
 from glmwidgets.data.split import (
+    WEIGHTS_LEFT_OUT,
     Split,
     as_split,
     classes_of,
@@ -30,9 +31,9 @@ from glmwidgets.fitting.limits import check_classes
 from glmwidgets.models.base import TableEstimator
 from glmwidgets.models.glm import GLM
 
-_WEIGHTS_LEFT_OUT = (
-    "The model was fitted with weights, but these rows have none, so the baseline, importances and "
-    "accuracy are unweighted. Pass sample_weight to weight them."
+_TEST_UNWEIGHTED = (
+    "They have no weights, unlike the training rows, so their scores are unweighted. Name a column "
+    "of weights that both have."
 )
 
 
@@ -75,12 +76,17 @@ def explain(
     with nullcontext() if train is None else blaming_columns(train.table):
         names = [] if train is None else train.table.names
         adapter, train = adapt(model, train, offsets, reserved)
+    if sample_weight is not None and train.weights is None:  # for a result's own rows
+        train = replace(train, weights=as_split(train.table, None, sample_weight).weights)
     if unfitted and exposure is not None and adapter.family.link_name not in ("log", "cloglog"):
         raise SettingError(
             f"Exposure multiplies the mean, which needs the log link, not "
             f"{adapter.family.link_name!r}. Give the model that link, or pass the column as offset."
         )
-    if offsets.columns and adapter.offset != offsets:
+    if exposure not in (None, adapter.offset.exposure) or offset not in (
+        None,
+        adapter.offset.offset,
+    ):
         raise _lacks_offset(adapter, offsets)
     held_out = None
     if test is not None:
@@ -97,7 +103,7 @@ def explain(
         held_out = _conformed(held_out, adapter)
     train = _conformed(train, adapter)
     if train.weights is None and adapter.estimator is not None and adapter.estimator.weighted_:
-        train = replace(train, notes=[*train.notes, _WEIGHTS_LEFT_OUT])
+        train = replace(train, notes=[*train.notes, WEIGHTS_LEFT_OUT])
     if held_out is not None and held_out.in_memory:
         held_out = replace(held_out, table=held_out.table.typed_like(train.table))
     return _explanation(adapter, train, held_out)
@@ -145,6 +151,13 @@ def _explanation(adapter: Adapter, train: Split, test: Split | None) -> Explanat
     for split in (train, test):
         if split is not None and split.y is not None:
             observed(output, split)  # so that a wrong target is reported now
+    if (
+        test is not None
+        and test.y is not None
+        and test.weights is None
+        and train.weights is not None
+    ):
+        test = replace(test, notes=[*test.notes, _TEST_UNWEIGHTED])
     return Explanation(output, train, test)
 
 
