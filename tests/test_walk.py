@@ -76,7 +76,9 @@ def shown(value, path="ui"):
     if isinstance(value, ipywidgets.Widget):
         parts = {name: getattr(value, name) for name in set(value.keys) - NOT_COMPARED}
         classes = parts.pop("_dom_classes", [])
-        parts["classes"] = {c for c in classes if not c.startswith(("gw-model-", "gw-stale"))}
+        parts["classes"] = {
+            c for c in classes if not c.startswith(("gw-model-", "gw-figure-", "gw-stale"))
+        }
         return shown(parts, f"{path}:{type(value).__name__}")
     if isinstance(value, list | tuple):
         value = dict(enumerate(value))
