@@ -154,7 +154,9 @@ class BarFigure:
 
         rows, intervals = having("interval")
         padding = {"padding": 1 - layout.thickness}
-        heights = {"height": f"{layout.height}px", "min_height": f"{layout.least_height}px"}
+        size = {"height": f"{layout.height}px", "min_height": f"{layout.least_height}px"}
+        # bqplot fails where the margins exceed the width, as they may until that is measured.
+        size["min_width"] = f"{layout.margin['left'] + layout.margin['right'] + GAP}px"
         states = _axis_states(self.values, self.bottom, layout.x)
         states[self.bottom]["grid_color"] = "transparent" if layout.names_above else GRID
         states |= {
@@ -165,7 +167,7 @@ class BarFigure:
             self.outlines: dict(zip("xy", having("outline"), strict=True)) | padding,
             self.markers: dict(zip("yx", having("marker"), strict=True)),
             self.intervals: _line_state(intervals, np.c_[rows, rows]),
-            self.figure.layout: heights,
+            self.figure.layout: size,
             self.figure: {"fig_margin": layout.margin},
         }
         # No mark may name a slot that is not there, so slots are added first and removed last.

@@ -14,10 +14,11 @@ export function watchSize(el, model, signal) {
 
   function report() {
     const figure = el.closest(".gw-panel")?.querySelector(":scope > .bqplot");
-    if (!(figure instanceof HTMLElement) || figure.clientWidth === 0) return;
+    if (!(figure instanceof HTMLElement) || gauge.clientWidth === 0) return;
     // The height that the kernel itself asked for is no news to it.
     const squeezed = figure.clientHeight < parseFloat(figure.style.height) - 1;
-    const size = { width: figure.clientWidth, most_height: squeezed ? figure.clientHeight : null };
+    const width = Math.min(figure.clientWidth, gauge.clientWidth);
+    const size = { width, most_height: squeezed ? figure.clientHeight : null };
     if (JSON.stringify(size) === sent) return;
     sent = JSON.stringify(size);
     model.send({ type: "size", ...size });

@@ -86,6 +86,15 @@ X = pd.read_csv("long.csv"); y = X.pop("y")
     tip = card(page, "Residuals").locator(".bqplot")
     expect(tip).to_have_attribute("title", re.compile(f"{region} = R27"))
 
+    # A page that was last laid out for a wide window comes back in a narrow one.
+    page.get_by_role("button", name="Interpret").click()
+    expect(page.locator(".gw-contributions .tick").first).to_be_attached()
+    page.get_by_role("button", name="Diagnose").click()
+    page.set_viewport_size({"width": 720, "height": 4000})
+    page.get_by_role("button", name="Interpret").click()
+    expect(page.locator(".gw-contributions .tick").first).to_be_attached()
+    eventually(names_are_whole_and_bars_have_room)
+
 
 def test_a_whole_row_takes_the_click_and_a_change_of_row_no_measuring(open_notebook):
     nb = open_notebook(KNOWN.replace("test=(test, [0, 0])", "test=(test, [0, 0]), use_test=True"))
