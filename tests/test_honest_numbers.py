@@ -191,3 +191,47 @@ def test_a_report_lists_no_free_text(steps, tmp_path):
     assert "caller" not in path.read_text()
     ui.save(path, samples=[7])
     assert set(re.findall(r"caller\d+", path.read_text())) == {"caller7"}
+
+
+@pytest.mark.parametrize(
+    ("formula", "change"),
+    [
+        ("y ~ C(remark) * x", lambda d: d),
+        ("y ~ remark + x", lambda d: d.astype({"remark": "category"})),
+        ("y ~ remark + x", lambda d: d.assign(remark=d.remark.str[:8].where(d.x < 9, "none"))),
+        ("y ~ remark + x", lambda d: d.assign(remark=d.remark.where(d.x >= 50, "none"))),
+    ],
+)
+def test_no_note_or_small_column_gives_text_away(formula, change, tmp_path):
+    remarks = [f"caller{at} rang twice" for at in range(60)]
+    data = change(pd.DataFrame({"remark": remarks, "x": range(60), "y": np.arange(60) % 7}))
+    gw.explore(gw.glm(formula, data[:50], test=data[50:])).save(tmp_path / "r.html", samples=[])
+    assert "caller" not in (tmp_path / "r.html").read_text()
+
+
+def test_an_empty_cell_leaves_centring_free_of_the_reference():
+    X, eta, random = mixed()
+    data = X.assign(y=eta + random.normal(size=len(X)))[(X.city != "Oslo") | X.member]
+    fits = [gw.glm(f"y ~ {city} * member", data) for city in ("city", "C(city, Treatment('Oslo'))")]
+    assert_allclose(*(ex.contributions(data) for ex in fits), atol=1e-9)
+    row = fits[0].local(0, edits={"city": "Oslo", "member": False})
+    assert row.baseline + row.table["effect"].sum() == pytest.approx(row.link)
+
+
+def test_a_probabilitys_interval_ends_at_one(B):
+    assert gw.glm("y ~ x", B, "binomial", "log").local(7).interval[1] == 1
+
+
+def test_zero_counts_under_the_inverse_link_are_on_the_edge():
+    data = pd.DataFrame({"g": list("aabbcc"), "y": [2, 3, 0, 0, 5, 4]})
+    ex = gw.glm("y ~ g", data, "poisson", "inverse")
+    assert "at the edge" in ex.notes[0]
+    assert ex.coefficients()["std_error"].isna().all()
+
+
+@pytest.mark.parametrize(
+    ("terms", "shape"), [("I(age > 40)", "steps"), ("age + I(age > 40)", "curved")]
+)
+def test_only_a_flat_effect_comes_in_steps(terms, shape):
+    X, eta, _ = mixed()
+    assert shape in sentence(gw.glm(f"y ~ {terms}", X.assign(y=eta)), "age")

@@ -201,3 +201,31 @@ def test_taiwan_credit(downloads):
     bars = coefficient_frame(gw.ModelManager(ex).selection).bars
     assert len(bars) == 10
     assert all(bar.value and bar.interval for bar in bars)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_tail_of_a_spline_can_separate(seed):
+    """The last piece is tiny for a row just past its knot, so the direction that separates is huge."""
+    random = np.random.default_rng(seed)
+    x = np.r_[np.linspace(0, 0.79, 200), 0.8005, np.linspace(0.82, 1, 10)]
+    y = np.where(x > 0.8, 1, random.integers(0, 2, len(x)))
+    order = random.permutation(len(x))
+    ex = gw.explain(
+        GLMClassifier(transforms={"x": "spline"}), pd.DataFrame({"x": x[order]}), y[order]
+    )
+    assert "11 such rows" in ex.notes[0]
+    assert abs(ex.baseline()) < 1
+
+
+def test_separated_rows_do_not_hide_overdispersion():
+    data = pd.DataFrame({"g": list("ab" * 20 + "c" * 60), "y": [1, 2, 7, 8] * 10 + [0] * 60})
+    notes = [gw.glm("y ~ g", rows, "poisson").notes[-1] for rows in (data, data[:40])]
+    assert notes[0] == notes[1]
+    assert notes[0].startswith("Overdispersion")
+
+
+def test_vif_of_nearly_dependent_columns_beside_a_separated_one():
+    data, others = table("binomial", "a flag")
+    data["close"] = data.score + 1e-3 * np.sin(data.index)
+    fits = (gw.glm("y ~ flag + score + close", rows, "binomial") for rows in (data, data[others]))
+    assert_allclose(*(ex.vif()["vif"] for ex in fits), 1e-5)

@@ -17,7 +17,9 @@ from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.design_notes import design_notes
 from glmwidgets.fitting.fit import Fit
 from glmwidgets.fitting.inference import Uncertainty
-from glmwidgets.fitting.undetermined import Separation, Undetermined
+from glmwidgets.fitting.undetermined import EmptyCells, Separation, Undetermined
+
+_NO_VARIANCE = 1e-13  # from a direction whose largest part moves a row by 1
 
 
 class DesignAdapter(Adapter):
@@ -40,13 +42,26 @@ class DesignAdapter(Adapter):
         )
 
     def decompose(self, train: Split, output: Array, centered: bool) -> Decomposition:
-        if self.separation is None:
-            return self.sum_of(self.coef @ output, train, centered)
-        others = None if self.separation.is_total else self.unseparated(train)
+        others = self.unseparated(train)
         if others is None:
             return NothingFinite(self.sum_of(self.coef @ output, train, centered))
-        finite = self.sum_of(self.separation.finite @ output, others, centered)
-        return SeparatedSum(self, finite, output)
+        coef, remainders = self.coef @ output, []
+        if (separation := self.separation) is not None:
+            coef = separation.finite @ output
+            stand_ins = np.einsum("pkt,k->tp", separation.stand_ins, output)
+            remainders += list(zip(separation.terms, stand_ins, strict=True))
+        if centered and (cells := self.empty_cells) is not None:
+            directions = np.einsum("pkr,k->rp", cells.directions, output)
+            moves = directions * _least_interaction(self, coef, directions, others)[:, None]
+            coef = coef + moves.sum(axis=0)
+            remainders += list(zip(cells.terms, -moves, strict=True))
+        terms = self.sum_of(coef, others, centered)
+        return SeparatedSum(self, terms, output, remainders) if remainders else terms
+
+    @property
+    def empty_cells(self) -> EmptyCells | None:
+        """The cells of interactions that no training row determines, if there are any."""
+        return None
 
     def sum_of(self, coef: Array, train: Split, centered: bool) -> Decomposition:
         """The terms under some values of the model's own coefficients, for one output."""
@@ -66,6 +81,31 @@ class DesignAdapter(Adapter):
             return kept if kept.total_weight > 0 else None
 
         return split.remember(self.separation, others)
+
+
+def _least_interaction(
+    adapter: DesignAdapter, coef: Array, directions: Array, rows: Split
+) -> Array:
+    """The amounts of some directions that leave the interactions the least variance.
+
+    Centring averages over every cell, so an empty one would count at whatever value the reference
+    levels happen to give it. This gives it the value that is nearest to having no interaction.
+    """
+    sums = [adapter.sum_of(each, rows, centered=True) for each in (coef, *directions)]
+    products = [len(term) > 1 for term in sums[0].terms]
+
+    def gram(part: Split) -> Array:
+        total = np.zeros((len(sums), len(sums)))
+        for at, piece in part.table.pieces():
+            roots = np.sqrt(part.row_weights[at])[:, None]
+            values = np.array([(each.values(piece)[:, products] * roots).ravel() for each in sums])
+            total += values @ values.T
+        return total
+
+    mean = rows.reduce(gram) / rows.total_weight
+    variances, mixes = np.linalg.eigh(mean[1:, 1:])
+    mixes = mixes[:, variances > _NO_VARIANCE]
+    return -mixes @ (mixes.T @ mean[1:, 0] / variances[variances > _NO_VARIANCE])
 
 
 class LinearAdapter(DesignAdapter):
@@ -126,6 +166,10 @@ class LinearAdapter(DesignAdapter):
     @property
     def aliasing(self) -> Undetermined | None:
         return self.fit.aliasing
+
+    @property
+    def empty_cells(self) -> EmptyCells | None:
+        return self.fit.empty_cells
 
     def scores_of(self, table: Table, coef: Array) -> Array:
         return self.design.evaluate(table, coef)

@@ -1,4 +1,4 @@
-"""The sum of terms of a separated fit."""
+"""The sum of terms of a fit with separated rows or empty cells."""
 
 from collections.abc import Iterator
 
@@ -11,17 +11,25 @@ from glmwidgets.fitting.undetermined import Undetermined
 
 
 class SeparatedSum(Decomposition):
-    """The contributions of a fit of the other rows, plus a stand-in where there is no estimate.
+    """The contributions on the rows that determine them, plus ``remainders`` for any other row.
 
-    The stand-ins keep the sum equal to the model's own prediction, and `finite` says where they are.
+    Each remainder is some columns with coefficients that add nothing on those rows. The remainders
+    keep the sum equal to the model's own prediction, and `finite` says where one is a stand-in.
     """
 
-    def __init__(self, adapter: Adapter, others: Decomposition, output: Array) -> None:
-        assert adapter.separation is not None
+    def __init__(
+        self,
+        adapter: Adapter,
+        others: Decomposition,
+        output: Array,
+        remainders: list[tuple[frozenset[Name], Array]],
+    ) -> None:
         self._adapter, self._others, self._output = adapter, others, output
-        self._separation = adapter.separation
         self.terms, self.baseline = others.terms, others.baseline
-        self._places = [self._place(columns) for columns in self._separation.terms]
+        self._remainders: dict[int, Array] = {}
+        for columns, coef in remainders:
+            place = self._place(columns)
+            self._remainders[place] = self._remainders.get(place, 0) + coef
 
     def _place(self, columns: frozenset[Name]) -> int:
         """The term of just these columns or, if a step mixed them with others, the nearest."""
@@ -35,19 +43,15 @@ class SeparatedSum(Decomposition):
         return directions.moves(of)
 
     def finite(self, table: Table) -> Array:
-        result = super().finite(table)
-        if self._moved(self._separation.undetermined, table).any():
-            for at, place in enumerate(self._places):
-                result[:, place] &= ~self._moved(self._separation.of_term(at), table)
+        result, separation = super().finite(table), self._adapter.separation
+        if separation is not None and self._moved(separation.undetermined, table).any():
+            for at, columns in enumerate(separation.terms):
+                result[:, self._place(columns)] &= ~self._moved(separation.of_term(at), table)
         return result
 
     def values(self, table: Table) -> Array:
-        values = self._others.values(table)
-        stand_ins = np.einsum("pkt,k->pt", self._separation.stand_ins, self._output)
-        for place, added in zip(
-            self._places, self._adapter.scores_of(table, stand_ins).T, strict=True
-        ):
-            values[:, place] += added
+        values, remainders = self._others.values(table), np.array(list(self._remainders.values()))
+        values[:, list(self._remainders)] += self._adapter.scores_of(table, remainders.T)
         return values
 
     def variances(self, split: Split) -> Iterator[Variances]:

@@ -19,6 +19,7 @@ from glmwidgets.charts.row import contribution_frame
 from glmwidgets.charts.sentence import Shape, effect_sentence, model_sentence, row_sentence
 from glmwidgets.charts.still import Still, still_html
 from glmwidgets.charts.text import p_value
+from glmwidgets.data.free_text import is_free_text
 from glmwidgets.data.table import Name, SparseTable
 from glmwidgets.errors import DataError, SettingError, UnavailableError, choose
 from glmwidgets.explanation import Explanation
@@ -77,12 +78,13 @@ def _chosen(selection: Selection, samples: Iterable[Any] | None) -> list[Selecti
 
 def _notes(explanation: Explanation) -> list[str]:
     """The notes, without any that quotes a row's free text."""
-    quoted = set()
-    for name in explanation.features:
-        if explanation.train.table.is_numeric(name) or not explanation.feature(name).is_free_text:
-            continue
-        for split in filter(None, [explanation.train, explanation.test]):
-            quoted |= {repr(text)[1:] for text in split.table.codes(name).levels}
+    texts = set()
+    for split in filter(None, [explanation.train, explanation.test]):
+        for name in explanation.features:
+            if is_free_text(split, name):
+                texts |= {repr(str(text))[1:-1] for text in split.table.codes(name).levels}
+    # A note quotes a value alone or in a coefficient's name: 'text', 'a = text' or 'a=text:b'.
+    quoted = [f"{text}{end}" for text in texts for end in "'\":]"]
     return [note for note in explanation.notes if not any(text in note for text in quoted)]
 
 

@@ -83,8 +83,9 @@ class Shape:
             names = set(own["name"])
             references = [value for value in feature.levels if level(value) in names]
             return cls(list(dict.fromkeys(partners)), references)
-        straight = not partners and _is_straight(explanation, feature)
-        return cls(list(dict.fromkeys(partners)), [], straight, in_steps=len(own) > 0)
+        if partners:
+            return cls(list(dict.fromkeys(partners)), [])
+        return cls([], [], *_straight_and_stepped(explanation, feature))
 
     def step(self, explanation: Explanation, name: Name, lead: str, start: Any, end: Any) -> str:
         """What the model's predictions do from one value to another, in a sentence after ``lead``."""
@@ -103,14 +104,18 @@ def _compared(explanation: Explanation) -> tuple[Array, Any]:
     return flags[own] - flags[other], classes[other]
 
 
-def _is_straight(explanation: Explanation, feature: Feature) -> bool:
+def _straight_and_stepped(explanation: Explanation, feature: Feature) -> tuple[bool, bool]:
+    """Whether a number's effect is a straight line, and whether it is mostly flat between jumps."""
     x = np.array(feature.sweep, float)
     if feature.is_integer and len(x) == 2:  # nothing lies between them
-        return True
+        return True, False
     swept = explanation.row(0).take([0] * len(x), {feature.name: feature.sweep})
     link = explanation.adapter.scores(swept) @ _compared(explanation)[0]
     line = np.interp(x, x[[0, -1]], link[[0, -1]])
-    return bool(np.abs(link - line).max() <= _ROUNDING * np.abs(link).max())
+    rounding = _ROUNDING * np.abs(link).max()
+    flat = np.abs(np.diff(link)) <= rounding
+    is_stepped = flat.mean() > 0.5 and not (~flat[1:] & ~flat[:-1]).mean() > 0.1
+    return bool(np.abs(link - line).max() <= rounding), bool(is_stepped)
 
 
 def effect_sentence(selection: Selection, shape: Shape) -> str:

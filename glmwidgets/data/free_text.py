@@ -6,15 +6,15 @@ import pandas as pd
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Name
 
-_FEW_LEVELS = 18  # so few may be categories even in a small table
+_FEW_NAMES, _FEW_LEVELS = 4, 18  # so few may be categories, even with a row or two each
 _ROWS_OF_A_NAME, _ROWS_OF_A_PHRASE = 2, 9  # the most that the median one has
 _WORDS_OF_A_PHRASE = 3
 _LOOKED_AT = 1000
 
 
 def is_free_text(split: Split, name: Name) -> bool:
-    """Whether most of a text column's values are rare. The category dtype says that they are levels."""
-    if isinstance(split.table.dtypes[name], pd.CategoricalDtype) or split.table.is_numeric(name):
+    """Whether most of a text column's values are rare."""
+    if split.table.is_numeric(name):
         return False
     tally = split.held.tally(name)
     texts = {
@@ -26,6 +26,7 @@ def is_free_text(split: Split, name: Name) -> bool:
         return False
     rows = np.median(list(texts.values()))
     words = np.median([len(text.split()) for text in list(texts)[:_LOOKED_AT]])
-    if len(texts) <= _FEW_LEVELS:
-        return bool(words >= _WORDS_OF_A_PHRASE and rows == 1)
+    is_declared = isinstance(split.table.dtypes[name], pd.CategoricalDtype)
+    if len(texts) <= _FEW_LEVELS or is_declared:
+        return bool(rows == 1 and (len(texts) > _FEW_NAMES or words >= _WORDS_OF_A_PHRASE))
     return bool(rows <= (_ROWS_OF_A_PHRASE if words >= _WORDS_OF_A_PHRASE else _ROWS_OF_A_NAME))

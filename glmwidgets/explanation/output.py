@@ -163,7 +163,9 @@ class Output:
         ends = self.adapter.means(link.reshape(-1, 1)).reshape(-1, 2)
         if self.adapter.family.link_name in ("inverse", "inverse_squared", "sqrt"):
             ends[link[:, 0] * link[:, 1] <= 0] = np.nan  # the link cannot be undone across zero
-        return link, np.sort(ends, axis=1)
+        low, high = self.adapter.family.mean_range
+        means = self.mean(scores)[:, None]  # which can itself be out of range, beyond the data
+        return link, np.clip(np.sort(ends, axis=1), np.fmin(low, means), np.fmax(high, means))
 
     @property
     def event(self) -> str:

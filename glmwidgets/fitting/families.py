@@ -172,6 +172,13 @@ class Family:
             return max(np.log(_EPS) / min(2 - (self.power or 1), 1), _LEAST_LOG_MEAN), np.inf
         return self.link.forward(_EPS), self.link.forward(1 - _EPS)
 
+    @property
+    def mean_range(self) -> tuple[float, float]:
+        """The least and the greatest mean."""
+        if self.power == 0:
+            return -np.inf, np.inf
+        return 0, 1 if self.name in ("binomial", "multinomial") else np.inf
+
     def touches_edge(self, eta: Array) -> bool:
         """Whether a row's mean is at a bound that the link does not keep it from."""
         if self.name == "binomial":
@@ -179,8 +186,7 @@ class Family:
                 self.link.inverse(eta).max() > 1 - 1e-6
                 or (self.link_name == "identity" and eta.min() < 1e-6)
             )
-        sizes = np.square(eta) if self.link_name == "sqrt" else np.abs(eta)
-        return bool(sizes.min() < 1e-6 * sizes.mean())
+        return any(x.min() < 1e-6 * x.mean() for x in np.abs([eta, self.link.inverse(eta)]))
 
     @property
     def estimates_dispersion(self) -> bool:
@@ -323,6 +329,8 @@ def as_family(family: Any, link: str | None = None, power: float | None = None) 
     """
     theta = None
     if not isinstance(family, str) and hasattr(family, "link"):
+        if power is not None and power != getattr(family, "var_power", power):
+            raise SettingError(f"power={power!r} contradicts the family's own. Leave it out.")
         power, alpha = getattr(family, "var_power", power), getattr(family, "alpha", None)
         theta = None if alpha is None else 1 / alpha
         family, link = _snake_case(family), link or _statsmodels_link(family.link)

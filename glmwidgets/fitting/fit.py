@@ -23,7 +23,7 @@ from glmwidgets.fitting.parts import problem_over
 from glmwidgets.fitting.problems import MultinomialProblem, Problem
 from glmwidgets.fitting.routes import Strength, fit_huber, fit_problem
 from glmwidgets.fitting.solver import Solution
-from glmwidgets.fitting.undetermined import Separation, Undetermined, aliasing
+from glmwidgets.fitting.undetermined import EmptyCells, Separation, Undetermined, aliasing
 from glmwidgets.fitting.validity import Circumstances
 
 
@@ -41,6 +41,7 @@ class Fit:
     scale: str | None = None  # how the design's columns are scaled, if comparably
     separation: Separation | None = None
     aliasing: Undetermined | None = None
+    empty_cells: EmptyCells | None = None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -218,7 +219,15 @@ def _fit(
     notes = wording.on_fit(design, family, circumstances, separation, solution.limit)
     if aliased.any():
         notes.insert(0, wording.aliased(design, aliased))
-    redundant = aliasing(whole, problem)
     return Fit(
-        design, family, coef, classes, inference, aliased, notes, None, separation, redundant
+        design,
+        family,
+        coef,
+        classes,
+        inference,
+        aliased,
+        notes,
+        separation=separation,
+        aliasing=aliasing(whole, problem),
+        empty_cells=EmptyCells.of(problem, solution.limit, design.sources),
     )

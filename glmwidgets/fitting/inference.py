@@ -18,7 +18,7 @@ from glmwidgets.fitting.problems import MultinomialProblem, Problem
 from glmwidgets.fitting.solver import Solution
 from glmwidgets.fitting.steps import cholesky
 from glmwidgets.fitting.submodels import deviance_table, null_deviance
-from glmwidgets.fitting.undetermined import Separation
+from glmwidgets.fitting.undetermined import Separation, without_owners
 from glmwidgets.fitting.validity import Circumstances, Reason, is_likelihood_fit, why_invalid
 
 
@@ -173,10 +173,12 @@ class Inference:
         with np.errstate(all="ignore"):
             lower = cholesky(self._others.information(self.solution.coef))
         root = linalg.solve_triangular(lower, np.eye(len(lower)), lower=True).T
-        if self._others.fixed is not None:
-            root = np.delete(root, self._others.fixed, axis=1)
+        if (limit := self.solution.limit) is None:
+            return self._others.in_design(root)
+        root = np.delete(root, limit.owners, axis=1)
         # If nothing has an estimate, one error of size zero keeps the arrays from being empty.
-        return self._others.in_design(root if root.size else np.zeros((len(root), 1)))
+        root = self._others.in_design(root if root.size else np.zeros((len(root), 1)))
+        return without_owners(self._problems[1], limit, root)
 
     @cached_property
     def uncertainty(self) -> Uncertainty | None:
@@ -197,6 +199,10 @@ class Inference:
         pearson, df = self.spread["pearson_chi2"], self.spread["df_residual"]
         if df == 0 and self.family.estimates_dispersion:
             return ["There are as many coefficients as rows, so there are no standard errors."]
+        if (
+            limit := self.solution.limit
+        ) is not None:  # rows that fit exactly would hide the spread
+            df -= limit.rows - len(limit.owners)
         return wording.on_counts(self._problems[1], pearson, df)
 
     def anova(self, sequential: bool) -> pd.DataFrame:

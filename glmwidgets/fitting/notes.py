@@ -55,7 +55,10 @@ def unconverged(family: Family, penalised: bool) -> str:
     if penalised:
         advice.append("A larger penalty is easier to fit, and so are columns on one scale.")
     elif family.name != "huber":
-        advice.append("A small l2_regularization steadies columns that nearly repeat each other.")
+        advice.append(
+            "A small l2_regularization steadies columns that nearly repeat each other or "
+            "all but decide the outcome."
+        )
     return " ".join(["The fit did not converge, so the coefficients may be off.", *advice])
 
 

@@ -29,6 +29,7 @@ WARM_ITERATIONS = 30  # a start that needs more was no shortcut
 _DRIFT_GAINS = (1e-2, 1e-7)
 # Rows that ran off before it could ask leave less than this of a column's or a row's information.
 _LOST_INFORMATION = 1e-9
+_NO_INFORMATION = 1e-12  # and with less than this, the solver cannot see where to go
 _DRIFTING = 1e-3  # how far a step moves a suspect, once the other rows have settled
 _SCIKIT_GAIN = 1e-7  # the share of the objective that scikit-learn's solvers may leave
 MAX_THETA = 1e7
@@ -78,6 +79,8 @@ def fit_problem(
             shortcut = sample_start(problem, penalty)
             start = shortcut or safe_start(problem, penalty)
 
+    if near is not None and needs_barrier(problem.family) and problem.touches_edge(near.coef):
+        return problem, _solve_with_barrier(problem, penalty)
     most_iterations = None if shortcut is None else WARM_ITERATIONS
     solution = _solve_from(problem, penalty, start, precision, most_iterations, limit)
     if shortcut is not None and not solution.converged:
@@ -133,7 +136,16 @@ def _solve_from(
             drift_gains.pop(0)
             start = Start(solution.coef, solution.information, solution.measured_at)
         else:
-            return replace(solution, iterations=iterations, limit=limit)
+            converged = solution.converged and not (may_separate and _ran_off(others, solution))
+            return replace(solution, iterations=iterations, limit=limit, converged=converged)
+
+
+def _ran_off(problem: Problem, solution: Solution) -> bool:
+    """Whether some rows went so far that they determine nothing, though they could not be proved separated."""
+    assert solution.information is not None
+    one_row = problem.total_weight / problem.n_rows * problem.reach**2
+    is_blank = np.diag(solution.information) < _NO_INFORMATION**2 * one_row
+    return bool(is_blank.any()) or not is_well_conditioned(solution.information, _NO_INFORMATION)
 
 
 def _more_separation(problem: Problem, solution: Solution, known: Limit | None) -> Limit | None:
@@ -200,7 +212,8 @@ def _fit_negative_binomial(problem: Problem, strength: Strength) -> tuple[Proble
         problem = replace(problem, family=replace(problem.family, theta=theta))
         problem, solution = fit_problem(problem, strength, near)
         previous, theta = theta, _best_theta(solution.rows_of(problem), solution.coef)
-        if abs(np.log(theta / previous)) < 1e-10 * max(1, theta):
+        on_edge = solution.rows_of(problem).touches_edge(solution.coef)  # where fits are rougher
+        if abs(np.log(theta / previous)) < (1e-3 if on_edge else 1e-10) * max(1, theta):
             return problem, solution
         near = solution
     return problem, replace(solution, converged=False)

@@ -21,7 +21,8 @@ from glmwidgets.fitting.rank import null_directions, unit_directions
 from glmwidgets.fitting.steps import cholesky
 
 _MOVED = 1e-8  # by a direction whose largest part moves some row by 1; less is rounding
-_MOST_STRAY = 1e-7  # how far a row that is not separated may move, where a separated one moves 1
+_MOST_STRAY = 1e-7  # how far the rounding in a stand-in may move a row that is not separated
+_CANCELLED = 1e-12  # a sum this small beside its parts is zero but for rounding
 _MARGIN_MET = 1 - 1e-6
 _LEAST_BATCH, _MOST_BATCHES = 100, 60  # of outcomes that are brought home to find the margin
 
@@ -32,11 +33,12 @@ class Limit(NamedTuple):
     directions: Array  # coefficients by directions
     owners: Array  # for each direction, the coefficient that a fit of the other rows would drop
     widest: Array  # a direction that moves each separated outcome by at least 1, and no other
+    probe: Array  # any mix of the directions, which tells the outcomes that they move
     rows: int = 0  # how many have a separated outcome
 
     def separates(self, rows: Problem) -> Array:
         """Which outcomes of some rows are separated."""
-        return rows.margins(self.widest) > 0.5
+        return np.abs(rows.moves(self.probe)) > _MOVED
 
     def others(self, problem: Problem) -> Problem:
         """The problem without the separated outcomes, and without their coefficients."""
@@ -47,16 +49,20 @@ class Limit(NamedTuple):
         return coef - self.directions @ coef[self.owners]
 
     def stand_in(self, problem: Problem, finite: Array) -> Array:
-        """What to add to ``finite`` to put each separated prediction at its limit, to rounding."""
+        """What to add to ``finite`` to put each separated prediction at its limit, to rounding.
 
-        def needed(rows: Problem) -> float:
-            margins = rows.margins(self.widest)
-            separated = margins > 0.5
-            return float(
-                np.max(rows.distance_to_limit(finite)[separated] / margins[separated], initial=1)
-            )
+        A row that is only just separated, as in the tail of a spline, can need so much that its
+        rounding would move the other rows. That row is then left short of its limit.
+        """
 
-        return self.widest * problem.reduce(needed, lambda amounts: max(amounts))
+        def sizes(rows: Problem) -> Array:
+            moves, separated = np.abs(rows.moves(self.widest)), self.separates(rows)
+            needed = rows.distance_to_limit(finite)[separated] / moves[separated]
+            strays = moves[~separated & ~rows.is_near_limit(finite)]
+            return np.array([needed.max(initial=1), strays.max(initial=1e-300)])
+
+        needed, stray = problem.reduce(sizes, partial(np.max, axis=0))
+        return self.widest * min(needed, _MOST_STRAY / stray)
 
 
 def find_limit(problem: Problem, suspects: Rule) -> Limit | None:
@@ -70,32 +76,30 @@ def find_limit(problem: Problem, suspects: Rule) -> Limit | None:
         count = len(owners)
         if metric is None:
             metric = problem.outcome_gram() / problem.total_weight
-        widest, blocking = _widest_margin(problem, directions, metric)
+        unit = unit_directions(directions, problem.reach)
+        probe = unit @ np.random.default_rng(0).uniform(1, 2, count)
+        widest, blocking = _widest_margin(problem, unit, probe, metric)
         if widest is not None:
-            limit = Limit(directions, owners, widest)
-            rows, strays = problem.reduce(partial(_count_moved, limit))
-            return None if strays else limit._replace(rows=int(rows))
+            limit = Limit(directions, owners, widest, probe)
+            rows, worsened = problem.reduce(partial(_count_moved, limit))
+            return None if worsened else limit._replace(rows=int(rows))
         gram = gram + blocking.T @ blocking * problem.total_weight / problem.n_rows
 
 
 def _count_moved(limit: Limit, rows: Problem) -> Array:
-    """How many rows are separated, and how many outcomes move although they are not."""
-    separated = limit.separates(rows)
-    strays = (np.abs(rows.moves(limit.widest)) > _MOST_STRAY) & ~separated
-    return np.array([separated.any(axis=0).sum(), strays.sum()])
+    """How many rows move, and how many outcomes do so without improving."""
+    moved = limit.separates(rows)
+    return np.array([moved.any(axis=0).sum(), (rows.margins(limit.widest)[moved] < 0.5).sum()])
 
 
 def _widest_margin(
-    problem: Problem, directions: Array, metric: Array
+    problem: Problem, unit: Array, probe: Array, metric: Array
 ) -> tuple[Array | None, Array]:
-    """The shortest mix of ``directions`` that gives a margin of 1 to every outcome that they move.
+    """The shortest mix of some directions that gives a margin of 1 to every outcome that they move.
 
     Length is the mean square move of all the rows, so the answer is unique, and depends neither on
     units nor on the order of the rows. If there is no such mix, returns outcomes that block it.
     """
-    random = np.random.default_rng(0)
-    unit = unit_directions(directions, problem.reach)
-    probe = unit @ random.uniform(1, 2, unit.shape[1])
     batch, lengths = max(_LEAST_BATCH, 2 * unit.shape[1]), unit.T @ metric @ unit
 
     widest, known = np.zeros(len(probe)), np.zeros((0, len(probe)))
@@ -105,7 +109,7 @@ def _widest_margin(
             return widest, known[:0]
         known = np.r_[known, worst]
         margins = known @ unit
-        margins[np.abs(margins) < _MOVED / 10] = 0
+        margins[np.abs(margins) < _CANCELLED * (np.abs(known) @ np.abs(unit))] = 0
         mix, blocks = _shortest_mix(margins, lengths)
         if blocks.any():
             return None, known[blocks]
@@ -117,7 +121,7 @@ def _worst(probe: Array, widest: Array, batch: int, rows: Problem) -> tuple[Arra
     """The distinct outcomes that fall furthest short of the margin: their margins and design rows."""
     probed, margins = rows.margins(probe).ravel(), rows.margins(widest).ravel()
     short = np.flatnonzero((np.abs(probed) > _MOVED) & (margins < _MARGIN_MET))
-    short = short[np.unique(probed[short].round(9), return_index=True)[1]]
+    short = short[np.unique(probed[short].astype(np.float32), return_index=True)[1]]
     short = np.random.default_rng(0).permutation(short)  # at first, they all tie
     short = short[np.argsort(margins[short], kind="stable")[:batch]]
     if len(short) == 0:

@@ -55,6 +55,6 @@ def separation_from_format_1(design: Design, coef: Array, lost: Array | None) ->
     flat[np.abs(flat) < _ROUGHLY_ZERO] = 0
     directions = flat.reshape(-1, predictors, width).transpose(2, 1, 0)
     which, columns = np.divmod(list(found), width)
-    typical = 1e3 * np.random.default_rng(1).normal(size=(width, predictors, MIXES))
+    typical = 1e5 * np.random.default_rng(1).normal(size=(width, predictors, MIXES))
     terms = [frozenset(design.sources[at] if 0 not in columns else ()) for at in columns]
     return Separation.split(coef, directions, (columns, which), terms, typical)

@@ -6,6 +6,7 @@ Coefficients here are a design's: columns by linear predictors, with further axe
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,9 @@ from glmwidgets.fitting.separation import Limit
 # A few random mixes stand for any number of directions. A function that the directions move is
 # missed only if it is all but blind to each mix, which has a chance of about 1e-20.
 MIXES = 3
-_MOVED = 1e-7  # as a share of what a typical direction would do; less is rounding
+_MOVED = 1e-9  # as a share of what a typical direction would do; less is rounding
+_ALIASED_ROUGHLY = 0.01  # a column is dropped when it is only nearly determined by the others
+_MOST_EMPTY_CELLS = 200
 
 
 def mixed(directions: Array, seed: int = 0) -> Array:
@@ -64,14 +67,10 @@ class Separation:
         cls, problem: Problem, limit: Limit, coef: Array, sources: Sequence[Iterable[Name]]
     ) -> "Separation":
         """Split ``coef``, a design's coefficients. Each design column reads some ``sources``."""
-        directions = problem.in_design(unit_directions(limit.directions, problem.reach))
-        is_owner = problem.per_class(np.isin(np.arange(len(limit.widest)), limit.owners) * 1.0)
-        predictors, columns = np.nonzero(is_owner.T)  # in the solver's order
-        columns = problem.matrix.positions[columns]
-        terms = [frozenset(sources[column]) for column in columns.tolist()]
+        directions, owners = _owned_directions(problem, limit)
+        terms = [frozenset(sources[column]) for column in owners[0].tolist()]
         if limit.rows == problem.n_rows:
-            terms = [frozenset()] * len(columns)
-        owners = columns, predictors
+            terms = [frozenset()] * len(terms)
         return cls.split(coef, directions, owners, terms, typical_directions(problem))
 
     @classmethod
@@ -111,6 +110,23 @@ class Separation:
         return Undetermined(self.term_mixes[:, :, at], self.typical)
 
 
+def _owned_directions(problem: Problem, limit: Limit) -> tuple[Array, tuple[Array, Array]]:
+    """A limit's directions in the design, and for each its owner's column and linear predictor."""
+    numbered = problem.per_class(np.arange(1.0, len(limit.widest) + 1))
+    numbers, first_cells = np.unique(numbered, return_index=True)
+    columns, predictors = np.unravel_index(first_cells[numbers > 0][limit.owners], numbered.shape)
+    directions = problem.in_design(unit_directions(limit.directions, problem.reach))
+    return directions, (problem.matrix.positions[columns], predictors)
+
+
+def without_owners(problem: Problem, limit: Limit, root: Array) -> Array:
+    """A root of the covariance, as a fit that drops the owners' columns has it."""
+    directions, owners = _owned_directions(problem, limit)
+    root = root - directions @ np.linalg.solve(directions[owners], root[owners])
+    root[owners] = 0
+    return root
+
+
 def typical_directions(problem: Problem) -> Array:
     """Mixes of all of a problem's directions, each of which moves some row by about 1."""
     random = np.random.default_rng(1).normal(size=(len(problem.reach), MIXES))
@@ -123,4 +139,33 @@ def aliasing(whole: Problem, fitted: Problem) -> Undetermined | None:
         return None
     typical = typical_directions(whole)
     mixes = [mixed(redundant, seed=predictor) for predictor in range(typical.shape[1])]
-    return Undetermined(np.stack(mixes, axis=1), typical)
+    return Undetermined(np.stack(mixes, axis=1) * _ALIASED_ROUGHLY, typical)
+
+
+class EmptyCells(NamedTuple):
+    """The aliased or separated directions that involve an interaction, each with that term."""
+
+    directions: Array
+    terms: list[frozenset[Name]]
+
+    @classmethod
+    def of(
+        cls, problem: Problem, limit: Limit | None, sources: Sequence[Iterable[Name]]
+    ) -> "EmptyCells | None":
+        """None if there are none, or too many to be worth settling."""
+        is_product = np.array([len(set(columns)) > 1 for columns in sources])
+        if not is_product.any():
+            return None
+        found = []
+        if limit is not None:
+            unit = unit_directions(limit.directions, problem.reach)
+            found += list(np.moveaxis(problem.in_design(unit), 2, 0))
+        if (redundant := problem.matrix.redundant) is not None:
+            predictors = np.eye(problem.per_class(problem.reach).shape[1])
+            found += [np.outer(each, one) for each in redundant.T for one in predictors]
+        products = [np.flatnonzero(each.any(axis=1) & is_product) for each in found]
+        kept = [at for at in range(len(found)) if len(products[at])]
+        if not 0 < len(kept) <= _MOST_EMPTY_CELLS:
+            return None
+        terms = [frozenset(sources[products[at][-1]]) for at in kept]
+        return cls(np.stack([found[at] for at in kept], axis=2), terms)
