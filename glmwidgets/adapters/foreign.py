@@ -26,7 +26,7 @@ from glmwidgets.fitting.bases import Levels
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import Family
 from glmwidgets.fitting.inference import Uncertainty
-from glmwidgets.fitting.undetermined import Separation, Undetermined
+from glmwidgets.fitting.undetermined import EmptyCells, Separation, Undetermined
 from glmwidgets.fitting.validity import Circumstances
 
 
@@ -113,6 +113,10 @@ class ForeignAdapter(DesignAdapter):
     @property
     def aliasing(self) -> Undetermined | None:
         return self._refit.aliasing
+
+    @property
+    def empty_cells(self) -> EmptyCells | None:
+        return self._refit.empty_cells if self.design.interacting else None
 
     def scores_of(self, table: Table, coef: Array) -> Array:
         return self.design.evaluate(table, self.expansion.coef(coef))

@@ -23,7 +23,7 @@ from glmwidgets.fitting.limits import MAX_COEFFICIENTS
 from glmwidgets.fitting.parts import problem_over
 from glmwidgets.fitting.problems import Problem
 from glmwidgets.fitting.solver import Solution
-from glmwidgets.fitting.undetermined import Separation, Undetermined
+from glmwidgets.fitting.undetermined import EmptyCells, Separation, Undetermined
 from glmwidgets.fitting.validity import Circumstances, Reason, is_likelihood_fit, why_invalid
 
 if TYPE_CHECKING:
@@ -268,6 +268,11 @@ class Refit:
     def aliasing(self) -> Undetermined | None:
         """The directions in which redundant columns can trade coefficients freely."""
         return self._best[0].aliasing if self._is_our_fit else None
+
+    @property
+    def empty_cells(self) -> EmptyCells | None:
+        """The cells of interactions that no row determines."""
+        return self._best[0].empty_cells if self._is_our_fit else None
 
     @cached_property
     def separation(self) -> Separation | None:

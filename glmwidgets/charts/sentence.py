@@ -13,6 +13,7 @@ from glmwidgets.errors import counted
 from glmwidgets.explanation import Explanation
 from glmwidgets.explanation.features import Feature
 from glmwidgets.explanation.local import NO_ESTIMATE
+from glmwidgets.explanation.rows import label_text
 from glmwidgets.explanation.whatif import change
 from glmwidgets.manager import Selection
 
@@ -46,7 +47,7 @@ def row_sentence(selection: Selection) -> str:
     explanation, local = selection.explanation, selection.local
     facts = [
         f"{explanation.split_name(selection.use_test)} row {selection.sample_id} "
-        f"(index {local.label})"
+        f"(index {label_text(local.label)})"
     ]
     facts += [
         f"what if {name} were {cell(value, 8)}, not {cell(selection.own_row.value(name), 8)}"

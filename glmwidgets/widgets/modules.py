@@ -16,7 +16,7 @@ import traitlets
 from glmwidgets.assets import SCRIPTS
 
 _IMPORT = re.compile(r'^import [^;]* from "\./(.+)";$', re.MULTILINE)
-_STYLE_SHEETS = ["modules.css", "style.css", "form.css", "pages.css"]
+_STYLE_SHEETS = ["modules.css", "style.css", "form.css", "pages.css", "tune.css"]
 
 
 def _bundle(name: str, pasted: set[str]) -> str:
