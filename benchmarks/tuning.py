@@ -8,7 +8,7 @@ import numpy as np
 from common import SIZES, duration, header, row, seconds, table, target
 
 import glmwidgets as gw
-from glmwidgets.fitting.routes import Strength
+from glmwidgets.fitting.solver.steps import Strength
 from glmwidgets.tuning.paths import Refitter
 
 

@@ -96,7 +96,7 @@ def test_weights_exposure_gaps_and_test_rows():
     )
     for kind in ("highest", "lowest", "largest error"):
         assert rows.notable(ours, kind) == rows.notable(theirs, kind)
-    assert rows.find(ours.train, "row 850") == 850
+    assert rows.labelled(ours.train, "row 850").positions == [850]
     sampled = ours.residuals()
     assert_same(sampled, theirs.residuals().iloc[sampled.sample_id].reset_index(drop=True))
 

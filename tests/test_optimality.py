@@ -14,7 +14,8 @@ from partitioned import partitioned
 from scipy import optimize, stats
 
 import glmwidgets as gw
-from glmwidgets.fitting import matrix, routes, solver, starts
+from glmwidgets.fitting import matrix
+from glmwidgets.fitting.solver import newton, routes, starts, wide
 from glmwidgets.models import GLMClassifier, GLMRegressor
 
 # Each threshold of size, lowered so that the rows and columns below fall on both sides of it.
@@ -26,8 +27,8 @@ LOWERED = {
         "PLENTY_PER_COEFFICIENT": 10,
         "PLENTY_PER_COLUMN": 0.5,
     },
-    routes: {"WIDE": 30, "LEAST_WIDE": 15, "LEAST_ENTERING": 2, "MAX_COEFFICIENTS": 25},
-    solver: {"_COLUMNS_PER_CORRECTION": 6},
+    wide: {"WIDE": 30, "LEAST_WIDE": 15, "LEAST_ENTERING": 2, "MAX_COEFFICIENTS": 25},
+    newton: {"_COLUMNS_PER_CORRECTION": 6},
     matrix: {"BLOCK_ROWS": 256, "_JOINT_LEVELS": 4},
 }
 seeds, troubles = st.integers(0, 10**6), st.sets(st.sampled_from(TROUBLES), min_size=1)

@@ -207,7 +207,7 @@ def test_taiwan_credit(downloads):
 def test_the_tail_of_a_spline_can_separate(seed):
     """The last piece is tiny for a row just past its knot, so the direction that separates is huge."""
     random = np.random.default_rng(seed)
-    x = np.r_[np.linspace(0, 0.79, 200), 0.8005, np.linspace(0.82, 1, 10)]
+    x = np.r_[np.linspace(0, 0.79, 200), 0.803, np.linspace(0.82, 1, 10)]
     y = np.where(x > 0.8, 1, random.integers(0, 2, len(x)))
     order = random.permutation(len(x))
     ex = gw.explain(

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from tables import dummies, mixed, response
 
 import glmwidgets as gw
-from glmwidgets.fitting import solver
+from glmwidgets.fitting.solver import newton
 from glmwidgets.models import GLMClassifier, GLMRegressor
 
 F, L = sm.families, sm.families.links
@@ -147,7 +147,7 @@ def test_multinomial_separation():
 
 
 def test_non_convergence_is_named_and_gives_no_intervals(monkeypatch):
-    monkeypatch.setattr(solver, "MAX_ITERATIONS", 1)
+    monkeypatch.setattr(newton, "MAX_ITERATIONS", 1)
     X, eta, random = mixed()
     y = response("binomial", eta, random)
     with pytest.warns(ConvergenceWarning, match="default link, 'logit'"):

@@ -38,7 +38,6 @@ CHOICES = [
 ]  # fmt: skip
 # A count of redraws, and the refusal of the last action: both are about the past.
 NOT_COMPARED = {"reel", "error"}
-NOT_COMPARED |= {"stroke_width"}  # a line keeps that of the first frame that drew it
 
 
 def models():

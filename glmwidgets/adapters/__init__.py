@@ -16,7 +16,7 @@ from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.fit import Fit
 from glmwidgets.models.base import TableEstimator
 from glmwidgets.models.glm import GLM
-from glmwidgets.models.trees import TreeModel
+from glmwidgets.models.trees import TreeEstimator
 
 SUPPORTED = (
     "Supported: glmwidgets' own models; scikit-learn's linear regressors, logistic classifiers, "
@@ -92,7 +92,7 @@ def _adapt_wrapped(
                 "search. Give it the raw columns, or use a scikit-learn model as the last step."
             )
         train = replace(train, table=final.table_for(train.table))
-        if isinstance(final, TreeModel):
+        if isinstance(final, TreeEstimator):
             return reading.ours(final, train), train
         assert isinstance(final, GLM)
         fit = final.fit_.after_search() if unwrapped.searched else final.fit_

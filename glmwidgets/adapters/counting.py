@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from glmwidgets.data.table import Array
-from glmwidgets.fitting.problems import Problem
+from glmwidgets.fitting.families.binomial import Binomial
+from glmwidgets.fitting.families.power import Gaussian
+from glmwidgets.fitting.solver.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -75,13 +76,11 @@ def _repeated_log_likelihood(
     likelihood already takes them as frequencies.
     """
     weights = problem.weights / frequencies
-    if problem.family.name == "gaussian":
+    if isinstance(problem.family, Gaussian):
         n = frequencies.sum()
         variance = usual["deviance"] / n
         return (frequencies @ np.log(weights) - n * (np.log(2 * np.pi * variance) + 1)) / 2
-    if problem.family.name == "binomial":
-        mu = problem.fitted(coef)[1]
-        wins, losses = weights * problem.y, weights * (1 - problem.y)
-        ways = -np.log1p(weights) - special.betaln(wins + 1, losses + 1)
-        return frequencies @ (ways + special.xlogy(wins, mu) + special.xlog1py(losses, -mu))
+    if isinstance(problem.family, Binomial):
+        each = Binomial.log_likelihoods(problem.y, problem.fitted(coef)[1], weights)
+        return float(frequencies @ each)
     return usual["log_likelihood"]

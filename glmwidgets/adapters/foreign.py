@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from glmwidgets.adapters.base import Coefficients, Decomposition, Variances
+from glmwidgets.adapters.base import Decomposition, Variances
 from glmwidgets.adapters.columns.algebra import Atoms, Column, sources_of
 from glmwidgets.adapters.columns.expansion import Expansion, Lookup
 from glmwidgets.adapters.counting import Counting
 from glmwidgets.adapters.linear import DesignAdapter
+from glmwidgets.adapters.protocols import Coefficients
 from glmwidgets.adapters.readable import readable_coefficients
 from glmwidgets.adapters.refit import Refit
 from glmwidgets.adapters.reported import Reported
@@ -26,8 +27,8 @@ from glmwidgets.fitting.bases import Levels
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import Family
 from glmwidgets.fitting.inference import Uncertainty
-from glmwidgets.fitting.undetermined import EmptyCells, Separation, Undetermined
-from glmwidgets.fitting.validity import Circumstances
+from glmwidgets.fitting.inference.undetermined import EmptyCells, Separation, Undetermined
+from glmwidgets.fitting.inference.validity import Circumstances
 
 
 @dataclass
@@ -45,6 +46,7 @@ class ForeignModel:
     circumstances: Circumstances = field(default_factory=Circumstances)  # as the library tells them
     reported: Reported | None = None  # the library's own covariance
     counting: Counting = field(default_factory=Counting)
+    loss: str | None = None  # its name, if it is not the family's deviance
     rows: Split | None = None  # the rows it was fitted on, if it keeps them
     forward: Callable[[Array], Array] | None = None  # from the target to what was modelled
     backward: Callable[[Array], Array] | None = None
@@ -58,7 +60,8 @@ class ForeignAdapter(DesignAdapter):
     def __init__(self, model: ForeignModel, train: Split, columns: list[Name], named: bool = True):
         self.model, self.train, self.columns, self.named = model, train, columns, named
         self.family, self.classes, self.offset = model.family, model.classes, model.offset
-        self.backward = model.backward
+        self.coef, self.backward = model.coef, model.backward
+        self.family_name = "transformed" if model.backward else model.loss or model.family.name
         if len(model.columns) + 1 != len(model.coef):
             raise UnsupportedModelError(
                 f"The model has {len(model.coef) - 1} coefficients, but its preprocessing gives "
@@ -93,10 +96,6 @@ class ForeignAdapter(DesignAdapter):
 
     def notes(self, train: Split, test: Split | None) -> list[str]:
         return self.model.notes + self._refit.notes
-
-    @property
-    def coef(self) -> Array:
-        return self.model.coef
 
     @property
     def uncertainty(self) -> Uncertainty | None:

@@ -1,6 +1,5 @@
 """glum's regressors."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,7 +16,8 @@ from glmwidgets.data.table import Array, Table
 from glmwidgets.errors import UnsupportedModelError
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import Family, as_family
-from glmwidgets.fitting.validity import Circumstances, why_invalid
+from glmwidgets.fitting.families.negative_binomial import NegativeBinomial
+from glmwidgets.fitting.inference.validity import Circumstances, why_invalid
 
 _POWERS = {0: "gaussian", 1: "poisson", 2: "gamma", 3: "inverse_gaussian"}
 _CONSTRAINTS = ("lower_bounds", "upper_bounds", "A_ineq", "monotonic_constraints")
@@ -51,7 +51,7 @@ def linear(model: Unwrapped, lineage: Lineage, offset: Offset, labels: bool) -> 
     )
     result = ForeignModel(
         lineage.atoms, columns, np.r_[final.intercept_, final.coef_].astype(float)[:, None], family, predict,
-        [0, 1] if family.name == "binomial" and labels else None, final.fit_intercept, offset, circumstances,
+        [0, 1] if family.most_classes and labels else None, final.fit_intercept, offset, circumstances,
         notes=list(lineage.notes),
     )  # fmt: skip
     if (stored := getattr(final, "covariance_matrix_", None)) is None:
@@ -99,7 +99,9 @@ def _family(final: Any) -> Family:
     if name == "BinomialDistribution":
         return as_family("binomial", link_name)
     if name == "NegativeBinomialDistribution":
-        return replace(as_family("negative_binomial", link_name), theta=1 / distribution.theta)
+        return NegativeBinomial(
+            as_family("negative_binomial", link_name).link_name, 1 / distribution.theta
+        )
     named = {"Normal": 0, "Poisson": 1, "Gamma": 2, "InverseGaussian": 3}
     power = named.get(name.removesuffix("Distribution"), getattr(distribution, "power", None))
     if power is None:

@@ -19,8 +19,9 @@ from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import DataError, SettingError, UnsupportedModelError, counted
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import Family, as_family
+from glmwidgets.fitting.families.negative_binomial import NegativeBinomial
 from glmwidgets.fitting.formula import Formula
-from glmwidgets.fitting.validity import Circumstances
+from glmwidgets.fitting.inference.validity import Circumstances
 
 _FAMILIES = {
     "OLS": ("gaussian", None),
@@ -57,7 +58,7 @@ def adapt(result: Any, given: Split | None, offset: Offset) -> tuple[ForeignAdap
 
     def arranged(values: Array) -> Array:
         """Parameters (class after class, then any others) as intercept-first rows by predictors."""
-        count = len(classes or []) - 1 if family.name == "multinomial" else 1
+        count = len(classes or []) - 1 if family.needs_classes else 1
         cells = values[: count * len(columns)].reshape(count, len(columns), *values.shape[1:])
         padding = [(int(not constant), 0), (int(count > 1), 0)] + [(0, 0)] * (values.ndim - 1)
         return np.pad(cells.swapaxes(0, 1)[constant + others], padding)
@@ -87,7 +88,7 @@ def adapt(result: Any, given: Split | None, offset: Offset) -> tuple[ForeignAdap
             # fit_regularized(refit=True) fits again on the columns that the penalty chose.
             saw_target="the selection of columns" if hasattr(result, "regularized") else None,
         )
-    if family.name == "binomial" and classes and classes != classes_of(y):
+    if classes and len(classes) == 2 and classes != classes_of(y):
         own.notes.append(
             f"statsmodels models the first level of {y.name!r}, {classes[-1]!r}, so every sign is "
             f"the opposite of a model of {classes[0]!r}."
@@ -169,10 +170,8 @@ def _family(result: Any) -> Family:
     if name == "MNLogit" and model.J == 2:
         return as_family("binomial")
     if name == "NegativeBinomial":
-        return replace(
-            family,
-            theta=1.0 if model.loglike_method == "geometric" else 1 / np.asarray(result.params)[-1],
-        )
+        alpha = 1.0 if model.loglike_method == "geometric" else np.asarray(result.params)[-1]
+        return NegativeBinomial("log", 1 / alpha)
     return family
 
 
@@ -234,9 +233,7 @@ def _target(model: Any, frame: pd.DataFrame, family: Family) -> tuple[pd.Series,
         else name
     )
     name = name if isinstance(name, str) else "y"
-    labelled = family.name == "multinomial" or (
-        family.name == "binomial" and np.isin(endog, [0, 1]).all()
-    )
+    labelled = family.needs_classes or (family.most_classes and np.isin(endog, [0, 1]).all())
     if not labelled or np.any(np.asarray(getattr(model, "n_trials", 1)) != 1):
         return pd.Series(endog, frame.index, name=name), None
     original = np.asarray(model.data.orig_endog)

@@ -1,12 +1,14 @@
 """Any model that is a design times coefficients."""
 
+from abc import abstractmethod
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glmwidgets.adapters.base import Adapter, Coefficients, Decomposition
+from glmwidgets.adapters.base import Decomposition
+from glmwidgets.adapters.protocols import Coefficients, LinearModel
 from glmwidgets.adapters.separated import NothingFinite, SeparatedSum
 from glmwidgets.adapters.sums import LinearSum
 from glmwidgets.data.split import Split
@@ -17,15 +19,14 @@ from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.design_notes import design_notes
 from glmwidgets.fitting.fit import Fit
 from glmwidgets.fitting.inference import Uncertainty
-from glmwidgets.fitting.undetermined import EmptyCells, Separation, Undetermined
+from glmwidgets.fitting.inference.undetermined import EmptyCells, Separation, Undetermined
 
 _NO_VARIANCE = 1e-13  # from a direction whose largest part moves a row by 1
 
 
-class DesignAdapter(Adapter):
+class DesignAdapter(LinearModel):
     """A model whose scores are a design times coefficients, plus any offset."""
 
-    kind, is_linear = "linear model", True
     design: Design
     design_coef: Array
 
@@ -59,9 +60,9 @@ class DesignAdapter(Adapter):
         return SeparatedSum(self, terms, output, remainders) if remainders else terms
 
     @property
+    @abstractmethod
     def empty_cells(self) -> EmptyCells | None:
         """The cells of interactions that no training row determines, if there are any."""
-        return None
 
     def sum_of(self, coef: Array, train: Split, centered: bool) -> Decomposition:
         """The terms under some values of the model's own coefficients, for one output."""
@@ -115,7 +116,8 @@ class LinearAdapter(DesignAdapter):
 
     def __init__(self, fit: Fit, columns: list[Name] | None = None, named: bool = True) -> None:
         self.fit, self.design, self._inference = fit, fit.design, fit.inference
-        self.design_coef = fit.coef
+        self.coef = self.design_coef = fit.coef
+        self.family_name = fit.family_keyword
         self.family, self.classes, self.scale = fit.family, fit.classes, fit.scale
         self.features, self.offset = fit.design.columns, fit.design.offset
         self.columns, self.named = columns or self.features + self.offset.columns, named
@@ -146,10 +148,6 @@ class LinearAdapter(DesignAdapter):
 
     def notes(self, train: Split, test: Split | None) -> list[str]:
         return self.fit.notes + design_notes(self.design, train, test) + self._inference.notes
-
-    @property
-    def coef(self) -> Array:
-        return self.fit.coef
 
     @property
     def uncertainty(self) -> Uncertainty | None:

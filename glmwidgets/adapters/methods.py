@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn import cross_decomposition, linear_model, svm
 
-from glmwidgets.fitting.validity import Circumstances
+from glmwidgets.fitting.inference.validity import Circumstances
 
 _NO_LIKELIHOOD = (
     cross_decomposition.PLSRegression,

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from glmwidgets.adapters.base import Coefficients
 from glmwidgets.adapters.columns.expansion import Expansion, Lookup
+from glmwidgets.adapters.protocols import Coefficients
 from glmwidgets.data.free_text import is_free_text
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.data.witnesses import witness_rows
 from glmwidgets.fitting.bases import Basis, Encoded, Levels, Numbers
 from glmwidgets.fitting.design import INTERCEPT, joined
-from glmwidgets.fitting.validity import is_likelihood_fit
+from glmwidgets.fitting.inference.validity import is_likelihood_fit
 
 if TYPE_CHECKING:
     from glmwidgets.adapters.foreign import ForeignModel

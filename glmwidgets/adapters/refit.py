@@ -14,17 +14,24 @@ from glmwidgets.adapters.reported import Comparison
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import UnavailableError
-from glmwidgets.fitting import notes as wording
 from glmwidgets.fitting.bases import Basis
 from glmwidgets.fitting.design import Block, Design, joined
-from glmwidgets.fitting.fit import Fit, Target, as_problem, fit_glm
+from glmwidgets.fitting.families.power import PowerVariance
+from glmwidgets.fitting.fit import Fit, Method, fit_as_posed
 from glmwidgets.fitting.inference import Inference, Uncertainty
+from glmwidgets.fitting.inference import notes as wording
+from glmwidgets.fitting.inference.undetermined import EmptyCells, Separation, Undetermined
+from glmwidgets.fitting.inference.validity import (
+    Circumstances,
+    Reason,
+    is_likelihood_fit,
+    why_invalid,
+)
 from glmwidgets.fitting.limits import MAX_COEFFICIENTS
-from glmwidgets.fitting.parts import problem_over
-from glmwidgets.fitting.problems import Problem
-from glmwidgets.fitting.solver import Solution
-from glmwidgets.fitting.undetermined import EmptyCells, Separation, Undetermined
-from glmwidgets.fitting.validity import Circumstances, Reason, is_likelihood_fit, why_invalid
+from glmwidgets.fitting.solver.newton import Solution
+from glmwidgets.fitting.solver.parts import problem_over
+from glmwidgets.fitting.solver.problem import Problem
+from glmwidgets.fitting.training import Target, as_problem
 
 if TYPE_CHECKING:
     from glmwidgets.adapters.foreign import ForeignModel
@@ -45,10 +52,9 @@ class _Term(Basis):
 
 def _size_of_parts(rows: Problem) -> Array:
     """Roughly how large the parts are that cancel in each row's deviance."""
-    power = rows.family.power
-    if power is None or power == 2:
+    if not isinstance(rows.family, PowerVariance):
         return np.ones(len(rows.y))
-    return np.abs(rows.y) ** (2 - power)
+    return np.abs(rows.y) ** (2 - rows.family.power)
 
 
 @dataclass
@@ -87,7 +93,7 @@ class Refit:
             problem = as_problem(design, target, part)
             matrix = problem.matrix.rebased(to_design, np.arange(count))
             matrix = replace(matrix, to_design=sparse.eye_array(count, format="csc"))
-            return replace(problem, matrix=matrix.select(free), source=None)
+            return replace(problem, matrix=matrix.select(free))
 
         return problem_over(rows.weighted(), build)
 
@@ -98,8 +104,7 @@ class Refit:
         for at, column in enumerate(self.model.columns, 1):
             if self.model.has_intercept and not column.sources:
                 coef[0] += coef[at] * sum(column.parts.values())
-        coef = coef[self._problem.matrix.positions]
-        return coef[:, 0] if coef.shape[1] == 1 else (coef[:, 1:] - coef[:, :1]).T.ravel()
+        return self._problem.from_cells(coef[self._problem.matrix.positions])
 
     def _recounted(self, inference: Inference) -> Inference:
         """A new inference, with the library's own count of rows and its dispersion."""
@@ -112,7 +117,7 @@ class Refit:
 
     @cached_property
     def _best(self) -> tuple[Fit, Inference]:
-        fit = fit_glm(self._names, self._problem, self.model.classes)
+        fit = fit_as_posed(self._names, self._problem, self.model.classes, Method())
         return fit, self._recounted(fit.inference)
 
     def _as_it_is(self, circumstances: Circumstances) -> Inference:
@@ -186,9 +191,8 @@ class Refit:
         best, problem = self._best[1], self._problem
         least = best.statistics["deviance"]
         gap = problem.evaluate(self._own_coef)[0] - least
-        if (
-            problem.family.power == 0
-        ):  # nothing cancels, so an exact fit can be told from a near one
+        if problem.family.is_squared_error:
+            # Nothing cancels, so an exact fit can be told from a near one.
             squares = problem.reduce(lambda rows: rows.weights @ rows.y**2)
             squares += problem.total_weight * self.model.coef[0, 0] ** 2  # as beside a year
             rounding = _SUM_ROUNDING * least + _MEAN_ROUNDING**2 * squares

@@ -18,8 +18,8 @@ from glmwidgets.adapters.foreign import ForeignModel
 from glmwidgets.adapters.methods import method_of
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import UnsupportedModelError
-from glmwidgets.fitting.families import Family, as_family
-from glmwidgets.fitting.validity import Circumstances
+from glmwidgets.fitting.families import HUBER, Family, as_family
+from glmwidgets.fitting.inference.validity import Circumstances
 
 
 @dataclass
@@ -162,6 +162,8 @@ def linear(model: Unwrapped, lineage: Lineage) -> ForeignModel:
         getattr(final, "fit_intercept", True), notes=lineage.notes,
         circumstances=_circumstances(model, lineage),
     )  # fmt: skip
+    if isinstance(final, linear_model.HuberRegressor):
+        result.loss = HUBER
     if model.target is not None:
         result.family, result.backward = transformed_family(family), model.backward
         result.forward = lambda y: np.asarray(model.target.transform(y))
@@ -191,7 +193,7 @@ def transformed_family(family: Family) -> Family:
         raise UnsupportedModelError(
             "A transformed target under a link is not supported. Use one or the other."
         )
-    return Family("transformed", "identity", power=0)
+    return as_family("gaussian")
 
 
 def _regression_family(model: Any) -> Family:
@@ -202,7 +204,7 @@ def _regression_family(model: Any) -> Family:
             if model.power == 0
             else as_family("tweedie", link, model.power)
         )
-    names = {"PoissonRegressor": "poisson", "GammaRegressor": "gamma", "HuberRegressor": "huber"}
+    names = {"PoissonRegressor": "poisson", "GammaRegressor": "gamma"}
     return as_family(
         next((names[k.__name__] for k in type(model).__mro__ if k.__name__ in names), "gaussian")
     )

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from glmwidgets.adapters.base import Adapter, Decomposition, Variances
+from glmwidgets.adapters.base import Decomposition, Variances
+from glmwidgets.adapters.protocols import LinearModel
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Name, Table
-from glmwidgets.fitting.undetermined import Undetermined
+from glmwidgets.fitting.inference.undetermined import Undetermined
 
 
 class SeparatedSum(Decomposition):
@@ -19,7 +20,7 @@ class SeparatedSum(Decomposition):
 
     def __init__(
         self,
-        adapter: Adapter,
+        adapter: LinearModel,
         others: Decomposition,
         output: Array,
         remainders: list[tuple[frozenset[Name], Array]],

@@ -61,7 +61,7 @@ def accuracy_frame(selection: Selection) -> TableFrame:
 def _residuals(selection: Selection) -> tuple[pd.DataFrame, Array, str]:
     """The table of residuals, the kind of residual that suits the family, and its name."""
     table = selection.explanation.residuals(selection.use_test)
-    if selection.explanation.adapter.family.power == 0:
+    if selection.explanation.adapter.family.is_squared_error:
         return table, table["residual"].to_numpy(), "Actual − predicted"
     return table, table["deviance_residual"].to_numpy(), "Deviance residual"
 
@@ -161,7 +161,7 @@ def binned_frame(selection: Selection) -> PlotFrame:
         table = table[[value in shown for value in table["value"]]]
         x, axis = np.arange(len(table)), level_axis(str(name), shown)
         # A stroke wider than the dot, since a fitted level's two means are often the same.
-        predicted = Layer("line", np.c_[x - 0.45, x + 0.45], table[["prediction"] * 2])
+        predicted = Layer("line", np.c_[x - 0.45, x + 0.45], table[["prediction"] * 2], size=2.5)
     else:
         table = table.dropna()
         x, axis = table["value"], Axis(str(name or "Prediction"), *span(table["value"]))
@@ -245,7 +245,7 @@ def tests_frame(selection: Selection) -> TableFrame:
 
 def vif_frame(selection: Selection) -> TableFrame:
     """Variance inflation, largest first."""
-    if len(selection.explanation.adapter.coef) > 2000:
+    if len(selection.explanation.output.linear("coefficients").coef) > 2000:
         return TableFrame("Variance inflation", "", message=_SLOW.format("vif"))
     table = selection.explanation.vif()
     table = (
@@ -264,7 +264,7 @@ def influence_frame(selection: Selection) -> BarFrame | TableFrame:
     explanation, bars = selection.explanation, []
     if (
         explanation.train.in_memory
-        and len(explanation.train) * len(explanation.adapter.coef) ** 2 > 2e10
+        and len(explanation.train) * len(explanation.output.linear("coefficients").coef) ** 2 > 2e10
     ):
         return TableFrame("Most influential rows", "", message=_SLOW.format("influence"))
     for at, leverage, distance in explanation.influence().dropna()[:10].itertuples(index=False):

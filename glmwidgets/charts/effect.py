@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from glmwidgets.charts.frames import GREY, INK, ORANGE, Axis, Layer, PlotFrame, outline, span
-from glmwidgets.charts.text import capital, cell, level, shorten
+from glmwidgets.charts.text import capital, cell, level
 from glmwidgets.data.table import Array
 from glmwidgets.explanation.features import Feature
 from glmwidgets.explanation.local import NO_ESTIMATE
-from glmwidgets.explanation.whatif import Curve
+from glmwidgets.explanation.whatif import EffectCurve
 from glmwidgets.manager import Selection
 
 _MAX_LEVELS = 24
@@ -24,7 +24,7 @@ def clickable_values(selection: Selection) -> list[Any]:
     return [curve.values[at] for at in _shown_levels(feature, curve)]
 
 
-def _shown_levels(feature: Feature, curve: Curve) -> list[int]:
+def _shown_levels(feature: Feature, curve: EffectCurve) -> list[int]:
     current = curve.current
     if feature.is_flag:
         return list(range(len(curve.values)))
@@ -82,7 +82,7 @@ def effect_frame(selection: Selection, on_link: bool = False, whose: str = "This
         x, y, band = np.arange(len(shown), dtype=float), y[shown], band[shown]
         heights, separated = heights[shown], separated[shown]
         targets, edges = x.tolist(), np.arange(len(shown) + 1) - 0.5
-        labels = shorten([level(curve.values[at]) for at in shown], 16)
+        labels = [level(curve.values[at]) for at in shown]
         ticks = dict(zip(targets, labels, strict=True))
         x_axis = Axis(title, -0.5, max(len(shown), 1) - 0.5, ticks)
         known = np.isfinite(band).all(axis=1)

@@ -81,7 +81,7 @@ def _split_label(name: Name, relation: str, value: Any) -> str:
 
 def _members(selection: Selection) -> PlotFrame:
     output = selection.explanation.output
-    votes = output.mean(output.adapter.members(selection.row))
+    votes = output.mean(output.trees("members").members(selection.row))
     low, high = (0, 1) if output.adapter.classes else span(votes, 0.02)
     counts, edges = np.histogram(votes, 20, (low, high))
     top = span([0, counts.max()])[1]

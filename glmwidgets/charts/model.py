@@ -47,7 +47,7 @@ def importance_frame(selection: Selection) -> BarFrame:
             f"Working: {ranking.rows:,} of {ranking.planned:,} sampled rows",
             bars if ranking.rows > 4 else [],
         )
-    elif selection.explanation.adapter.separation is not None:
+    elif selection.explanation.output.separation is not None:
         subtitle += ", without the separated ones" if ranking.rows < selection.n_rows else ""
     elif ranking.rows < selection.n_rows:
         subtitle = f"Over a sample of {counted(ranking.rows, f'{name}row')}"
@@ -131,7 +131,7 @@ def coefficient_frame(selection: Selection, numeric_only: bool = False) -> BarFr
     ]
     unit, output = comparable_unit(explanation), explanation.output
     quantity = output.link_name
-    if output.is_multiclass:
+    if output.coefficients_by_class:
         quantity = f"log-odds of {output.label} against {(explanation.classes or [])[0]}"
     levels_only = focused and explanation.feature(picked).levels is not None
     parts = (
@@ -140,7 +140,7 @@ def coefficient_frame(selection: Selection, numeric_only: bool = False) -> BarFr
     parts += [f"× {ratio_name}"] if any("×" in bar.side for bar in bars) else []
     parts += ["no curves"] if curves_left_out else []
     parts += ["95% intervals"] if any(bar.interval for bar in bars) else []
-    if output.is_multiclass and output.position == 0:
+    if output.coefficients_by_class and output.position == 0:
         quantity, parts = "log-odds", [f"{output.label} is the reference class; pick another"]
     title = f"Coefficients of {picked}" if focused else "Coefficients"
     title += f" (largest {largest} of {total:,})" if len(rows) < total else ""

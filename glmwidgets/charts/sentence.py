@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from glmwidgets.charts.row import predicted
-from glmwidgets.charts.text import cell, level, number, ratio
-from glmwidgets.data.table import Array, Name
+from glmwidgets.charts.text import cell, condition, level, number, ratio
+from glmwidgets.data.table import Name
 from glmwidgets.errors import counted
 from glmwidgets.explanation import Explanation
 from glmwidgets.explanation.features import Feature
@@ -95,27 +95,17 @@ class Shape:
         return self._said[start, end]
 
 
-def _compared(explanation: Explanation) -> tuple[Array, Any]:
-    """The combination of scores that a sentence is about, and the class that it is against, if any."""
-    output, classes = explanation.output, explanation.classes or []
-    if not output.is_multiclass:
-        return output.weights, None
-    own, flags = output.position % len(classes), np.eye(len(classes))
-    other = 1 if own == 0 else 0
-    return flags[own] - flags[other], classes[other]
-
-
 def _straight_and_stepped(explanation: Explanation, feature: Feature) -> tuple[bool, bool]:
     """Whether a number's effect is a straight line, and whether it is mostly flat between jumps."""
     x = np.array(feature.sweep, float)
-    if feature.is_integer and len(x) == 2:  # nothing lies between them
+    if len(x) == 1 or (feature.is_integer and len(x) == 2):  # nothing lies between them
         return True, False
     swept = explanation.row(0).take([0] * len(x), {feature.name: feature.sweep})
-    link = explanation.adapter.scores(swept) @ _compared(explanation)[0]
+    link = explanation.adapter.scores(swept) @ explanation.output.compared[0]
     line = np.interp(x, x[[0, -1]], link[[0, -1]])
     rounding = _ROUNDING * np.abs(link).max()
     flat = np.abs(np.diff(link)) <= rounding
-    is_stepped = flat.mean() > 0.5 and not (~flat[1:] & ~flat[:-1]).mean() > 0.1
+    is_stepped = flat.mean() > 0.5 and not (~flat[1:] & ~flat[:-1]).sum() > 0.1 * len(flat)
     return bool(np.abs(link - line).max() <= rounding), bool(is_stepped)
 
 
@@ -135,7 +125,7 @@ def effect_sentence(selection: Selection, shape: Shape) -> str:
     elif len(shape.references) == 1 and len(curve.values) > 1 and not feature.is_free_text:
         (reference,) = shape.references
         shown = _level_to_compare(selection, curve.values.index(reference))
-        lead = f"With {name} = {level(shown)} instead of {level(reference)}"
+        lead = f"With {condition(name, level(shown))} instead of {level(reference)}"
         text = shape.step(explanation, name, lead, reference, shown)
     elif curve.separated.all():
         text = f"For this row, the {quantity} has {NO_ESTIMATE} as {name} changes."
@@ -183,7 +173,8 @@ def _about_a_number(explanation: Explanation, feature: Feature, shape: Shape) ->
 
 
 def _step_sentence(explanation: Explanation, name: Name, lead: str, start: Any, end: Any) -> str:
-    output, (weights, against) = explanation.output, _compared(explanation)
+    output = explanation.output
+    weights, whose = output.compared
     found = change(output, weights, explanation.row(0).take([0, 0], {name: [start, end]}))
     if found.is_separated:
         return f"{lead}, the effect has {NO_ESTIMATE}, because of separation."
@@ -192,8 +183,7 @@ def _step_sentence(explanation: Explanation, name: Name, lead: str, start: Any, 
     if abs(found.size) <= 1e-14 * abs(explanation.baseline()):
         return f"{lead}, the model's prediction does not change."
     if output.ratio_name == "odds ratio":
-        versus = f" against {against}" if output.is_multiclass else ""
-        what = f"odds of {output.event}{versus} are multiplied by"
+        what = f"odds of {whose} are multiplied by"
     elif output.ratio_name:
         expected = "" if explanation.classes else "expected "
         what = f"{expected}{output.response_name} is multiplied by"

@@ -13,8 +13,8 @@ from glmwidgets.data.table import Array, Name, as_numbers
 from glmwidgets.errors import UnavailableError
 from glmwidgets.explanation.output import Output
 from glmwidgets.fitting.design import Design
-from glmwidgets.fitting.fit import Target, as_problem
-from glmwidgets.fitting.submodels import null_deviance
+from glmwidgets.fitting.inference.submodels import null_deviance
+from glmwidgets.fitting.training import Target, as_problem
 
 AUC_BINS = 40_000  # for rows in partitions, which cannot be sorted together
 _PERMUTED_ROWS = 5000
@@ -54,7 +54,7 @@ def _number_metrics(output: Output, split: Split, outcome: Outcome) -> dict[str,
     def means(part: Split) -> Array:
         y, scores = outcome(part)
         errors, away = y - output.mean(scores), y - near  # which keeps the variance's digits
-        deviances = [losses(output, y, scores)] if family.power != 0 else []
+        deviances = [losses(output, y, scores)] if not family.is_squared_error else []
         return np.array(
             [part.mean(v) for v in [errors**2, np.abs(errors), away, away**2, *deviances]]
         )
@@ -130,7 +130,10 @@ def losses(output: Output, y: Array, scores: Array) -> Array:
 
 def permutation_importance(output: Output, split: Split) -> pd.Series:
     """The rise in mean loss when one column is shuffled, on a seeded sample of rows."""
-    adapter, others = output.adapter, output.adapter.unseparated(split.weighted())
+    adapter, separated = output.adapter, output.separation is not None
+    others = (
+        output.linear("separation").unseparated(split.weighted()) if separated else split.weighted()
+    )
     if others is None:
         return pd.Series(np.nan, adapter.features)
     sample, random = others.sample(_PERMUTED_ROWS), np.random.default_rng(0)
@@ -146,12 +149,11 @@ def permutation_importance(output: Output, split: Split) -> pd.Series:
         order = np.concatenate([random.permutation(len(y)) for _ in range(repeats)])
         edits = {name: table.series(name).take(order)}
         changed = adapter.rescored(table, scores, rows, edits)
-        if adapter.separation is None:
+        if not separated:
             return changed
         # A shuffle can move a row into a separated cell of an interaction; it then stays as it was.
-        return np.where(
-            adapter.is_separated(table.take(rows, edits))[:, None], scores[rows], changed
-        )
+        stays = output.linear("separation").is_separated(table.take(rows, edits))
+        return np.where(stays[:, None], scores[rows], changed)
 
     before = loss(scores := output.adapter.scores(table))
     return pd.Series({name: loss(shuffled(name)) - before for name in output.adapter.features})

@@ -22,12 +22,13 @@ from glmwidgets.data.table import Name, Table
 from glmwidgets.errors import DataError, SettingError, listing
 from glmwidgets.explanation.accuracy import observed
 from glmwidgets.explanation.explanation import Explanation
-from glmwidgets.explanation.output import Output
+from glmwidgets.explanation.output import output_of
 from glmwidgets.explanation.unfitted import fitted_copy, is_unfitted
 from glmwidgets.fitting.design import Offset
-from glmwidgets.fitting.families import as_family
-from glmwidgets.fitting.fit import Target, as_problem, fit_glm
+from glmwidgets.fitting.families import HUBER, Family, as_family
+from glmwidgets.fitting.fit import DEFAULT_HUBER_THRESHOLD, Method, fit_glm
 from glmwidgets.fitting.limits import check_classes
+from glmwidgets.fitting.training import Target, Training
 from glmwidgets.models.base import TableEstimator
 from glmwidgets.models.glm import GLM
 
@@ -112,7 +113,7 @@ def explain(
 def explanation_of(model: Any, train: Split, test: Split | None) -> Explanation:
     """One of our fitted estimators, on rows that are already checked."""
     adapter, train = adapt(model, train, Offset(), [])
-    return Explanation(Output(adapter, target_name(train.y)), train, test)
+    return Explanation(output_of(adapter, target_name(train.y)), train, test)
 
 
 def _lacks_offset(adapter: Adapter, offsets: Offset) -> SettingError:
@@ -147,7 +148,7 @@ def _conformed(split: Split, adapter: Adapter) -> Split:
 
 
 def _explanation(adapter: Adapter, train: Split, test: Split | None) -> Explanation:
-    output = Output(adapter, target_name(train.y))
+    output = output_of(adapter, target_name(train.y))
     for split in (train, test):
         if split is not None and split.y is not None:
             observed(output, split)  # so that a wrong target is reported now
@@ -195,25 +196,33 @@ def glm(
     parsed = Formula(formula, table, caller.f_globals | caller.f_locals, extra)
 
     train = parsed.training_rows(table, weights)
-    assert train.y is not None
-    labels = not Table(train.y.to_frame()).is_numeric(train.y.name)
-    if distribution.name == "binomial" and not labels:
-        labels = set(classes_of(train.y.iloc[:1000])) <= {0, 1} and classes_of(train.y) == [0, 1]
-    elif labels and distribution.name not in ("binomial", "multinomial") and train.y.dtype != bool:
-        raise DataError(
-            f"The target {train.y.name!r} is not numeric. Convert it with pd.to_numeric or, if it "
-            "holds classes, use family='binomial' or 'multinomial'."
-        )
-    classify = distribution.name == "multinomial" or (distribution.name == "binomial" and labels)
-    if classify:
-        check_classes(train.y)
-    target = Target.learn(train, distribution, classify)
-    if len(target.classes or []) == 2 and distribution.name == "multinomial":
-        target = replace(target, family=as_family("binomial"))
-    design = parsed.design(train, offsets)
-    fit = fit_glm(design, as_problem(design, target, train), target.classes)
+    target, design = _formula_target(train, distribution), parsed.design(train, offsets)
+    method = Method(huber_threshold=DEFAULT_HUBER_THRESHOLD if family == HUBER else None)
+    fit = fit_glm(design, Training.of(design, target, train), method)
     fit.warn()
     held_out = None
     if test is not None:
         held_out = parsed.test_rows(as_table(test), weights if is_column_name(weights) else None)
     return _explanation(LinearAdapter(fit), train, held_out)
+
+
+def _formula_target(train: Split, family: Family) -> Target:
+    """Classes if the family needs them, or can take them and is given text or only 0 and 1."""
+    assert train.y is not None
+    is_numeric = Table(train.y.to_frame()).is_numeric(train.y.name)
+    if not (family.most_classes or is_numeric or train.y.dtype == bool):
+        raise DataError(
+            f"The target {train.y.name!r} is not numeric. Convert it with pd.to_numeric or, if it "
+            "holds classes, use family='binomial' or 'multinomial'."
+        )
+    if not family.most_classes:
+        return Target.learn(train, family, classify=False)
+    if is_numeric and not family.needs_classes:
+        starts_with_flags = set(classes_of(train.y.iloc[:1000])) <= {0, 1}
+        if not (starts_with_flags and classes_of(train.y) == [0, 1]):
+            return Target.learn(train, family, classify=False)
+    check_classes(train.y)
+    target = Target.learn(train, family, classify=True)
+    if len(target.classes or []) == 2 and family == as_family("multinomial"):
+        return replace(target, family=as_family("binomial"))
+    return target

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, stats
 
-from glmwidgets.adapters.base import Coefficients
+from glmwidgets.adapters.protocols import Coefficients
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import UnavailableError
@@ -17,29 +17,19 @@ NOT_IDENTIFIED = "not identified: other columns determine this one"
 
 
 def _contrasts(output: Output, view: Coefficients) -> Callable[[Array], Array]:
-    """From the model's coefficients to the table's rows: class after class against the first."""
-
-    def of(coef: Array) -> Array:
-        reported = view.report(coef)
-        if not output.is_multiclass:
-            return reported[:, 0] * output.weights[0]
-        return np.concatenate((reported[:, 1:] - reported[:, :1]).swapaxes(0, 1))
-
-    return of
+    """From the model's coefficients, with any further axes, to the table's rows."""
+    return lambda coef: output.table_values(view.report(coef))
 
 
 def _finite_coef(output: Output) -> Array:
-    separation = output.adapter.separation
-    return output.adapter.coef if separation is None else separation.finite
+    model = output.linear("coefficients")
+    return model.coef if model.separation is None else model.separation.finite
 
 
 def coefficient_table(output: Output, view: Coefficients) -> pd.DataFrame:
     """Estimates with Wald tests and intervals, and the columns that only charts need."""
-    adapter, of = output.adapter, _contrasts(output, view)
-    table = view.rows.reset_index(drop=True)
-    if output.is_multiclass:
-        others = (adapter.classes or [])[1:]
-        table = pd.concat([table.assign(**{"class": label}) for label in others], ignore_index=True)
+    adapter, of = output.linear("coefficients"), _contrasts(output, view)
+    table = output.table_rows(view.rows).reset_index(drop=True)
     separation, aliasing = adapter.separation, adapter.aliasing
     fitted = ~table["note"].isin(["reference", "aliased"]).to_numpy()
     if aliasing is not None and adapter.is_foreign:  # it kept the columns that we would drop
@@ -48,7 +38,7 @@ def coefficient_table(output: Output, view: Coefficients) -> pd.DataFrame:
         table.loc[fitted & separation.undetermined.moves(of), "note"] = "separated"
     estimate = of(_finite_coef(output)) + 0.0
     estimate[table["note"].isin(["aliased", "separated"])] = np.nan
-    estimate[:1] += output.constant * (table["features"][0] == ())
+    estimate[:1] += output.intercept_constant * (table["features"][0] == ())
     errors, df, critical = np.full(len(table), np.nan), np.inf, np.nan
     if (uncertainty := adapter.uncertainty) is not None:
         errors, df, critical = uncertainty.errors(of), uncertainty.df, uncertainty.critical
@@ -90,12 +80,12 @@ def _term_rows(table: pd.DataFrame, root: Array) -> dict[Name, Array]:
 
 def wald_importance(output: Output, view: Coefficients) -> pd.Series:
     """The square root of each term's Wald chi-square: |t| for a single coefficient."""
-    if (uncertainty := output.adapter.uncertainty) is None:
+    if (uncertainty := output.uncertainty) is None:
         raise UnavailableError(
             "There is no importance by t without standard errors, and this model has none. Its "
             "notes say why."
         )
-    if not uncertainty.root.any() and output.adapter.separation is None:
+    if not uncertainty.root.any() and output.separation is None:
         raise UnavailableError(
             "There is no importance by t, because the model fits every row exactly."
         )
@@ -120,7 +110,7 @@ def _with_intercept(output: Output, root: Array, train: Split) -> Array:
     With a the weighted mean of the rows' ``x @ root``, scaled by the root of their total weight,
     centring turns the covariance into ``root @ inv(I - a a') @ root.T``.
     """
-    adapter, family = output.adapter, output.adapter.family
+    adapter, family = output.linear("VIF"), output.adapter.family
 
     def sums(part: Split) -> tuple[Array, float]:
         eta = adapter.scores(part.table)[:, 0]
@@ -140,7 +130,7 @@ def _with_intercept(output: Output, root: Array, train: Split) -> Array:
 
 def vif_table(output: Output, view: Coefficients, train: Split) -> pd.DataFrame:
     """Generalised variance inflation factors (Fox and Monette, 1992), as car::vif gives them."""
-    root = output.adapter.information_root
+    root = output.linear("VIF").information_root
     if root is None or output.is_multiclass:
         raise UnavailableError("VIF needs an unpenalised GLM with one linear predictor.")
     if not root.any():

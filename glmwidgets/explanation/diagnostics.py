@@ -102,7 +102,7 @@ def influence(output: Output, train: Split, scores: Array) -> pd.DataFrame:
     """Leverage and Cook's distance as R defines them, most influential row first."""
     if not train.in_memory:
         raise needs_memory("Influence")
-    adapter, family = output.adapter, output.adapter.family
+    adapter, family = output.linear("influential rows"), output.adapter.family
     root = adapter.information_root
     if root is None or output.is_multiclass or adapter.backward is not None:
         raise UnavailableError("Influence needs an unpenalised GLM with one linear predictor.")

@@ -208,11 +208,10 @@ class Explanation(Workings):
 
     def summary(self) -> pd.Series:
         """The family, link, deviances, dispersion and AIC of the fit, as R reports them."""
-        family = self.adapter.family
-        shape = {"power": family.power} if family.name == "tweedie" else {}
-        shape |= {} if family.theta is None else {"theta": family.theta}
-        head = {"family": family.name, "link": family.link_name, **shape}
-        return pd.Series(head | self.adapter.statistics(), dtype=object, name=self.output.event)
+        model = self.output.linear("a deviance summary")
+        head = {"family": model.family_name, "link": model.family.link_name}
+        figures = head | model.family.parameters | model.statistics()
+        return pd.Series(figures, dtype=object, name=self.output.event)
 
     def anova(self, type: int | str = 2) -> pd.DataFrame:
         """A test per term: F if the dispersion is estimated, otherwise likelihood-ratio chi-square.
@@ -221,7 +220,7 @@ class Explanation(Workings):
         ``"sequential"`` tests each after those before it.
         """
         choose("type", type, [2, "II", 1, "I", "sequential"])
-        return self.adapter.anova(sequential=type not in (2, "II"))
+        return self.output.linear("tests of terms").anova(sequential=type not in (2, "II"))
 
     def vif(self) -> pd.DataFrame:
         """``term, vif, df, adjusted``: the generalised VIF, and its root ``1 / (2 df)``."""

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmwidgets.adapters.base import Step
+from glmwidgets.adapters.protocols import Node
 from glmwidgets.data.table import Table
 from glmwidgets.explanation.accuracy import losses, observed
 from glmwidgets.explanation.workings import Workings
@@ -19,7 +19,7 @@ def learning_curve(explanation: Workings) -> pd.DataFrame:
     for use_test in explanation.labelled_splits:
         rows = explanation.split(use_test).sample(SAMPLE)
         y = observed(output, rows)
-        stages = output.adapter.stages(rows.table)
+        stages = output.trees("stages").stages(rows.table)
         columns[explanation.split_name(use_test)] = {
             n: rows.mean(losses(output, y, s)) for n, s in stages
         }
@@ -28,25 +28,25 @@ def learning_curve(explanation: Workings) -> pd.DataFrame:
 
 def decision_path(explanation: Workings, row: Table) -> pd.DataFrame:
     """A single tree's splits for one row, in the user's units, after a first line for the root."""
-    steps = explanation.adapter.path(row)
+    nodes = explanation.output.trees("path").path(row)
     table = pd.DataFrame(
-        [_condition(explanation, row, step) for step in steps],
+        [_condition(explanation, row, node) for node in nodes],
         columns=["column", "relation", "value"],
         dtype=object,
     )
-    predictions = explanation.output.mean(np.array([step.scores for step in steps]))
-    return table.assign(prediction=predictions, share=[step.share for step in steps])
+    predictions = explanation.output.mean(np.array([node.scores for node in nodes]))
+    return table.assign(prediction=predictions, share=[node.share for node in nodes])
 
 
-def _condition(explanation: Workings, row: Table, step: Step) -> tuple[Any, str, Any]:
+def _condition(explanation: Workings, row: Table, node: Node) -> tuple[Any, str, Any]:
     """Which of a column's values go this row's way, found by trying them."""
-    if step.margin is None:
+    if node.margin is None:
         return None, "", None
-    if step.feature is not None:
-        feature = explanation.feature(step.feature)
+    if node.feature is not None:
+        feature = explanation.feature(node.feature)
 
         def margins(values: Any) -> Any:
-            return step.margin(row.take([0] * len(values), {feature.name: values}))  # type: ignore[misc]
+            return node.margin(row.take([0] * len(values), {feature.name: values}))  # type: ignore[misc]
 
         if feature.levels is not None:
             same = margins(feature.levels) >= 0
@@ -69,4 +69,4 @@ def _condition(explanation: Workings, row: Table, step: Step) -> tuple[Any, str,
             return feature.name, "≤" if same[0] else ">", float(f"{(low + high) / 2:.7g}")
         if same.all() and high - low == np.ptp(feature.range):
             return feature.name, "≠", [None]
-    return step.name, ">" if step.above else "≤", step.threshold
+    return node.name, ">" if node.above else "≤", node.threshold

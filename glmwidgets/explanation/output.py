@@ -1,17 +1,20 @@
 """The one number that is explained: the mean response, or one class's probability."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from glmwidgets.adapters.base import Adapter
+from glmwidgets.adapters.protocols import LinearModel, TreeModel
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import UnavailableError, choose
-from glmwidgets.fitting.undetermined import Undetermined
+from glmwidgets.fitting.inference import Uncertainty
+from glmwidgets.fitting.inference.undetermined import Separation, Undetermined
 
 _LINK_UNITS = {
     "identity": "{}",
@@ -22,6 +25,11 @@ _LINK_UNITS = {
     "inverse": "1 / {}",
     "inverse_squared": "1 / {}²",
     "sqrt": "square root of {}",
+}
+_ONLY = {
+    "path": "Only a single tree has a decision path",
+    "members": "Only a forest has members",
+    "stages": "Only boosting has a learning curve",
 }
 
 
@@ -35,13 +43,48 @@ class Doubts(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Output:
-    """An adapter with a class chosen, and the words for what it predicts."""
+    """A model of one score, with a class chosen if it has two, and the words for what it predicts."""
 
     adapter: Adapter
     target: Name
     position: int = -1  # in the adapter's classes
 
-    def for_class(self, label: Any) -> "Output":
+    is_multiclass: ClassVar[bool] = False  # whether the model gives a probability for each class
+    coefficients_by_class: ClassVar[bool] = False
+
+    # The kind of model
+
+    def linear(self, what: str) -> LinearModel:
+        """The model, or an error that says that only linear ones have ``what``."""
+        if not isinstance(self.adapter, LinearModel):
+            kind = self.adapter.kind
+            raise UnavailableError(f"Only linear models have {what}, and this is a {kind}.")
+        return self.adapter
+
+    def trees(self, details: str) -> TreeModel:
+        """The model, or an error if it is not the kind of trees that has these ``details``."""
+        if not isinstance(self.adapter, TreeModel) or self.adapter.details != details:
+            raise UnavailableError(f"{_ONLY[details]}, and this is a {self.adapter.kind}.")
+        return self.adapter
+
+    @property
+    def uncertainty(self) -> Uncertainty | None:
+        """The covariance of the coefficients, if there is a valid one."""
+        return self.adapter.uncertainty if isinstance(self.adapter, LinearModel) else None
+
+    @property
+    def separation(self) -> Separation | None:
+        """The part of the coefficients that has no finite estimate, if any has none."""
+        return self.adapter.separation if isinstance(self.adapter, LinearModel) else None
+
+    @property
+    def aliasing(self) -> Undetermined | None:
+        """The directions of the coefficients that move no training row, if there are any."""
+        return self.adapter.aliasing if isinstance(self.adapter, LinearModel) else None
+
+    # The class
+
+    def for_class(self, label: Any) -> Self:
         """The output for another class."""
         classes, link = self.adapter.classes, self.adapter.family.link_name
         if classes is None:
@@ -52,14 +95,14 @@ class Output:
                 f"The {link} link is not symmetric, so this model is a sum only for the class "
                 f"{classes[-1]!r}. To explain {label!r}, fit again with the classes reversed."
             )
-        return Output(self.adapter, self.target, classes.index(label))
+        return replace(self, position=classes.index(label))
 
     @property
     def classes(self) -> list[Any]:
         """The classes that can be explained."""
         classes = self.adapter.classes or []
         symmetric = self.adapter.family.link_name in ("logit", "probit", "identity")
-        return classes if symmetric else classes[-1:]
+        return classes if symmetric or self.is_multiclass else classes[-1:]
 
     @property
     def label(self) -> Any:
@@ -67,14 +110,11 @@ class Output:
         return self.adapter.classes[self.position] if self.adapter.classes else None
 
     @property
-    def is_multiclass(self) -> bool:
-        """Whether the model has a score for each of more than two classes."""
-        return len(self.adapter.classes or []) > 2
-
-    @property
     def is_flipped(self) -> bool:
         """Whether this is the first class of a binary model."""
         return self.position == 0 and not self.is_multiclass
+
+    # From scores to what is explained
 
     @property
     def constant(self) -> float:
@@ -84,11 +124,7 @@ class Output:
     @cached_property
     def weights(self) -> Array:
         """The combination of the model's scores that is explained."""
-        if not self.is_multiclass:
-            return np.array([-1.0 if self.is_flipped else 1.0])
-        count = len(self.adapter.classes or [])
-        own = np.eye(count)[self.position]
-        return own if self.adapter.family.link_name == "identity" else own - 1 / count
+        return np.array([-1.0 if self.is_flipped else 1.0])
 
     def link(self, scores: Array) -> Array:
         """The total that the contributions add up to."""
@@ -103,39 +139,51 @@ class Output:
     def offset(self, table: Table) -> Array:
         """Each row's offset on the explained link."""
         offset = self.adapter.offset(table)
-        return np.zeros(len(table)) if offset is None else offset * self.weights[0]
+        return np.zeros(len(table)) if offset is None else offset * self.weights.sum()
+
+    def table_rows(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows of the coefficient table, from one for each of the model's columns."""
+        return rows
+
+    def table_values(self, reported: Array) -> Array:
+        """An entry for each of `table_rows`, from those columns by linear predictors."""
+        return reported[:, 0] * self.weights[0]
+
+    @property
+    def intercept_constant(self) -> float:
+        """What the table's intercept has beyond `table_values`."""
+        return self.constant
+
+    # Intervals
 
     @property
     def has_doubts(self) -> bool:
         """Whether the training rows leave any prediction open."""
-        return self.adapter.separation is not None or self.adapter.aliasing is not None
+        return self.separation is not None or self.aliasing is not None
 
     def doubts(self, table: Table, scores: Array) -> Doubts:
         """Which rows have numbers that the training rows do not determine."""
         if not self.has_doubts:
             return Doubts(*np.zeros((3, len(table)), bool))
-        separation = self.adapter.separation
-        separated = None if separation is None else separation.undetermined
-        link, prediction = self._link_slopes(scores), self._prediction_slopes(scores)
+        separated = None if self.separation is None else self.separation.undetermined
+        link, prediction = self._link_slopes(scores), self._prediction_scale(scores)[1]
         return Doubts(
             self._moved(separated, table, link),
             self._moved(separated, table, prediction),
-            self._moved(self.adapter.aliasing, table, prediction),
+            self._moved(self.aliasing, table, prediction),
         )
 
     def _link_slopes(self, scores: Array) -> Array:
         return np.broadcast_to(self.weights, scores.shape)
 
-    def _prediction_slopes(self, scores: Array) -> Array:
-        """How each score moves the prediction; with several classes, its log-odds against the rest."""
-        if not self.is_multiclass:
-            return self._link_slopes(scores)
-        own = np.arange(scores.shape[1]) == self.position % scores.shape[1]
-        return own - special.softmax(np.where(own, -np.inf, scores), axis=1)
+    def _prediction_scale(self, scores: Array) -> tuple[Array, Array]:
+        """The prediction on the scale where its interval is made, and its slope in each score."""
+        return self.link(scores), self._link_slopes(scores)
 
     def _combined(self, table: Table, slopes: Array) -> Callable[[Array], Array]:
         """Each row's combination of its scores, as a function of the coefficients."""
-        return lambda coef: np.einsum("nk,nkr->nr", slopes, self.adapter.scores_of(table, coef))
+        model = self.linear("intervals")
+        return lambda coef: np.einsum("nk,nkr->nr", slopes, model.scores_of(table, coef))
 
     def _moved(self, directions: Undetermined | None, table: Table, slopes: Array) -> Array:
         if directions is None:
@@ -143,8 +191,8 @@ class Output:
         return directions.moves(self._combined(table, slopes))
 
     def intervals(self, table: Table, scores: Array) -> tuple[Array, Array]:
-        """95% Wald intervals, as rows of (low, high): for the link total, and for the prediction."""
-        uncertainty = self.adapter.uncertainty
+        """Wald intervals, as rows of (low, high): for the link total, and for the prediction."""
+        uncertainty = self.uncertainty
         if uncertainty is None:
             return np.full((len(table), 2), np.nan), np.full((len(table), 2), np.nan)
         doubts = self.doubts(table, scores)
@@ -155,17 +203,17 @@ class Output:
 
         link_is_open = doubts.link_separated | doubts.aliased
         link = around(self.link(scores), self._link_slopes(scores), link_is_open)
-        if self.is_multiclass:  # by the delta method
-            rest = np.delete(scores, self.position, axis=1)
-            odds = scores[:, self.position] - special.logsumexp(rest, axis=1)
+        if self.is_multiclass:  # by the delta method, on the class's log-odds against the rest
             is_open = doubts.separated | doubts.aliased
-            return link, special.expit(around(odds, self._prediction_slopes(scores), is_open))
+            return link, special.expit(around(*self._prediction_scale(scores), is_open))
         ends = self.adapter.means(link.reshape(-1, 1)).reshape(-1, 2)
         if self.adapter.family.link_name in ("inverse", "inverse_squared", "sqrt"):
             ends[link[:, 0] * link[:, 1] <= 0] = np.nan  # the link cannot be undone across zero
         low, high = self.adapter.family.mean_range
         means = self.mean(scores)[:, None]  # which can itself be out of range, beyond the data
         return link, np.clip(np.sort(ends, axis=1), np.fmin(low, means), np.fmax(high, means))
+
+    # Words
 
     @property
     def event(self) -> str:
@@ -177,17 +225,14 @@ class Output:
         """What the prediction is."""
         if self.adapter.classes:
             return f"probability of {self.event}"
-        back = self.adapter.family.name == "transformed"
-        return f"{self.event}, back-transformed" if back else self.event
+        return self.event if self.adapter.backward is None else f"{self.event}, back-transformed"
 
     @property
     def link_name(self) -> str:
         """What the contributions are measured in."""
         link = self.adapter.family.link_name
-        if self.adapter.family.name == "transformed":
+        if self.adapter.backward is not None:
             return f"transformed {self.target}"
-        if self.is_multiclass and link == "logit":
-            return f"score of {self.label} against the mean class"
         subject = self.event if link in ("logit", "probit", "cloglog") else self.response_name
         return _LINK_UNITS[link].format(subject)
 
@@ -196,15 +241,57 @@ class Output:
         """What the model's mean loss is called."""
         if self.adapter.classes:
             return "Log loss"
-        return "Mean squared error" if self.adapter.family.power == 0 else "Mean deviance"
+        return "Mean squared error" if self.adapter.family.is_squared_error else "Mean deviance"
 
     @property
     def ratio_name(self) -> str | None:
         """What ``exp(coefficient)`` is called, if it means anything."""
-        family = self.adapter.family
-        if family.link_name == "log":
-            counts = family.power == 1 or family.theta is not None
-            return (
-                "risk ratio" if family.name == "binomial" else "rate ratio" if counts else "ratio"
-            )
-        return "odds ratio" if family.link_name == "logit" else None
+        return self.adapter.family.ratio_name
+
+    @property
+    def compared(self) -> tuple[Array, str]:
+        """The combination of scores that a coefficient is of, and whose odds that is."""
+        return self.weights, self.event
+
+
+class ClassScores(Output):
+    """A model with a score for each of more than two classes."""
+
+    is_multiclass = True
+    coefficients_by_class = True
+
+    @cached_property
+    def weights(self) -> Array:
+        count = len(self.classes)
+        own = np.eye(count)[self.position]
+        return own if self.adapter.family.link_name == "identity" else own - 1 / count
+
+    def table_rows(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return pd.concat([rows.assign(**{"class": label}) for label in self.classes[1:]])
+
+    def table_values(self, reported: Array) -> Array:
+        return np.concatenate((reported[:, 1:] - reported[:, :1]).swapaxes(0, 1))
+
+    def _prediction_scale(self, scores: Array) -> tuple[Array, Array]:
+        own = np.arange(scores.shape[1]) == self.position % scores.shape[1]
+        rest = np.where(own, -np.inf, scores)
+        odds = scores[:, self.position] - special.logsumexp(rest, axis=1)
+        return odds, own - special.softmax(rest, axis=1)
+
+    @property
+    def link_name(self) -> str:
+        if self.adapter.family.link_name == "identity":
+            return self.response_name
+        return f"score of {self.label} against the mean class"
+
+    @property
+    def compared(self) -> tuple[Array, str]:
+        own, flags = self.position % len(self.classes), np.eye(len(self.classes))
+        other = 1 if own == 0 else 0
+        return flags[own] - flags[other], f"{self.event} against {self.classes[other]}"
+
+
+def output_of(adapter: Adapter, target: Name) -> Output:
+    """What is explained of a model at first: its mean, or the probability of its last class."""
+    kind = ClassScores if len(adapter.classes or []) > 2 else Output
+    return kind(adapter, target)

@@ -43,11 +43,6 @@ def labelled(split: Split, text: str) -> Matches:
     return split.reduce(within, merge)
 
 
-def find(split: Split, text: str) -> int | None:
-    """The position of the first row whose index label is written as ``text``."""
-    return next(iter(labelled(split, text).positions), None)
-
-
 def _is_labelled(index: pd.Index, text: str) -> Any:
     if index.dtype.kind in "iuf":
         same = index == pd.to_numeric(text, errors="coerce")

@@ -12,7 +12,7 @@ from glmwidgets.explanation.features import Feature
 from glmwidgets.explanation.output import Output
 
 
-class Curve(NamedTuple):
+class EffectCurve(NamedTuple):
     """One row with a feature swept. Arrays have an entry per value; bands a (low, high) pair."""
 
     values: list[Any]
@@ -25,7 +25,7 @@ class Curve(NamedTuple):
     separated: Array  # and where the prediction is
 
 
-def curves(output: Output, rows: Table, feature: Feature) -> list[Curve]:
+def curves(output: Output, rows: Table, feature: Feature) -> list[EffectCurve]:
     """Each row's curve, over the feature's `sweep` and the row's own value."""
     own = [rows.value(feature.name, at) for at in range(len(rows))]
     grids = [
@@ -43,7 +43,9 @@ def curves(output: Output, rows: Table, feature: Feature) -> list[Curve]:
         at, current = slice(end - len(grid), end), grid.index(value) if value in grid else None
         link, link_ends, prediction, prediction_ends = (column[at] for column in columns)
         separated = doubts.link_separated[at], doubts.separated[at]
-        found.append(Curve(grid, link, link_ends, prediction, prediction_ends, current, *separated))
+        found.append(
+            EffectCurve(grid, link, link_ends, prediction, prediction_ends, current, *separated)
+        )
     return found
 
 
@@ -89,7 +91,7 @@ class Change(NamedTuple):
 
 def change(output: Output, weights: Array, pair: Table) -> Change:
     """From the first of two rows to the second, in ``scores @ weights``."""
-    adapter = output.adapter
+    adapter = output.linear("coefficients")
 
     def of(coef: Array) -> Array:
         before, after = adapter.scores_of(pair, coef)

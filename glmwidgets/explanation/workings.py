@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from glmwidgets.adapters.base import Coefficients, Decomposition
+from glmwidgets.adapters.base import Decomposition
+from glmwidgets.adapters.protocols import Coefficients
 from glmwidgets.data.checks import warn_of_misspellings
 from glmwidgets.data.inputs import as_table
 from glmwidgets.data.split import Split
@@ -192,7 +193,8 @@ class Workings:
 
     def _coefficients(self, original_scale: bool) -> Coefficients:
         return self._once(
-            ("view", original_scale), lambda: self.adapter.coefficients(self.train, original_scale)
+            ("view", original_scale),
+            lambda: self.output.linear("coefficients").coefficients(self.train, original_scale),
         )
 
     def labelled_coefficients(self, original_scale: bool = True) -> pd.DataFrame:
@@ -228,10 +230,4 @@ class Workings:
     @property
     def description(self) -> str:
         """The kind of model, in a few words."""
-        family = self.adapter.family
-        if not self.adapter.is_linear:
-            return self.adapter.kind.capitalize()
-        if family.name == "transformed":
-            return "Linear model of the transformed target"
-        name = family.name.replace("_", " ").capitalize().replace("gaussian", "Gaussian")
-        return f"{name}, {family.link_name.replace('_', ' ')} link"
+        return self.adapter.description

@@ -1,30 +1,28 @@
 """A fitted GLM: the design, its coefficients, and what the fit revealed."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from glmwidgets.data.checks import near_duplicates
-from glmwidgets.data.split import Split, class_codes, classes_of, require_complete, target_name
+from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array
-from glmwidgets.errors import DataError, SettingError, listing
-from glmwidgets.fitting import notes as wording
-from glmwidgets.fitting import stored
 from glmwidgets.fitting.bases import Basis, Levels
 from glmwidgets.fitting.design import Design
-from glmwidgets.fitting.families import Family
-from glmwidgets.fitting.inference import Inference
-from glmwidgets.fitting.matrix import as_matrix
-from glmwidgets.fitting.parts import problem_over
-from glmwidgets.fitting.problems import MultinomialProblem, Problem
-from glmwidgets.fitting.routes import Strength, fit_huber, fit_problem
-from glmwidgets.fitting.solver import Solution
-from glmwidgets.fitting.undetermined import EmptyCells, Separation, Undetermined, aliasing
-from glmwidgets.fitting.validity import Circumstances
+from glmwidgets.fitting.families import HUBER, Family
+from glmwidgets.fitting.families.negative_binomial import lacks_theta
+from glmwidgets.fitting.inference import Inference, stored
+from glmwidgets.fitting.inference import notes as wording
+from glmwidgets.fitting.inference.undetermined import EmptyCells, Separation, Undetermined, aliasing
+from glmwidgets.fitting.inference.validity import Circumstances
+from glmwidgets.fitting.solver.huber import fit_huber
+from glmwidgets.fitting.solver.newton import Solution
+from glmwidgets.fitting.solver.problem import Problem
+from glmwidgets.fitting.solver.routes import fit_problem
+from glmwidgets.fitting.solver.steps import Strength
+from glmwidgets.fitting.training import Training, as_problem
 
 
 @dataclass(eq=False)
@@ -50,11 +48,21 @@ class Fit:
             self.separation = stored.separation_from_format_1(self.design, self.coef, lost)
             self.aliasing = None
 
+    @property
+    def is_huber(self) -> bool:
+        """Whether the loss was Huber's, and not the family's deviance."""
+        return self.inference.circumstances.no_likelihood is not None
+
+    @property
+    def family_keyword(self) -> str:
+        """What the user passes as ``family`` for such a fit."""
+        return HUBER if self.is_huber else self.family.name
+
     def warn(self) -> None:
         """Tell the user at once if the coefficients are not the fit that was asked for."""
         facts = self.inference.circumstances
         if not facts.converged:
-            message = wording.unconverged(self.family, facts.penalised)
+            message = wording.unconverged(self.family, facts)
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def after_search(self) -> "Fit":
@@ -62,106 +70,34 @@ class Fit:
         return replace(self, inference=self.inference.after_search())
 
 
-@dataclass(frozen=True)
-class Target:
-    """How the user's target becomes the numbers that are modelled."""
+class Method(NamedTuple):
+    """What is minimised: by default, the deviance."""
 
-    family: Family
-    classes: list[Any] | None = None  # if it is a label
-    forward: Callable[[Array], Array] | None = None  # if it is transformed
-
-    @classmethod
-    def learn(cls, split: Split, family: Family, classify: bool) -> "Target":
-        """Find the classes, if there are to be any."""
-        assert split.y is not None
-        require_complete(split.y, split.table)
-        name = target_name(split.y)
-        if not classify:
-            positive = family.power == 0 and family.link_name in ("log", "sqrt", "inverse_squared")
-            if positive and family.response(split.y, split.table).max() <= 0:
-                raise DataError(
-                    f"The {family.link_name} link gives only positive means, and the target "
-                    f"{name!r} is never above 0. Use the identity link, or change its sign."
-                )
-            return cls(family)
-        classes = classes_of(split.y)
-        if twins := near_duplicates(f"The target {name!r}", classes):
-            raise DataError(twins)
-        if len(classes) < 2:
-            raise DataError(
-                f"The target {name!r} has only one class, {listing(classes)}. A classifier needs "
-                "rows of at least two."
-            )
-        if len(classes) > 2 and family.name == "binomial":
-            raise DataError(
-                f"The target {name!r} has {len(classes)} classes ({listing(classes, 6)}), but the "
-                "binomial family models two. Use family='multinomial', or merge some."
-            )
-        return cls(family, classes)
-
-    def __call__(self, split: Split) -> Array:
-        """The numbers for the rows that are in memory."""
-        assert split.y is not None
-        if self.classes:
-            codes = class_codes(split.y, self.classes, split.table)
-            return codes.astype(float) if len(self.classes) == 2 else codes
-        require_complete(split.y, split.table)
-        values = self.family.response(split.y, split.table).copy()
-        return values if self.forward is None else self.forward(values[:, None])[:, 0]
+    strength: Strength = Strength()
+    huber_threshold: float | None = None  # if the loss is Huber's
 
 
-class Source(NamedTuple):
-    """What a problem is built from."""
-
-    design: Design  # the one to train on, which differs where a column is cross-fitted
-    target: Target
-    split: Split
-
-
-def as_problem(design: Design, target: Target, split: Split) -> Problem:
-    """The solver's view of some rows."""
-    family = target.family
-    if design.offset.exposure is not None and family.link_name not in ("log", "cloglog"):
-        raise SettingError(
-            f"Exposure multiplies the mean, which needs the log link, not {family.link_name!r}. "
-            "Set link='log', or pass the column as offset."
-        )
-    if family.name == "multinomial" and design.offset.columns:
-        raise SettingError("A multinomial model takes no exposure or offset.")
-
-    def build(rows: Split) -> Problem:
-        y, offset = target(rows), design.offset(rows.table)
-        parts = as_matrix(design, rows.table), family, y, rows.row_weights, offset
-        if family.name == "multinomial":
-            return MultinomialProblem(*parts, n_classes=len(target.classes or []))
-        return Problem(*parts)
-
-    return replace(problem_over(split, build), source=Source(design, target, split))
+DEFAULT_HUBER_THRESHOLD = 1.35
 
 
 def fit_glm(
-    design: Design,
-    problem: Problem,
-    classes: list[Any] | None,
-    strength: Strength = Strength(),  # noqa: B008
-    huber_threshold: float = 1.35,
-    near: Solution | None = None,
+    design: Design, training: Training, method: Method, near: Solution | None = None
 ) -> Fit:
-    """Fit ``problem``, which holds the training rows under ``design``.
+    """Fit the training rows, starting from the solution of a ``near`` problem if there is one.
 
     Under separation the fit has a design of its own, whose levels go by the other rows.
     """
-    fit = _fit(design, problem, classes, strength, huber_threshold, near)
-    if fit.separation is None or fit.separation.is_total or problem.source is None:
+    classes, split = training.target.classes, training.split
+    fit = fit_as_posed(design, training.problem, classes, method, near)
+    if fit.separation is None or fit.separation.is_total:
         return fit
-    training, target, split = problem.source
     levels = [basis for basis in design.bases if isinstance(basis, Levels)]
-    swaps = _levels_of_other_rows(levels, training, fit.separation.undetermined, split)
+    swaps = _levels_of_other_rows(levels, training.design, fit.separation.undetermined, split)
     design = design.with_bases(swaps)
     if all(new.reference == old.reference for old, new in swaps.items()):
         return replace(fit, design=design)
-    problem = as_problem(training.with_bases(swaps), target, split)
-    return _fit(design, problem, classes, strength, huber_threshold, None)
+    problem = as_problem(training.design.with_bases(swaps), training.target, split)
+    return fit_as_posed(design, problem, classes, method)
 
 
 def _levels_of_other_rows(
@@ -183,18 +119,19 @@ def _levels_of_other_rows(
     return swaps
 
 
-def _fit(
+def fit_as_posed(
     design: Design,
     whole: Problem,
     classes: list[Any] | None,
-    strength: Strength,
-    huber_threshold: float,
-    near: Solution | None,
+    method: Method,
+    near: Solution | None = None,
 ) -> Fit:
-    if isinstance(whole, MultinomialProblem):
-        whole = replace(whole, symmetric=strength.total > 0)
-    if whole.family.name == "huber":
-        problem, solution = fit_huber(whole, strength.total * whole.total_weight, huber_threshold)
+    """Fit a problem, which holds the training rows under ``design``."""
+    strength = method.strength
+    whole = whole.for_penalty(strength.total > 0)
+    if method.huber_threshold is not None:
+        alpha = strength.total * whole.total_weight
+        problem, solution = fit_huber(whole, alpha, method.huber_threshold)
     else:
         problem, solution = fit_problem(whole, strength, near)
     family = problem.family
@@ -206,13 +143,13 @@ def _fit(
         coef = coef + problem.in_design(solution.limit.stand_in(problem, solution.coef))
 
     circumstances = Circumstances(
-        no_likelihood="Huber regression" if family.name == "huber" else None,
+        no_likelihood=None if method.huber_threshold is None else "Huber regression",
         penalised=strength.total > 0,
         saw_target=design.saw_target,
         on_boundary=solution.rows_of(problem).touches_edge(solution.coef),
         converged=solution.converged,
     )
-    estimated_theta = whole.family.theta != family.theta
+    estimated_theta = lacks_theta(whole.family)
     inference = Inference(design, whole, problem, solution, circumstances, estimated_theta)
 
     separation = inference.separation_of(coef)

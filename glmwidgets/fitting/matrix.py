@@ -21,7 +21,7 @@ BLOCK_ROWS = 8192  # small enough that a block's vectors stay in the processor's
 _JOINT_LEVELS = 160  # several small categories share one code, up to this many combinations
 
 
-class Strand(NamedTuple):
+class Indicators(NamedTuple):
     """``size`` stored columns, of which each row uses one: ``codes`` says which."""
 
     codes: Array
@@ -35,42 +35,42 @@ class Strand(NamedTuple):
 
 @dataclass
 class Chunk:
-    """The stored columns of a few rows: dense ones first, then strands or a sparse matrix."""
+    """The stored columns of a few rows: dense ones first, then indicators or a sparse matrix."""
 
     rows: slice
     dense: Array  # one row per column
-    strands: list[Strand]
+    indicators: list[Indicators]
     extra: Any
     scratch: Array  # as large as `dense`; fresh memory for each block would cost more than the sums
 
-    def _spans(self) -> Iterator[tuple[Strand, slice]]:
+    def _spans(self) -> Iterator[tuple[Indicators, slice]]:
         start = len(self.dense)
-        for strand in self.strands:
-            yield strand, slice(start, start + strand.size)
-            start += strand.size
+        for group in self.indicators:
+            yield group, slice(start, start + group.size)
+            start += group.size
 
     def dot(self, coef: Array) -> Array:
         """X @ coef."""
         total = coef[: len(self.dense)] @ self.dense
-        for strand, span in self._spans():
-            total += strand.times(coef[span].take(strand.codes))
+        for group, span in self._spans():
+            total += group.times(coef[span].take(group.codes))
         return total if self.extra is None else total + self.extra @ coef[len(self.dense) :]
 
     def transpose_dot(self, vector: Array) -> Array:
         """X' @ vector."""
-        parts = [np.bincount(s.codes, s.times(vector), s.size) for s in self.strands]
+        parts = [np.bincount(s.codes, s.times(vector), s.size) for s in self.indicators]
         parts += [] if self.extra is None else [vector @ self.extra]
         return np.concatenate([self.dense @ vector, *parts])
 
     def flags(self, times: Array) -> Any:
         """Everything but the dense columns, as a sparse matrix with each row multiplied."""
-        if not self.strands:
+        if not self.indicators:
             return None if self.extra is None else sparse.diags_array(times) @ self.extra
         spans, count = list(self._spans()), len(times)
         columns, values = np.empty((count, len(spans)), np.int32), np.empty((count, len(spans)))
-        for at, (strand, span) in enumerate(spans):
-            columns[:, at] = strand.codes + (span.start - len(self.dense))
-            values[:, at] = strand.times(times)
+        for at, (group, span) in enumerate(spans):
+            columns[:, at] = group.codes + (span.start - len(self.dense))
+            values[:, at] = group.times(times)
         starts = np.arange(0, columns.size + 1, len(spans), dtype=np.int32)
         shape = (count, spans[-1][1].stop - len(self.dense))
         return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape)
@@ -85,13 +85,13 @@ class Chunk:
         if self.extra is not None:
             gram[k:, k:] += (flags.T @ flags).toarray()
         spans = list(self._spans())
-        for at, (strand, span) in enumerate(spans):
-            own, diagonal = strand.times(weights), np.arange(span.start, span.stop)
-            gram[diagonal, diagonal] += np.bincount(strand.codes, strand.times(own), strand.size)
+        for at, (group, span) in enumerate(spans):
+            own, diagonal = group.times(weights), np.arange(span.start, span.stop)
+            gram[diagonal, diagonal] += np.bincount(group.codes, group.times(own), group.size)
             for other, columns in spans[:at]:
-                pairs = strand.codes * other.size + other.codes
-                table = np.bincount(pairs, other.times(own), strand.size * other.size)
-                gram[span, columns] += table.reshape(strand.size, other.size)
+                pairs = group.codes * other.size + other.codes
+                table = np.bincount(pairs, other.times(own), group.size * other.size)
+                gram[span, columns] += table.reshape(group.size, other.size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +102,7 @@ class Matrix:
     n_rows: int
     dense: list[Array]  # after a leading column of ones
     centres: list[float]  # subtracted from each, which keeps X'WX well conditioned
-    strands: list[Strand]
+    indicators: list[Indicators]
     extra: Any  # the user's sparse matrix, if that is what the table is
     mapping: Any  # solver's coefficients -> coefficients of the stored columns
     to_design: Any  # solver's coefficients -> coefficients of the design's columns
@@ -127,7 +127,7 @@ class Matrix:
         """The rows in blocks. Each block reuses the memory of the one before."""
         # Each block also pays for the tables of pairs of levels, so large ones need long blocks.
         size = BLOCK_ROWS * (
-            8 if any(strand.size > 2 * _JOINT_LEVELS for strand in self.strands) else 1
+            8 if any(group.size > 2 * _JOINT_LEVELS for group in self.indicators) else 1
         )
         size = min(size, max(2048, 2**23 // (len(self.dense) + 1)))
         size = self.n_rows if self.extra is not None else -(-self.n_rows // -(-self.n_rows // size))
@@ -138,8 +138,8 @@ class Matrix:
             dense = buffer[:, : min(size, self.n_rows - start)]
             for column, centre, out in zip(self.dense, self.centres, dense[1:], strict=True):
                 np.subtract(column[rows], centre, out=out)
-            strands = [_strand_rows(strand, rows, np.intp) for strand in self.strands]
-            yield Chunk(rows, dense, strands, self.extra, scratch[: dense.size])
+            indicators = [_at_rows(group, rows, np.intp) for group in self.indicators]
+            yield Chunk(rows, dense, indicators, self.extra, scratch[: dense.size])
 
     def dot(self, coef: Array) -> Array:
         """X @ coef."""
@@ -152,12 +152,12 @@ class Matrix:
         stored = [1.0]
         for column, centre in zip(self.dense, self.centres, strict=True):
             stored.append(max(column.max() - centre, centre - column.min()))
-        for strand in self.strands:
-            if strand.values is None:
-                stored += [1.0] * strand.size
+        for group in self.indicators:
+            if group.values is None:
+                stored += [1.0] * group.size
             else:
-                largest = np.zeros(strand.size)
-                np.maximum.at(largest, strand.codes, np.abs(strand.values))
+                largest = np.zeros(group.size)
+                np.maximum.at(largest, group.codes, np.abs(group.values))
                 stored += largest.tolist()
         if self.extra is not None:
             stored += abs(self.extra).max(axis=0).toarray().tolist()
@@ -181,7 +181,7 @@ class Matrix:
             self,
             n_rows=len(rows),
             dense=[column[rows] for column in self.dense],
-            strands=[_strand_rows(strand, rows, strand.codes.dtype) for strand in self.strands],
+            indicators=[_at_rows(group, rows, group.codes.dtype) for group in self.indicators],
             extra=None if self.extra is None else self.extra[rows],
         )
 
@@ -232,7 +232,9 @@ class Matrix:
         blocks = []
         for chunk in self.chunks():
             k, flags = len(chunk.dense), chunk.flags(np.ones(chunk.dense.shape[1]))
-            if flags is None or (4 * (k + len(chunk.strands)) > self.width and self.extra is None):
+            if flags is None or (
+                4 * (k + len(chunk.indicators)) > self.width and self.extra is None
+            ):
                 rest = 0 if flags is None else (flags @ self.mapping[k:]).toarray()
                 blocks.append(chunk.dense.T @ self.mapping[:k] + rest)
             else:
@@ -248,9 +250,9 @@ class Matrix:
         return built
 
 
-def _strand_rows(strand: Strand, rows: Any, dtype: Any) -> Strand:
-    values = None if strand.values is None else strand.values[rows]
-    return Strand(strand.codes[rows].astype(dtype), values, strand.size)
+def _at_rows(group: Indicators, rows: Any, dtype: Any) -> Indicators:
+    values = None if group.values is None else group.values[rows]
+    return Indicators(group.codes[rows].astype(dtype), values, group.size)
 
 
 class _Entries(NamedTuple):
@@ -264,7 +266,7 @@ class _Entries(NamedTuple):
 def as_matrix(design: Design, table: Table) -> Matrix:
     """The design's free columns over the rows of ``table``."""
     dense: list[Array] = []
-    coded: list[tuple[Strand, _Entries]] = []
+    coded: list[tuple[Indicators, _Entries]] = []
     at, gains, shifts = [[0]], [[1.0]], [[0.0]]  # of each dense column, starting with the ones
     extra = None
     for block, cells in zip(design.blocks, design.slices, strict=True):
@@ -288,16 +290,16 @@ def as_matrix(design: Design, table: Table) -> Matrix:
                 continue
             coding = sparse.coo_array(lookup.values)
             entries = _Entries(coding.row, cell_columns[coding.col], coding.data)
-            coded.append((Strand(lookup.codes, values, coding.shape[0]), entries))
+            coded.append((Indicators(lookup.codes, values, coding.shape[0]), entries))
 
     centres = [_typical(column) if design.intercept else 0.0 for column in dense]
     position, gain, shift = (np.concatenate(parts) for parts in (at, gains, shifts))
-    parts, strands = [_Entries(np.arange(len(position)), position, gain)], []
+    parts, indicators = [_Entries(np.arange(len(position)), position, gain)], []
     start = len(position)
-    for strand, entries in _share_codes(coded):
-        strands.append(strand)
+    for group, entries in _share_codes(coded):
+        indicators.append(group)
         parts.append(entries._replace(stored=entries.stored + start))
-        start += strand.size
+        start += group.size
     stored, columns, values = (np.concatenate(part) for part in zip(*parts, strict=True))
     mapping = sparse.csc_array((values, (stored, columns)), (start, design.width))
 
@@ -306,7 +308,9 @@ def as_matrix(design: Design, table: Table) -> Matrix:
     diagonal = np.arange(design.width)
     cells_ = np.r_[diagonal, np.zeros(len(lift), int)], np.r_[diagonal, position[1 : len(lift) + 1]]
     to_design = sparse.csc_array((np.r_[np.ones(design.width), lift], cells_))
-    matrix = Matrix(len(table), dense, centres, strands, extra, mapping, to_design, diagonal, table)
+    matrix = Matrix(
+        len(table), dense, centres, indicators, extra, mapping, to_design, diagonal, table
+    )
     return matrix.select(np.flatnonzero(design.free))
 
 
@@ -342,14 +346,14 @@ def _cross(first: Encoded, second: Encoded) -> Encoded:
     return Encoded(sparse.kron(sparse.coo_array(first.values), second.values, format="coo"), codes)
 
 
-def _share_codes(coded: list[tuple[Strand, _Entries]]) -> list[tuple[Strand, _Entries]]:
-    """Merge small strands of ones: the work on X'WX grows with the square of their number."""
+def _share_codes(coded: list[tuple[Indicators, _Entries]]) -> list[tuple[Indicators, _Entries]]:
+    """Merge small indicators of ones: the work on X'WX grows with the square of their number."""
     merged = [pair for pair in coded if pair[0].values is not None]
     waiting = []
-    for strand, entries in (pair for pair in coded if pair[0].values is None):
-        size = int(strand.codes.max()) + 1  # drops the row for unseen levels
+    for group, entries in (pair for pair in coded if pair[0].values is None):
+        size = int(group.codes.max()) + 1  # drops the row for unseen levels
         used = entries.stored < size
-        waiting.append((strand._replace(size=size), _Entries(*(part[used] for part in entries))))
+        waiting.append((group._replace(size=size), _Entries(*(part[used] for part in entries))))
     waiting.sort(key=lambda pair: pair[0].size)
     while waiting:
         big, entries = waiting.pop()
@@ -363,6 +367,6 @@ def _share_codes(coded: list[tuple[Strand, _Entries]]) -> list[tuple[Strand, _En
                 np.r_[entries.values.repeat(small.size), more.values.repeat(big.size)],
             )
             codes = big.codes.astype(np.uint8) * small.size + small.codes.astype(np.uint8)
-            big = Strand(codes, None, big.size * small.size)
+            big = Indicators(codes, None, big.size * small.size)
         merged.append((big, entries))
     return merged

@@ -14,9 +14,9 @@ from glmwidgets.data.table import Name, SparseTable, Table
 from glmwidgets.errors import SettingError, choose
 from glmwidgets.fitting.bases import Basis, Curve, Encoded, Levels, Numbers
 from glmwidgets.fitting.design import Block, Design, Offset
-from glmwidgets.fitting.fit import Target
 from glmwidgets.fitting.limits import MAX_TERMS, check_size, check_terms
 from glmwidgets.fitting.target_encoding import Outcome, outcome_of
+from glmwidgets.fitting.training import Target
 from glmwidgets.fitting.transforms import Learned, as_transformer, transformed
 
 _MOST_STEPS_NAMED = 3

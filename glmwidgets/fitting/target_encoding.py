@@ -12,7 +12,8 @@ from sklearn.utils.validation import has_fit_parameter
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array
 from glmwidgets.fitting.design import Design, Offset
-from glmwidgets.fitting.fit import Target, as_problem, fit_glm
+from glmwidgets.fitting.fit import Method, fit_glm
+from glmwidgets.fitting.training import Target, Training
 
 
 class Outcome(NamedTuple):
@@ -38,7 +39,7 @@ def outcome_of(split: Split, target: Target, offset: Offset) -> Outcome:
         y = y - offsets
     elif offsets is not None:
         design = Design([], True, offset)
-        null = fit_glm(design, as_problem(design, target, split), target.classes)
+        null = fit_glm(design, Training.of(design, target, split), Method())
         intercept = null.coef[0, 0]
         scores = intercept + offsets
         means = null.family.mean(scores)

@@ -18,7 +18,8 @@ from glmwidgets.charts.text import cell
 from glmwidgets.errors import SettingError, choose
 from glmwidgets.widgets.canvas import Canvas
 from glmwidgets.widgets.modules import Caption
-from glmwidgets.widgets.screen import Displayed, apply, box, close_tree, error_text
+from glmwidgets.widgets.saved import Displayed
+from glmwidgets.widgets.screen import apply, box, close_tree, error_text
 
 _HEIGHT = 290
 

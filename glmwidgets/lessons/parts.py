@@ -6,7 +6,6 @@ from typing import Any
 
 import ipywidgets
 import numpy as np
-from scipy import stats
 
 from glmwidgets.charts.figures import States
 from glmwidgets.charts.frames import BLUE, GREY, INK, ORANGE, Axis, Layer, PlotFrame, outline, span
@@ -14,7 +13,7 @@ from glmwidgets.charts.text import capital, cell, number
 from glmwidgets.data.table import Array
 from glmwidgets.errors import UnavailableError
 from glmwidgets.explanation import Explanation, explain
-from glmwidgets.fitting.families import FAMILY_LINKS
+from glmwidgets.fitting.families import FAMILY_LINKS, as_family
 from glmwidgets.lessons.lesson import Lesson, Scene, round_stops, slider
 from glmwidgets.lessons.points import Points, column, given, refuse_separation
 from glmwidgets.models import GLMRegressor
@@ -95,21 +94,8 @@ def _simulated(family: str) -> Points:
     means = {"gaussian": 3 + 0.9 * x, "binomial": 1 / (1 + np.exp(3.5 - 0.7 * x))}
     dispersion = {"gaussian": 1.5, "gamma": 0.1, "inverse_gaussian": 0.015}.get(family, 1)
     mean = means.get(family, np.exp(0.2 + 0.25 * x))
-    return Points(x, _distribution(family, mean, dispersion).rvs(random_state=random) * 1.0)
-
-
-def _distribution(family: str, mean: Any, dispersion: float) -> Any:
-    """The response's distribution, with variance ``dispersion * V(mean)``."""
-    match family:
-        case "gaussian":
-            return stats.norm(mean, np.sqrt(dispersion))
-        case "binomial":
-            return stats.bernoulli(mean)
-        case "poisson":
-            return stats.poisson(mean)
-        case "gamma":
-            return stats.gamma(1 / dispersion, scale=mean * dispersion)
-    return stats.invgauss(mean * dispersion, scale=1 / dispersion)
+    distribution = as_family(family).distribution(mean, dispersion)
+    return Points(x, distribution.rvs(random_state=random) * 1.0)
 
 
 def _profile(distribution: Any, axis: Axis) -> tuple[Array, Array]:
@@ -130,7 +116,7 @@ def _scene(points: Points, explanation: Explanation, at: float, line: Any) -> Sc
     dispersion, eta = explanation.summary()["dispersion"], intercept + slope * at
     stops = np.r_[grid[[30, 90, 190]], at]
     means = explanation.predict(column(stops))
-    laws = [_distribution(family.name, mean, dispersion) for mean in means]
+    laws = [family.distribution(mean, dispersion) for mean in means]
     curve, mean = explanation.predict(column(grid)), means[-1]
     straight = np.array([]) if line is None else line.predict(column(grid[[0, -1]]))
     y_axis = Axis(
@@ -160,7 +146,7 @@ def _scene(points: Points, explanation: Explanation, at: float, line: Any) -> Sc
     )
     layers = {f"law {k}": sideways(stops[k], laws[k], BLUE if k < 3 else ORANGE) for k in range(4)}
     layers |= {
-        "points": points.dots(size=26, jitter=0.03 if family.name == "binomial" else 0),
+        "points": points.dots(size=26, jitter=0.03 if family.most_classes else 0),
         "least squares": Layer(
             "line", grid[[0, -1]][: len(straight)], straight, INK, 1.5, dashed=True
         ),
@@ -186,13 +172,10 @@ def _scene(points: Points, explanation: Explanation, at: float, line: Any) -> Sc
         f"{family.link_name.replace('_', ' ')} link makes that a mean of {number(mean)}, and the "
         f"{family.name.replace('_', ' ')} family gives a standard deviation of {number(deviation)}."
     )
-    lowest, highest = (
-        -np.inf if family.name == "gaussian" else 0,
-        1 if family.name == "binomial" else np.inf,
-    )
+    lowest, highest = (*family.mean_range,)
     if beyond := [number(value) for value in straight if not lowest <= value <= highest]:
         sentence += f" Least squares reaches {' and '.join(beyond)}, which cannot happen."
-    if explanation.adapter.uncertainty is None:
+    if explanation.output.uncertainty is None:
         sentence += " This link has pressed the mean against the edge of what the family allows."
     numbers = {"intercept": intercept, "slope": slope, "mean": mean, "deviation": deviation}
     return Scene([linear, bent, spread], sentence, numbers)

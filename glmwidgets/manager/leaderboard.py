@@ -14,6 +14,7 @@ from glmwidgets.errors import counted
 from glmwidgets.explanation import Explanation
 from glmwidgets.explanation.accuracy import observed
 from glmwidgets.fitting.families import Family
+from glmwidgets.fitting.families.negative_binomial import NegativeBinomial
 
 Models = Mapping[str, Explanation]
 
@@ -207,13 +208,14 @@ def _common_loss(models: list[Explanation]) -> tuple[str, Family | None]:
     if all(model.classes for model in models):
         return "LogLoss", None
     families = [model.adapter.family for model in models]
-    variances = {(family.power, family.theta is None) for family in families}
-    if len(variances) > 1 or families[0].power == 0 or any(model.classes for model in models):
+    if families[0].is_squared_error or any(model.classes for model in models):
         return "MSE", None
-    if families[0].theta is None:
-        return "Deviance", families[0]
-    thetas = np.array([family.theta for family in families])
-    return "Deviance", replace(families[0], theta=float(np.median(thetas)))
+    counts = [family for family in families if isinstance(family, NegativeBinomial)]
+    if len(counts) == len(families):
+        return "Deviance", replace(counts[0], theta=float(np.median([f.theta for f in counts])))
+    if len({family.deviance_name for family in families}) > 1:
+        return "MSE", None
+    return "Deviance", families[0]
 
 
 def _scores(
@@ -222,7 +224,7 @@ def _scores(
     if split is not model.split(use_test):
         model, use_test = Explanation(model.output, split), False
     scores = {
-        f"D2 ({_deviance_kind(model.adapter.family)})" if metric == "D2" else metric: value
+        f"D2 ({model.adapter.family.deviance_name})" if metric == "D2" else metric: value
         for metric, value in model.metrics(use_test).items()
     }
     if model.classes and loss == "MSE":  # beside a regression of the same 0s and 1s
@@ -241,11 +243,3 @@ def _mean_deviance(model: Explanation, split: Split, family: Family) -> float:
             return np.array([part.mean(family.deviances(observed(output, part), predicted))])
 
     return float(split.average(mean)[0])
-
-
-def _deviance_kind(family: Family) -> str:
-    """D2 has a column for each of these, because deviances of different families do not compare."""
-    name = family.name.replace("quasi", "")
-    if family.name == "tweedie":
-        return f"{name} {family.power:g}"
-    return name if family.theta is None else f"{name} {family.theta:.3g}"

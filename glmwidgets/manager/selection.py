@@ -99,7 +99,7 @@ class Selection:
         return self._together[0].unedited if self.active_edits else None
 
     @property
-    def curve(self) -> tuple[whatif.Curve, Array]:
+    def curve(self) -> tuple[whatif.EffectCurve, Array]:
         """The row with `shown_feature` swept, and the slopes of link and prediction at the row."""
         together, at = self._together
         curves, slopes = together.curves(self.shown_feature)
@@ -129,7 +129,7 @@ class _Together:
 
     def __init__(self, base: Selection, rows: Table, ids: Sequence[int]) -> None:
         self.base, self.rows, self.ids = base, rows, ids
-        self._curves: dict[Name, tuple[list[whatif.Curve], Array]] = {}
+        self._curves: dict[Name, tuple[list[whatif.EffectCurve], Array]] = {}
 
     def share(self, selections: list[Selection]) -> list[Selection]:
         for at, selection in enumerate(selections):
@@ -146,7 +146,7 @@ class _Together:
         s = self.base
         return s.explanation.local(s.sample_id, s.centered, s.use_test, s.original_scale)
 
-    def curves(self, name: Name) -> tuple[list[whatif.Curve], Array]:
+    def curves(self, name: Name) -> tuple[list[whatif.EffectCurve], Array]:
         if name not in self._curves:
             explanation = self.base.explanation
             arguments = explanation.output, self.rows, explanation.feature(name)

@@ -12,12 +12,13 @@ from glmwidgets.data.split import Split, as_names
 from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import SettingError, choose
 from glmwidgets.fitting.design import Design, Offset
-from glmwidgets.fitting.families import Family, as_family
-from glmwidgets.fitting.fit import Fit, Target, as_problem, fit_glm
-from glmwidgets.fitting.problems import Problem
+from glmwidgets.fitting.families import HUBER, Family, as_family
+from glmwidgets.fitting.fit import Fit, Method, fit_glm
 from glmwidgets.fitting.recipe import Recipe
-from glmwidgets.fitting.routes import Strength
-from glmwidgets.fitting.solver import Solution
+from glmwidgets.fitting.solver.newton import Solution
+from glmwidgets.fitting.solver.problem import Problem
+from glmwidgets.fitting.solver.steps import Strength
+from glmwidgets.fitting.training import Target, Training
 from glmwidgets.fitting.transforms import as_transformer
 from glmwidgets.models.base import (
     Classifier,
@@ -35,12 +36,13 @@ class PenaltyUnits(NamedTuple):
     some the summed loss. Dividing the target by ``target_scale`` multiplies an L1 penalty by it.
     """
 
-    case: str  # "classifier", "linear" or a family's name
+    l2_is_summed: bool  # whether a penalty without L1 is on the summed loss
+    l1_is_summed: bool  # and one with it
     n: float
     target_scale: float = 1
 
     def _factors(self, has_l1: bool) -> tuple[float, float]:
-        summed = self.case in ("classifier", "huber") or (self.case == "linear" and not has_l1)
+        summed = self.l1_is_summed if has_l1 else self.l2_is_summed
         each = 1 / self.n if summed else 1
         return each * self.target_scale, each
 
@@ -59,10 +61,8 @@ class Prepared(NamedTuple):
     """Everything about a fit that does not depend on the penalty."""
 
     design: Design
-    problem: Problem
-    classes: list[Any] | None
+    training: Training
     units: PenaltyUnits
-    split: Split
     features: list[Name]
 
 
@@ -86,6 +86,9 @@ class GLM(TableEstimator):
 
     def _units(self, problem: Problem) -> PenaltyUnits:
         raise NotImplementedError
+
+    def _method(self, strength: Strength) -> Method:
+        return Method(strength)
 
     def fit_rows(self, split: Split, reserved: Sequence[Name] = ()) -> Self:
         return self.finish(self.prepare(split, reserved))
@@ -111,25 +114,19 @@ class GLM(TableEstimator):
             offset,
             bool(self.l1_regularization or self.l2_regularization),
         )
-        design, training = recipe.learn(split, features, target)
-        problem = as_problem(training, target, split)
-        return Prepared(design, problem, target.classes, self._units(problem), split, features)
+        design, cross_fitted = recipe.learn(split, features, target)
+        training = Training.of(cross_fitted, target, split)
+        return Prepared(design, training, self._units(training.problem), features)
 
     def finish(self, prepared: Prepared, near: Solution | None = None) -> Self:
         """The second half of `fit`, starting from the solution for a nearby penalty if given."""
-        design, problem, classes, units, split, features = prepared
+        design, training, units, features = prepared
         strength = units.strength(self.l1_regularization, self.l2_regularization)
-        if problem.family.name == "huber" and self.l1_regularization:
-            raise SettingError(
-                "Huber regression takes only an L2 penalty; set l1_regularization=0."
-            )
-        self.fit_ = fit_glm(
-            design, problem, classes, strength, getattr(self, "huber_threshold", 0), near
-        )
+        self.fit_ = fit_glm(design, training, self._method(strength), near)
         self.fit_.scale = self.scale
-        self._remember_columns(split, features, self.fit_.design)
-        if classes is not None:
-            self.classes_ = class_array(classes)
+        self._remember_columns(training.split, features, self.fit_.design)
+        if self.fit_.classes is not None:
+            self.classes_ = class_array(self.fit_.classes)
         return self
 
     def _offset_columns(self) -> list[Name]:
@@ -242,17 +239,28 @@ class GLMRegressor(Regressor, GLM):
 
     def _family(self, split: Split) -> Family:
         family = as_family(self.family, self.link, self.power)
-        if family.name == "multinomial":
-            raise SettingError("A multinomial target is a label; use GLMClassifier.")
-        if family.name == "huber" and not self.huber_threshold >= 1:
-            raise SettingError(f"huber_threshold must be 1 or more; got {self.huber_threshold!r}.")
+        if family.needs_classes:
+            raise SettingError(f"A {family.name} target is a label; use GLMClassifier.")
         return family
 
+    def _method(self, strength: Strength) -> Method:
+        if self.family != HUBER:
+            return super()._method(strength)
+        if not self.huber_threshold >= 1:
+            raise SettingError(f"huber_threshold must be 1 or more; got {self.huber_threshold!r}.")
+        if self.l1_regularization:
+            raise SettingError(
+                "Huber regression takes only an L2 penalty; set l1_regularization=0."
+            )
+        return super()._method(strength)._replace(huber_threshold=self.huber_threshold)
+
     def _units(self, problem: Problem) -> PenaltyUnits:
-        family = problem.family
-        case = "linear" if family.name == "gaussian" and family.is_linear else family.name
-        unit = float(np.ptp(problem.y) or 1) if case == "linear" and self.scale == "minmax" else 1
-        return PenaltyUnits(case, problem.total_weight, unit)
+        if self.family == HUBER:
+            return PenaltyUnits(True, True, problem.total_weight)
+        if problem.family != as_family("gaussian"):
+            return PenaltyUnits(False, False, problem.total_weight)
+        unit = float(np.ptp(problem.y) or 1) if self.scale == "minmax" else 1
+        return PenaltyUnits(True, False, problem.total_weight, unit)
 
     @by_partition
     def predict(self, X: Any) -> Array:
@@ -314,7 +322,7 @@ class GLMClassifier(Classifier, GLM):
         return as_family("multinomial" if len(require_labels(split)) > 2 else "binomial", self.link)
 
     def _units(self, problem: Problem) -> PenaltyUnits:
-        return PenaltyUnits("classifier", problem.total_weight)
+        return PenaltyUnits(True, True, problem.total_weight)
 
     @by_partition
     def predict_proba(self, X: Any) -> Array:

@@ -14,8 +14,8 @@ from glmwidgets.errors import DataError, SettingError, choose, needs_memory
 from glmwidgets.fitting.bases import Levels, Numbers
 from glmwidgets.fitting.design import Design, Offset
 from glmwidgets.fitting.families import as_family
-from glmwidgets.fitting.fit import Target
 from glmwidgets.fitting.recipe import Recipe
+from glmwidgets.fitting.training import Target
 from glmwidgets.models.base import (
     Classifier,
     Regressor,
@@ -44,7 +44,7 @@ def _keep_digits(basis: Numbers, split: Split) -> None:
     basis.shift, basis.scale = np.where(narrow, low, 0), np.where(narrow, (high - low) / 1000, 1)
 
 
-class TreeModel(TableEstimator):
+class TreeEstimator(TableEstimator):
     """Encodes the columns, and leaves the rest to ``estimator_``."""
 
     categorical: Sequence[Name] | None
@@ -94,27 +94,27 @@ class TreeModel(TableEstimator):
             )
 
 
-class _Regressor(Regressor, TreeModel):
+class _Regressor(Regressor, TreeEstimator):
     @by_partition
     def predict(self, X: Any) -> Array:
         """The predicted target."""
         return self._call("predict", X)
 
 
-class _Classifier(Classifier, TreeModel):
+class _Classifier(Classifier, TreeEstimator):
     @by_partition
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability, in the order of ``classes_``."""
         return self._call("predict_proba", X)
 
 
-def _scikit(module: str, name: str, model: TreeModel, **settings: Any) -> Any:
+def _scikit(module: str, name: str, model: TreeEstimator, **settings: Any) -> Any:
     """scikit-learn's regressor or classifier of this name, imported only now."""
     suffix = "Classifier" if isinstance(model, Classifier) else "Regressor"
     return getattr(import_module(f"sklearn.{module}"), name + suffix)(**settings)
 
 
-class _GBM(TreeModel):
+class _GBM(TreeEstimator):
     """Gradient-boosted trees.
 
     Parameters
@@ -185,7 +185,7 @@ class _GBM(TreeModel):
         return getattr(self.estimator_, "n_iter_", None) or self.estimator_.n_estimators_
 
 
-class _DRF(TreeModel):
+class _DRF(TreeEstimator):
     """A random forest, fitted on all cores.
 
     Parameters
@@ -234,7 +234,7 @@ class _DRF(TreeModel):
         return _scikit("ensemble", "RandomForest", self, **settings)
 
 
-class _Tree(TreeModel):
+class _Tree(TreeEstimator):
     """A single decision tree.
 
     Parameters

@@ -4,7 +4,7 @@ from typing import Any
 
 from glmwidgets.data.table import Name, SparseTable
 from glmwidgets.fitting.families import FAMILY_LINKS
-from glmwidgets.fitting.routes import Strength
+from glmwidgets.fitting.solver.steps import Strength
 from glmwidgets.tuning.tuner import Tuner
 
 NO_TRANSFORM, CUSTOM = "none", "custom"
@@ -74,7 +74,7 @@ def with_transform(tuner: Tuner, name: Name, form: str) -> dict[Name, Any] | Non
 def with_family(tuner: Tuner, family: str) -> dict[str, Any]:
     """The keywords for a family. The original's family comes back with its link and power."""
     original = tuner.original.adapter.estimator
-    if family == original.fit_.family.name:
+    if family == original.fit_.family_keyword:
         return {"family": original.family, "link": original.link, "power": original.power}
     needs_log = tuner.model.exposure is not None and FAMILY_LINKS[family][0] != "log"
     return {"family": family, "link": "log" if needs_log else None, "power": None}
@@ -83,8 +83,8 @@ def with_family(tuner: Tuner, family: str) -> dict[str, Any]:
 def with_link(tuner: Tuner, link: str) -> dict[str, Any]:
     """The keyword for a link, spelt as the original spells it if it is the original's."""
     original = tuner.original.adapter.estimator
-    family = original.fit_.family
-    is_own = (family.name, family.link_name) == (tuner.model.fit_.family.name, link)
+    own, draft = original.fit_, tuner.model.fit_
+    is_own = (own.family_keyword, own.family.link_name) == (draft.family_keyword, link)
     return {"link": original.link if is_own else link}
 
 
@@ -93,7 +93,7 @@ def grids(tuner: Tuner, name: Name) -> dict[str, list[dict[str, list[Any]]]]:
     if not tuner.is_glm:
         return {"tree sizes": [{k: v for k, v in _TREE_GRID.items() if hasattr(tuner.model, k)}]}
     refitter = tuner.refitter
-    shares = [0] if tuner.model.fit_.family.name == "huber" else [0, 1]
+    shares = [0] if tuner.model.fit_.is_huber else [0, 1]
     strengths = [
         Strength(total, share) for share in shares for total in refitter.strengths(share)[:40:8]
     ]

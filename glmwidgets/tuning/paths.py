@@ -11,10 +11,10 @@ from sklearn.base import clone
 
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array
+from glmwidgets.fitting.families.negative_binomial import MAX_THETA, NegativeBinomial, lacks_theta
 from glmwidgets.fitting.fit import Fit
-from glmwidgets.fitting.problems import MultinomialProblem
-from glmwidgets.fitting.routes import MAX_THETA, Strength
-from glmwidgets.fitting.solver import Solution
+from glmwidgets.fitting.solver.newton import Solution
+from glmwidgets.fitting.solver.steps import Strength
 
 STEPS = 50
 
@@ -64,7 +64,8 @@ class Refitter:
         (earlier, first), (later, last) = self._recent[0], self._recent[-1]
         ahead, behind = strength.total - later.total, later.total - earlier.total
         straight = (
-            self._prepared.problem.family.is_unbounded and earlier.l1_share == strength.l1_share
+            self._prepared.training.problem.family.is_unbounded
+            and earlier.l1_share == strength.l1_share
         )
         if not straight or not 0 < abs(ahead) <= 2 * abs(behind):
             return last
@@ -74,11 +75,10 @@ class Refitter:
     def strengths(self, l1_share: float) -> Array:
         """Evenly on a log scale, from hardly any penalty to one that leaves no effect."""
         if self._sizes is None:
-            problem = self._prepared.problem
-            if problem.family.name == "negative_binomial" and problem.family.theta is None:
-                problem = replace(problem, family=replace(problem.family, theta=MAX_THETA))
-            if isinstance(problem, MultinomialProblem):
-                problem = replace(problem, symmetric=True)
+            problem = self._prepared.training.problem.for_penalty(True)
+            if lacks_theta(problem.family):
+                nearly_poisson = NegativeBinomial(problem.family.link_name, MAX_THETA)
+                problem = replace(problem, family=nearly_poisson)
             null, total = problem.null_coef(), problem.total_weight
             score = np.abs(problem.evaluate(null)[1][problem.penalised]).max(initial=0)
             rows = problem.take(np.arange(0, len(problem.y), len(problem.y) // 5000 + 1))

@@ -16,7 +16,7 @@ from glmwidgets.data.table import Name, SparseTable
 from glmwidgets.errors import GLMWidgetsError, SettingError, UnavailableError, choose
 from glmwidgets.explanation import Explanation
 from glmwidgets.explanation.build import explanation_of
-from glmwidgets.fitting.routes import Strength
+from glmwidgets.fitting.solver.steps import Strength
 from glmwidgets.models.glm import GLM
 from glmwidgets.tuning import search
 from glmwidgets.tuning.code import program

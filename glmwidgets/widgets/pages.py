@@ -8,6 +8,8 @@ from glmwidgets.charts.figures import States
 from glmwidgets.charts.frames import Frame, TableFrame
 from glmwidgets.errors import UnavailableError
 from glmwidgets.manager import ModelManager, Selection
+from glmwidgets.manager.comparison import shown_models
+from glmwidgets.manager.leaderboard import for_class
 from glmwidgets.widgets.charts import ChartPanel
 from glmwidgets.widgets.controls import RowPanel, shown_if
 from glmwidgets.widgets.screen import Screen, box
@@ -96,7 +98,8 @@ class ImportancesCard(Card):
         super().__init__(manager, screen, compare.importances_frame)
 
     def _splits(self, selection: Selection) -> list[tuple[Any, bool]]:
-        return [(e, selection.use_test and e.test is not None) for e in selection.models.values()]
+        models = (for_class(each, selection.target_class) for each in selection.models.values())
+        return [(each, selection.use_test and each.test is not None) for each in models]
 
     def progress(self, selection: Selection) -> float:
         rankings = [e.ranking(use_test, wait=False) for e, use_test in self._splits(selection)]
@@ -122,7 +125,8 @@ def compare_page(manager: ModelManager, screen: Screen) -> list[Any]:
 
     def row_card(at: int) -> Card:
         def draw(selection: Selection) -> Frame:
-            return compare.model_row_frame(selection, list(selection.models)[at])
+            shown = shown_models(list(selection.models), selection.model, _COMPARED_ROWS)
+            return compare.model_row_frame(selection, shown[at])
 
         card = Card(
             manager, screen, draw, depends_on=lambda s: s, applies=lambda s: at < len(s.models)

@@ -18,7 +18,7 @@ from glmwidgets.widgets.modules import Form
 from glmwidgets.widgets.screen import Panel
 
 _FIELDS = 30
-_LABEL_LETTERS = 20
+_LABEL_LETTERS = 36
 
 
 class Aim:

@@ -24,7 +24,7 @@ class Line(NamedTuple):
     fill: float | None = None
 
 
-class Output(NamedTuple):
+class StepOutput(NamedTuple):
     """An atom that only running a step can give."""
 
     run: Run
@@ -76,7 +76,7 @@ def sources_of(columns: Iterable[Column]) -> Sources:
     return frozenset().union(*(column.sources for column in columns))
 
 
-class Atoms(list[Line | Output]):
+class Atoms(list[Line | StepOutput]):
     """The atoms of one model, numbered in order of creation."""
 
     def __init__(self, table: Table) -> None:
@@ -103,7 +103,7 @@ class Atoms(list[Line | Output]):
     ) -> Column:
         """A column of what ``run`` returns. Any function of one text column is ``coded``."""
         coded = len(sources) == 1 and (coded or not self.table.is_numeric(next(iter(sources))))
-        self.append(Output(run, index, name, sources, coded))
+        self.append(StepOutput(run, index, name, sources, coded))
         return Column(name, sources, {(sources, (len(self) - 1,)): 1.0})
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from glmwidgets.adapters.columns.algebra import Atoms, Column, Line, Output, Sources
+from glmwidgets.adapters.columns.algebra import Atoms, Column, Line, Sources, StepOutput
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.data.witnesses import first_rows
 from glmwidgets.errors import DataError, GLMWidgetsError
@@ -30,9 +30,9 @@ def _numbers(atoms: Sequence[Line]) -> Numbers:
 class _Products:
     """Products of atoms, for each row; sparse if they are columns of one sparse output."""
 
-    atoms: list[list[Line | Output]]
+    atoms: list[list[Line | StepOutput]]
 
-    def _output(self, atom: Output, table: Table) -> Any:
+    def _output(self, atom: StepOutput, table: Table) -> Any:
         try:
             return atom.run(table)
         except GLMWidgetsError:
@@ -51,13 +51,13 @@ class _Products:
 
     def __call__(self, table: Table) -> Encoded:
         singles = [product[0] for product in self.atoms if len(product) == 1]
-        runs = {atom.run if isinstance(atom, Output) else None for atom in singles}
+        runs = {atom.run if isinstance(atom, StepOutput) else None for atom in singles}
         if len(singles) == len(self.atoms) and len(runs) == 1 and None not in runs:
             values = self._columns(singles, table)
             return Encoded(values if len(singles) > 200 else Encoded(values).dense())
         known = {
             atom: Encoded(self._columns([atom], table)).dense()[:, 0]
-            if isinstance(atom, Output)
+            if isinstance(atom, StepOutput)
             else _numbers([atom]).raw(table).values[:, 0] / atom.scale - atom.shift / atom.scale
             for atom in {atom for product in self.atoms for atom in product}
         }
@@ -208,7 +208,7 @@ class Expansion:
             if len(atoms) == 1 and len(atoms[0]) == 1 and isinstance(first, Line):
                 basis = _numbers([first])
             elif all(
-                isinstance(atom, Output) and atom.coded for product in atoms for atom in product
+                isinstance(atom, StepOutput) and atom.coded for product in atoms for atom in product
             ):
                 basis = Lookup(basis.label, columns, names, basis, measured=False)  # type: ignore[arg-type]
             self._bases[products] = basis

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from glmwidgets.adapters.base import Adapter, Decomposition, Step, Variances
+from glmwidgets.adapters.base import Decomposition, Variances
 from glmwidgets.adapters.columns.algebra import Run, Sources
+from glmwidgets.adapters.protocols import Node, TreeModel
 from glmwidgets.adapters.trees.centring import term_shifts
 from glmwidgets.adapters.trees.ensemble import WORK_PER_SECOND, Ensemble
 from glmwidgets.adapters.trees.thresholds import column_of, in_own_units
@@ -33,7 +34,7 @@ class TreeInput:
     notes: Callable[[Split, Split | None], list[str]] = lambda train, test: []
 
 
-class TreeAdapter(Adapter):
+class TreeAdapter(TreeModel):
     """An ensemble with its preprocessing."""
 
     def __init__(
@@ -162,33 +163,23 @@ class TreeAdapter(Adapter):
         return self.input.notes(train, test)
 
     def stages(self, table: Table) -> Iterator[tuple[int, Array]]:
-        return (
-            self.ensemble.stages(self.input.run(table))
-            if self.details == "stages"
-            else super().stages(table)
-        )
+        return self.ensemble.stages(self.input.run(table))
 
     def members(self, row: Table) -> Array:
-        return (
-            self.ensemble.members(self.input.run(row))
-            if self.details == "members"
-            else super().members(row)
-        )
+        return self.ensemble.members(self.input.run(row))
 
-    def path(self, row: Table) -> list[Step]:
-        if self.details != "path":
-            return super().path(row)
-        steps = []
+    def path(self, row: Table) -> list[Node]:
+        nodes = []
         for column, threshold, left, scores, share in self.ensemble.path(self.input.run(row)):
-            step = Step(scores, share)
+            node = Node(scores, share)
             if column is not None:
                 feature, *more = self.input.sources[column]
                 name, margin = self.input.names[column], self._side(column, threshold, left)
-                step = Step(
+                node = Node(
                     scores, share, name, threshold, not left, None if more else feature, margin
                 )
-            steps.append(step)
-        return steps
+            nodes.append(node)
+        return nodes
 
     def _side(self, column: int, threshold: float, left: bool) -> Callable[[Table], Array]:
         def signed(rows: Table) -> Array:

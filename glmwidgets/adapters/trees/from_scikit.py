@@ -16,7 +16,7 @@ from sklearn.base import is_classifier
 from glmwidgets.adapters.trees.ensemble import Ensemble, Turn
 from glmwidgets.data.table import Array
 from glmwidgets.errors import UnsupportedModelError
-from glmwidgets.fitting.families import Family, as_family
+from glmwidgets.fitting.families import FAMILIES, as_family
 from glmwidgets.models.threads import threads_for
 
 _SINGLE = (tree.DecisionTreeRegressor, tree.DecisionTreeClassifier)
@@ -113,7 +113,7 @@ class Average(_Scikit):
         self.kind = "decision tree" if isinstance(model, _SINGLE) else "random forest"
         self._members = [model] if isinstance(model, _SINGLE) else model.estimators_
         name = "multinomial" if len(self.classes or []) > 2 else "binomial"
-        self.family = Family(name, "identity") if self.classes else as_family("gaussian")
+        self.family = FAMILIES[name]("identity") if self.classes else as_family("gaussian")
         self._scores = slice(None) if len(self.classes or []) > 2 else slice(-1, None)
         self.work = sum(_work(member.tree_) for member in self._members)
         self.is_bootstrapped = getattr(model, "bootstrap", False)

@@ -4,7 +4,7 @@ from copy import copy
 from functools import partial
 from typing import Any
 
-from glmwidgets.adapters.columns.algebra import Output, remembered
+from glmwidgets.adapters.columns.algebra import StepOutput, remembered
 from glmwidgets.adapters.columns.pipelines import Lineage
 from glmwidgets.adapters.foreign import require_same
 from glmwidgets.adapters.scikit import Unwrapped, transformed_family
@@ -17,7 +17,7 @@ from glmwidgets.errors import UnsupportedModelError
 from glmwidgets.fitting.bases import Numbers
 from glmwidgets.fitting.design_notes import design_notes
 from glmwidgets.models.threads import threads_for
-from glmwidgets.models.trees import TreeModel, tree_columns
+from glmwidgets.models.trees import TreeEstimator, tree_columns
 
 _ROWS_FOR_A_MEAN = 5000
 _OFF_BALANCE = 0.1  # a Poisson fit's mean is otherwise much nearer to the target's than this share
@@ -42,7 +42,7 @@ def ensemble_of(model: Any) -> Ensemble | None:
     return boosters.XGBoost(model) if "xgboost" in libraries else from_scikit.read(model)
 
 
-def ours(model: TreeModel, train: Split) -> TreeAdapter:
+def ours(model: TreeEstimator, train: Split) -> TreeAdapter:
     """The adapter of one of our tree estimators."""
     design, ensemble = model.design_, from_scikit.read(model.estimator_)
     assert ensemble is not None
@@ -77,7 +77,7 @@ def theirs(model: Unwrapped, ensemble: Ensemble, lineage: Lineage, train: Split)
     coded = {
         name
         for atom in lineage.atoms
-        if isinstance(atom, Output) and atom.coded
+        if isinstance(atom, StepOutput) and atom.coded
         for name in atom.sources
     }
     given = TreeInput(

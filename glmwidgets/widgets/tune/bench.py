@@ -26,7 +26,7 @@ class Bench:
     def share(self) -> float:
         """The L1 share of the draft's penalty, or of the one that it would get."""
         penalty = self.tuner.penalty
-        if penalty.total or self.tuner.model.fit_.family.name == "huber":
+        if penalty.total or self.tuner.model.fit_.is_huber:
             return round(penalty.l1_share, 10)  # it comes back from two keywords a little changed
         return self.idle_share
 

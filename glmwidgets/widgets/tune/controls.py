@@ -14,7 +14,7 @@ from glmwidgets.charts.tune import change_phrases
 from glmwidgets.data.table import Name
 from glmwidgets.errors import SettingError
 from glmwidgets.explanation import Explanation
-from glmwidgets.fitting.families import FAMILY_LINKS
+from glmwidgets.fitting.families import FAMILY_LINKS, REGRESSION_FAMILIES
 from glmwidgets.manager import Selection
 from glmwidgets.tuning import Tuner, choices
 from glmwidgets.tuning.paths import STEPS
@@ -259,14 +259,15 @@ class TunePanel(Panel):
         position = int(np.abs(np.log(strengths / total)).argmin()) + 1 if total else 0
         is_kept = model.fit_.coef[1:][model.fit_.design.free[1:]].any(axis=1)
         kept = f"{is_kept.sum():,} of {len(is_kept):,} coefficients kept"
-        families = [name for name in FAMILY_LINKS if name != "multinomial" or name == family.name]
+        keyword = model.fit_.family_keyword
+        families = [keyword] if family.needs_classes else REGRESSION_FAMILIES
         return {
             self.strength: {"value": position},
             self.share: {"value": bench.share},
             self.penalty: {"value": f"strength {number(total)} · {kept}"},
-            self.family: {"options": families, "value": family.name},
+            self.family: {"options": families, "value": keyword},
             **shown_if(self.family, hasattr(model, "family")),
-            self.link: {"options": FAMILY_LINKS[family.name], "value": family.link_name},
+            self.link: {"options": FAMILY_LINKS[keyword], "value": family.link_name},
         }
 
 

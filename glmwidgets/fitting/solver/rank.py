@@ -8,8 +8,8 @@ from scipy import linalg
 
 from glmwidgets.data.table import Array
 from glmwidgets.fitting.matrix import Matrix
-from glmwidgets.fitting.problems import Problem
-from glmwidgets.fitting.steps import try_cholesky
+from glmwidgets.fitting.solver.problem import Problem
+from glmwidgets.fitting.solver.steps import try_cholesky
 
 _SUSPECT = 1e-4  # share of a column's sum of squares that the earlier ones leave unexplained
 _ALIASED = 1e-11  # the same as a share of its length: the tolerance of R's glm

@@ -1,15 +1,16 @@
 """A problem whose rows are in partitions: each builds its own, and their sums are added."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from glmwidgets.data.split import Split
+from glmwidgets.data.summaries import Merge
 from glmwidgets.data.table import Array
-from glmwidgets.fitting.problems import Problem, Rule
+from glmwidgets.fitting.solver.problem import Problem, Rows, Rule
 
 T = TypeVar("T")
 
@@ -17,13 +18,21 @@ T = TypeVar("T")
 def problem_over(split: Split, build: Callable[[Split], Problem]) -> Problem:
     """The problem of all the rows, from a function that builds it for rows in memory."""
     problem = build(split.held)
-    return problem if split.in_memory else replace(problem, parts=Parts(split, build))
+    return problem if split.in_memory else replace(problem, rows=Parts(split, build))
 
 
-class Parts:
+class _Sums(NamedTuple):
+    deviance: float
+    score: Array
+    information: Array
+    pearson: float
+
+
+class Parts(Rows):
     """The partitions behind a problem."""
 
     holds_rows = True
+    in_one_place = False
 
     def __init__(
         self, split: Split, build: Callable[[Split], Problem], excluded: Rule | None = None
@@ -32,12 +41,25 @@ class Parts:
         self._recent: deque[tuple[Any, Any]] = deque(maxlen=3)
 
     def excluding(self, rule: Rule) -> "Parts":
-        """The same partitions, without the outcomes that ``rule`` marks in each."""
         return Parts(self.split, self._build, rule)
 
-    def reduce(
-        self, problem: Any, compute: Callable[[Any], T], merge: Callable[[Sequence[T]], T]
-    ) -> T:
+    def count(self, problem: Problem) -> int:
+        return len(self.split)
+
+    def total_weight(self, problem: Problem) -> float:
+        return self.split.total_weight
+
+    def evaluate(self, problem: Problem, coef: Array, exact: bool) -> tuple[float, Array]:
+        sums = self._sums(problem, coef)
+        return sums.deviance, sums.score
+
+    def information(self, problem: Problem, coef: Array) -> Array:
+        return self._sums(problem, coef).information
+
+    def pearson(self, problem: Problem, coef: Array) -> float:
+        return self._sums(problem, coef).pearson
+
+    def reduce(self, problem: Any, compute: Callable[[Any], T], merge: Merge) -> T:
         """``compute`` on each partition, under ``problem``'s own family and choice of columns."""
         build, excluded, settings = self._build, self._excluded, _settings(problem)
         to_design, positions = problem.matrix.to_design, problem.matrix.positions
@@ -54,18 +76,21 @@ class Parts:
 
         return self.split.reduce(of, merge)
 
-    def sums(self, problem: Problem, coef: Array) -> tuple[float, Array, Array, float]:
-        """The deviance, score, information and chi-square. Reading costs more than all four."""
+    def _sums(self, problem: Problem, coef: Array) -> _Sums:
+        """All four in one pass, since reading the partitions costs more than any of them."""
+
+        def of(rows: Problem) -> tuple[float, Array, Array, float]:
+            deviance, score = rows.own_deviance_and_score(coef, exact=True)
+            return deviance, score, rows.own_information(coef), rows.own_pearson(coef)
+
         key = problem.matrix, _settings(problem), coef.tobytes()
         for known, sums in self._recent:
             if known == key:
                 return sums
-        sums = problem.reduce(lambda p: (*p.evaluate(coef), p.information(coef), p.pearson(coef)))
+        sums = _Sums(*problem.reduce(of))
         self._recent.append((key, sums))
         return sums
 
 
 def _settings(problem: Problem) -> dict[str, Any]:
-    return {
-        name: getattr(problem, name) for name in ("family", "symmetric") if hasattr(problem, name)
-    }
+    return {name: getattr(problem, name) for name in problem.settings}

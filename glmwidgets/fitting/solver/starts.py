@@ -6,10 +6,10 @@ import numpy as np
 
 from glmwidgets.data.table import Array
 from glmwidgets.errors import DataError
-from glmwidgets.fitting.families import as_family
-from glmwidgets.fitting.problems import Problem
-from glmwidgets.fitting.solver import Precision, solve
-from glmwidgets.fitting.steps import Penalty, Quadratic, newton_step
+from glmwidgets.fitting.families.power import Gaussian
+from glmwidgets.fitting.solver.newton import Precision, solve
+from glmwidgets.fitting.solver.problem import Problem
+from glmwidgets.fitting.solver.steps import Penalty, Quadratic, newton_step
 
 LEAST_SAMPLE, MOST_SAMPLE = 3000, 100_000
 ROWS_PER_COEFFICIENT = 30  # in a sample
@@ -33,7 +33,7 @@ class Start(NamedTuple):
 def safe_start(problem: Problem, penalty: Penalty) -> Start:
     """Coefficients that give every row a valid mean, found from all the rows."""
     family, guess = problem.family, problem.null_coef()
-    if not (family.is_linear or (family.is_unbounded and family.power in (None, 1))):
+    if not family.starts_well_at_the_mean:
         guesses = [guess, _fit_to_responses(problem, penalty)]
         objectives = np.array([problem.evaluate(g)[0] / 2 + penalty(g) for g in guesses])
         if not np.isfinite(objectives).any():
@@ -54,7 +54,7 @@ def sample_start(problem: Problem, penalty: Penalty) -> Start | None:
     count, held = len(problem.penalised), problem.matrix.n_rows
     wanted = max(LEAST_SAMPLE, ROWS_PER_COEFFICIENT * count, min(problem.n_rows // 8, MOST_SAMPLE))
     too_short = problem.n_rows < SAMPLES_PER_TABLE * wanted
-    if not problem.parts and (too_short or problem.family.is_linear):
+    if problem.rows.in_one_place and (too_short or problem.family.is_linear):
         return None
     sample = problem.take(np.flatnonzero(np.random.default_rng(0).random(held) < wanted / held))
     share, null = sample.n_rows / problem.n_rows, sample.null_coef()
@@ -71,23 +71,22 @@ def sample_start(problem: Problem, penalty: Penalty) -> Start | None:
         sample.n_rows >= PLENTY_PER_COEFFICIENT * count
         and (np.diag(information) >= PLENTY_PER_COLUMN * one_row).all()
     )
-    if plenty and not problem.parts:
+    if plenty and problem.rows.in_one_place:
         return Start(coef, sample.information(coef) / share, coef)
     return Start(coef, problem.information(coef), coef)
 
 
 def _fit_to_responses(problem: Problem, penalty: Penalty) -> Array:
     """R's start: one weighted least-squares fit, taking each mean to be near its response."""
-    floor, start = 0.1 * np.abs(problem.y).mean(), np.zeros(problem.matrix.width)
+    typical, start = np.abs(problem.y).mean(), np.zeros(problem.matrix.width)
 
     def sums(rows: Problem) -> tuple[Array, Array]:
         family, y, weights = rows.family, rows.y, rows.weights
-        binomial = family.name == "binomial"
-        mu = (weights * y + 0.5) / (weights + 1) if binomial else np.where(y > 0, y, floor)
+        mu = family.first_means(y, weights, typical)
         eta = family.link.forward(mu)
         score, curvature = family.working(y, eta, mu)
         working = eta + score / curvature - (0 if rows.offset is None else rows.offset)
-        linear = Problem(rows.matrix, as_family("gaussian"), working, weights * curvature)
+        linear = Problem(rows.matrix, Gaussian("identity"), working, weights * curvature)
         return linear.information(start), linear.evaluate(start)[1]
 
     information, score = problem.reduce(sums)

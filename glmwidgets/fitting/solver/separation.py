@@ -16,13 +16,14 @@ from scipy import linalg, optimize, sparse
 from scipy.sparse.csgraph import connected_components
 
 from glmwidgets.data.table import Array
-from glmwidgets.fitting.problems import Problem, Rule
-from glmwidgets.fitting.rank import null_directions, unit_directions
-from glmwidgets.fitting.steps import cholesky
+from glmwidgets.fitting.solver.problem import Problem, Rule
+from glmwidgets.fitting.solver.rank import null_directions, unit_directions
+from glmwidgets.fitting.solver.steps import cholesky
 
 _MOVED = 1e-8  # by a direction whose largest part moves some row by 1; less is rounding
 _MOST_STRAY = 1e-7  # how far the rounding in a stand-in may move a row that is not separated
 _CANCELLED = 1e-12  # a sum this small beside its parts is zero but for rounding
+_MOST_REFINEMENTS = 6
 _MARGIN_MET = 1 - 1e-6
 _LEAST_BATCH, _MOST_BATCHES = 100, 60  # of outcomes that are brought home to find the margin
 
@@ -67,7 +68,7 @@ class Limit(NamedTuple):
 
 def find_limit(problem: Problem, suspects: Rule) -> Limit | None:
     """The separation among the outcomes that ``suspects`` marks, if there is any."""
-    gram = problem.excluding(suspects).outcome_gram()
+    gram = _gram_of_others(problem, suspects)
     metric, count = None, np.inf
     while True:
         owners, directions = null_directions(gram, problem.reach)
@@ -77,13 +78,44 @@ def find_limit(problem: Problem, suspects: Rule) -> Limit | None:
         if metric is None:
             metric = problem.outcome_gram() / problem.total_weight
         unit = unit_directions(directions, problem.reach)
-        probe = unit @ np.random.default_rng(0).uniform(1, 2, count)
+        probe = _mixed(unit)
         widest, blocking = _widest_margin(problem, unit, probe, metric)
         if widest is not None:
             limit = Limit(directions, owners, widest, probe)
             rows, worsened = problem.reduce(partial(_count_moved, limit))
             return None if worsened else limit._replace(rows=int(rows))
         gram = gram + blocking.T @ blocking * problem.total_weight / problem.n_rows
+
+
+def _mixed(directions: Array) -> Array:
+    return directions @ np.random.default_rng(0).uniform(1, 2, directions.shape[1])
+
+
+def _gram_of_others(problem: Problem, suspects: Rule) -> Array:
+    """X'X without the suspects, nor the outcomes that all but lie in its null space with them.
+
+    A row just past a spline's knot moves too little to be suspected, or to show in X'X, but enough
+    to bend the directions that are found there.
+    """
+    for _ in range(_MOST_REFINEMENTS):
+        gram = problem.excluding(suspects).outcome_gram()
+        directions = null_directions(gram, problem.reach)[1]
+        if directions.size == 0:
+            break
+        probe = _mixed(unit_directions(directions, problem.reach))
+        furthest = problem.reduce(partial(_furthest_other, suspects, probe), np.max)
+        if furthest < _MOVED / 10:
+            break
+        suspects = partial(_or_moved, suspects, probe / (furthest / 3))
+    return gram
+
+
+def _furthest_other(suspects: Rule, probe: Array, rows: Problem) -> Array:
+    return np.abs(rows.margins(probe))[~suspects(rows)].max(initial=0)
+
+
+def _or_moved(suspects: Rule, probe: Array, rows: Problem) -> Array:
+    return suspects(rows) | (np.abs(rows.margins(probe)) > 1)
 
 
 def _count_moved(limit: Limit, rows: Problem) -> Array:

@@ -10,8 +10,8 @@ import numpy as np
 
 from glmwidgets.data.table import Array
 from glmwidgets.fitting.design import Design
-from glmwidgets.fitting.undetermined import MIXES, Separation
-from glmwidgets.fitting.validity import Circumstances
+from glmwidgets.fitting.inference.undetermined import MIXES, Separation
+from glmwidgets.fitting.inference.validity import Circumstances
 
 FORMAT = 2
 _ROUGHLY_ZERO = 1e-4  # format 1's directions come from where its solver stopped, and are inexact
@@ -23,7 +23,7 @@ def inference_from_format_1(state: dict[str, Any]) -> dict[str, Any]:
     reason, covariance = state.pop("withheld") or "", state.pop("uncertainty")
     solution = state["solution"]
     state["circumstances"] = Circumstances(
-        no_likelihood="Huber regression" if state["family"].name == "huber" else None,
+        no_likelihood="Huber regression" if "Huber" in reason else None,
         penalised="penalised" in reason,
         saw_target=state["design"].saw_target,
         on_boundary="boundary" in reason,

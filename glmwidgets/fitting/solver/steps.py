@@ -11,10 +11,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import ElasticNet, Ridge, enet_path
 
 from glmwidgets.data.table import Array
-from glmwidgets.fitting.problems import Problem
+from glmwidgets.fitting.solver.problem import Problem
 
 # Takes the coefficients and the score there; returns the coefficients to move to.
-Step: TypeAlias = Callable[[Array, Array], Array]
+NewtonStep: TypeAlias = Callable[[Array, Array], Array]
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,23 @@ class Penalty:
         return float(np.max(curvature * step**2, initial=0, where=step != 0))
 
 
+@dataclass(frozen=True)
+class Strength:
+    """The penalty on ``deviance / (2n)``: ``total * (l1_share * sum|b| + (1 - l1_share) / 2 * sum(b^2))``."""
+
+    total: float = 0.0
+    l1_share: float = 0.0
+
+    def penalty(self, problem: Problem) -> Penalty:
+        """The same penalty on half the deviance."""
+        each = self.total * problem.total_weight * problem.penalised
+        return Penalty(each * self.l1_share, each * (1 - self.l1_share))
+
+
 class Quadratic(NamedTuple):
     """The objective near a point."""
 
-    minimum: Step
+    minimum: NewtonStep
     diagonal: Array  # of the information
     information: Array | None  # None if it is too large to be held
     measured_at: Array | None  # None if each step measures it anew
@@ -82,7 +95,7 @@ def _solve(lower: Array, vector: Array) -> Array:
     return linalg.cho_solve((lower.T, False), vector, check_finite=False)
 
 
-def newton_step(information: Array, penalty: Penalty) -> Step:
+def newton_step(information: Array, penalty: Penalty) -> NewtonStep:
     """The step for a given information matrix, which may be reused at later points."""
     hessian = information + np.diag(penalty.l2)
     if penalty.l1.any():
@@ -91,7 +104,7 @@ def newton_step(information: Array, penalty: Penalty) -> Step:
     return lambda coef, score: coef + _solve(lower, score - penalty.l2 * coef)
 
 
-def corrected(step: Step, moves: list[tuple[Array, Array]]) -> Step:
+def corrected(step: NewtonStep, moves: list[tuple[Array, Array]]) -> NewtonStep:
     """A smooth step with what some moves, each with the fall in the score, showed of the curvature.
 
     This is L-BFGS's recursion (Nocedal, 1980), with ``step`` as its first guess.

@@ -6,16 +6,14 @@ all the rows, and only under an information matrix that is known to hold where t
 """
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from glmwidgets.data.table import Array
-from glmwidgets.fitting.problems import Problem
-from glmwidgets.fitting.steps import Penalty, Quadratic, corrected, try_cholesky
-
-if TYPE_CHECKING:
-    from glmwidgets.fitting.separation import Limit
+from glmwidgets.fitting.solver.problem import Problem
+from glmwidgets.fitting.solver.separation import Limit
+from glmwidgets.fitting.solver.steps import Penalty, Quadratic, corrected, try_cholesky
 
 MAX_ITERATIONS = 200
 
@@ -57,7 +55,7 @@ class Solution:
     drift: Array | None = None  # the last step, if the solver stopped to ask about separation
     information: Array | None = None  # as last computed, which will do for a nearby fit
     measured_at: Array | None = None  # the coefficients that `information` is for
-    limit: "Limit | None" = None  # under separation; `coef` is then the fit of the other rows
+    limit: Limit | None = None  # under separation; `coef` is then the fit of the other rows
 
     def rows_of(self, problem: Problem) -> Problem:
         """The part of a problem that `coef` is the fit of: all of it, but for separated outcomes."""
@@ -122,7 +120,7 @@ class _Search:
         self.moves: list[tuple[Array, Array]] = []
         # For a wide model, a dozen corrected steps cost less than one more information matrix.
         self.most_moves = 0
-        if not penalty and not problem.parts:
+        if not penalty and problem.rows.in_one_place:
             columns = len(problem.matrix.dense)
             self.most_moves = min(columns // _COLUMNS_PER_CORRECTION, _MOST_CORRECTIONS)
 
@@ -232,7 +230,8 @@ class _Search:
         if visible:
             self.deviance = deviance
         # A pass over partitions brings the information anyway.
-        if (slow or self.problem.parts) and not 0 < len(self.moves) < self.most_moves:
+        is_free = not self.problem.rows.in_one_place
+        if (slow or is_free) and not 0 < len(self.moves) < self.most_moves:
             self.measure()
         return True
 

@@ -9,10 +9,10 @@ import pandas as pd
 from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import UnavailableError
 from glmwidgets.fitting.design import Design
-from glmwidgets.fitting.problems import MultinomialProblem, Problem
-from glmwidgets.fitting.routes import WARM_ITERATIONS, Strength, fit_problem
-from glmwidgets.fitting.solver import DEVIANCE_ONLY, Solution, solve
-from glmwidgets.fitting.steps import Quadratic
+from glmwidgets.fitting.solver.newton import DEVIANCE_ONLY, Solution, solve
+from glmwidgets.fitting.solver.problem import Problem
+from glmwidgets.fitting.solver.routes import WARM_ITERATIONS, fit_problem
+from glmwidgets.fitting.solver.steps import Quadratic, Strength
 
 _MAX_WORK = 1e11  # values read; a few minutes
 
@@ -54,10 +54,8 @@ def deviance_table(
 def _fit(whole: Problem, columns: Array, full: Solution | None) -> tuple[float, int]:
     """The deviance and rank of the model with only the intercept and these design columns."""
     kept = np.isin(whole.matrix.positions, [0, *columns])
-    smaller = replace(whole, matrix=whole.matrix.select(np.flatnonzero(kept)))
-    if isinstance(smaller, MultinomialProblem):
-        smaller = replace(smaller, symmetric=False)
-    elif full is not None and len(columns) and whole.family.is_unbounded:
+    smaller = replace(whole, matrix=whole.matrix.select(np.flatnonzero(kept))).for_penalty(False)
+    if full is not None and len(columns) and whole.has_one_predictor and whole.family.is_unbounded:
         if (deviance := _from_the_full_fit(smaller, full, kept)) is not None:
             return deviance, int(kept.sum())
     if kept.any() and (len(columns) or whole.offset is not None):

@@ -1,7 +1,6 @@
 """Standard errors, deviances and tests, as R's glm defines them. Each is computed when first used."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,32 +10,21 @@ from scipy import linalg, stats
 
 from glmwidgets.data.table import Array
 from glmwidgets.errors import UnavailableError
-from glmwidgets.fitting import notes as wording
-from glmwidgets.fitting import stored
 from glmwidgets.fitting.design import Design
-from glmwidgets.fitting.problems import MultinomialProblem, Problem
-from glmwidgets.fitting.solver import Solution
-from glmwidgets.fitting.steps import cholesky
-from glmwidgets.fitting.submodels import deviance_table, null_deviance
-from glmwidgets.fitting.undetermined import Separation, without_owners
-from glmwidgets.fitting.validity import Circumstances, Reason, is_likelihood_fit, why_invalid
-
-
-@dataclass(frozen=True)
-class Uncertainty:
-    """The covariance of the coefficients, as ``root @ root.T``."""
-
-    root: Array  # design columns, by linear predictors, by independent errors
-    df: float  # of the t distribution; infinite for z
-
-    def errors(self, of: Callable[[Array], Array]) -> Array:
-        """Standard errors of a linear function ``of`` the coefficients."""
-        return np.sqrt(np.square(of(self.root)).sum(axis=-1))
-
-    @property
-    def critical(self) -> float:
-        """The multiple of a standard error in a 95% interval."""
-        return float(stats.t.ppf(0.975, self.df))
+from glmwidgets.fitting.inference import notes as wording
+from glmwidgets.fitting.inference import stored
+from glmwidgets.fitting.inference.submodels import deviance_table, null_deviance
+from glmwidgets.fitting.inference.uncertainty import Uncertainty
+from glmwidgets.fitting.inference.undetermined import Separation, without_owners
+from glmwidgets.fitting.inference.validity import (
+    Circumstances,
+    Reason,
+    is_likelihood_fit,
+    why_invalid,
+)
+from glmwidgets.fitting.solver.newton import Solution
+from glmwidgets.fitting.solver.problem import Problem
+from glmwidgets.fitting.solver.steps import cholesky
 
 
 class Inference:
@@ -112,7 +100,7 @@ class Inference:
         """Pearson's chi-square, the residual degrees of freedom, and the dispersion."""
         problem = self._problems[1]
         rank = len(self.solution.coef)
-        if isinstance(problem, MultinomialProblem):
+        if not problem.has_one_predictor:
             return {"pearson_chi2": np.nan, "df_residual": np.nan, "dispersion": 1.0}
         pearson, df = self._others.pearson(self.solution.coef), problem.n_rows - rank
         dispersion = (
@@ -129,21 +117,10 @@ class Inference:
             deviance, null = self._others.evaluate(coef)[0], null_deviance(whole)
         if self.solution.limit is not None:
             coef = coef + self.solution.limit.stand_in(problem, coef)
-        # R's AIC takes the dispersion from the deviance: per row if gaussian, else per weight.
-        scale = deviance / (n if self.family.power == 0 else problem.total_weight)
-
-        def of(rows: Problem) -> float:
-            family, (eta, mu) = rows.family, rows.fitted(coef)
-            total = family.log_likelihood(rows.y, mu, rows.weights, scale)
-            if family.estimates_dispersion:
-                return total
-            beyond = family.deviances_at(rows.y, eta, mu) - family.deviances(rows.y, mu)
-            return total - rows.weights @ beyond / 2  # for a mean that is held off its bound
-
         with np.errstate(all="ignore"):
-            log_likelihood = (
-                -deviance / 2 if self.family.name == "multinomial" else problem.reduce(of)
-            )
+            log_likelihood = problem.log_likelihood(coef, deviance)
+        if self.circumstances.no_likelihood:
+            log_likelihood = np.nan
         count = len(coef) + (self.family.estimates_dispersion or self.estimated_theta)
         # A penalised coefficient is not a whole parameter. One that won a search still is.
         counts = why_invalid(replace(self.circumstances, searched=False)) is None

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from glmwidgets.data.table import Array, Name, Table
-from glmwidgets.fitting.problems import Problem
-from glmwidgets.fitting.rank import unit_directions
-from glmwidgets.fitting.separation import Limit
+from glmwidgets.fitting.solver.problem import Problem
+from glmwidgets.fitting.solver.rank import unit_directions
+from glmwidgets.fitting.solver.separation import Limit
 
 # A few random mixes stand for any number of directions. A function that the directions move is
 # missed only if it is all but blind to each mix, which has a chance of about 1e-20.
@@ -83,8 +83,9 @@ class Separation:
         typical: Array,
     ) -> "Separation":
         """Take from ``coef`` the amount of each direction that makes its owner's coefficient zero."""
-        # With several classes, only the differences from the first count.
-        against_first = coef - coef[:, :1] if coef.shape[1] > 1 else coef
+        # Where no direction moves the first class, only the differences from it count.
+        has_reference = coef.shape[1] > 1 and not directions[:, 0].any()
+        against_first = coef - coef[:, :1] if has_reference else coef
         amounts = np.linalg.solve(directions[owners], against_first[owners])
         finite = coef - directions @ amounts
         finite[owners] = (coef - against_first)[owners]
