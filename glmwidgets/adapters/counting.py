@@ -21,9 +21,14 @@ class Counting:
     other_parameters: int = 0  # estimated beside the coefficients
 
     @property
+    def changes_rows(self) -> bool:
+        """Whether the residual degrees of freedom differ from R's."""
+        return self.frequencies is not None or self.constraints > 0
+
+    @property
     def changes_spread(self) -> bool:
         """Whether the degrees of freedom or the dispersion differ from R's."""
-        return self.frequencies is not None or self.dispersion is not None or self.constraints > 0
+        return self.changes_rows or self.dispersion is not None
 
     def estimates_dispersion(self, problem: Problem) -> bool:
         """Whether tests are t, rather than z."""

@@ -29,6 +29,7 @@ from glmwidgets.fitting.families import Family
 from glmwidgets.fitting.inference import Uncertainty
 from glmwidgets.fitting.inference.undetermined import EmptyCells, Separation, Undetermined
 from glmwidgets.fitting.inference.validity import Circumstances
+from glmwidgets.fitting.training import Target
 
 
 @dataclass
@@ -61,6 +62,7 @@ class ForeignAdapter(DesignAdapter):
         self.model, self.train, self.columns, self.named = model, train, columns, named
         self.family, self.classes, self.offset = model.family, model.classes, model.offset
         self.coef, self.backward = model.coef, model.backward
+        self.counts_rows_its_own_way = model.counting.changes_rows
         self.family_name = "transformed" if model.backward else model.loss or model.family.name
         if len(model.columns) + 1 != len(model.coef):
             raise UnsupportedModelError(
@@ -82,6 +84,9 @@ class ForeignAdapter(DesignAdapter):
         if (target := self.model.target) is None or split.y is None or split is self.model.rows:
             return split
         return split.changed(lambda part: replace(part, y=target(part)))
+
+    def response(self, rows: Split) -> Array:
+        return Target(self.family, self.classes, self.model.forward)(rows)
 
     def sum_of(self, coef: Array, train: Split, centered: bool) -> Decomposition:
         if centered:

@@ -208,6 +208,9 @@ class LinearAdapter(DesignAdapter):
         )
         return Coefficients(rows[shown], lambda coef: design.rescale(coef, units)[shown])
 
+    def term_factors(self) -> dict[Name, Any]:
+        return self.design.term_factors()
+
     def statistics(self) -> dict[str, Any]:
         return self._inference.statistics
 

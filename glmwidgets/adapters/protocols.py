@@ -13,6 +13,7 @@ from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.fitting.inference import Uncertainty
 from glmwidgets.fitting.inference.undetermined import Separation, Undetermined
+from glmwidgets.fitting.training import Target
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class LinearModel(Adapter):
     is_linear = True
     coef: Array  # the model's own, by linear predictors
     family_name: str  # as the user asked for it, which is "huber" for Huber's loss
+    counts_rows_its_own_way = False  # as with another library's frequency weights
 
     @property
     def description(self) -> str:
@@ -81,6 +83,14 @@ class LinearModel(Adapter):
     @abstractmethod
     def unseparated(self, split: Split) -> Split | None:
         """The rows that are not separated, or None if there are none."""
+
+    def response(self, rows: Split) -> Array:
+        """The target as the numbers that are modelled."""
+        return Target(self.family, self.classes)(rows)
+
+    def term_factors(self) -> dict[Name, Any]:
+        """The set of factors in each term, where they are not just its columns."""
+        return {}
 
     def is_separated(self, table: Table) -> Array:
         """Which rows have a score with no finite estimate."""

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from glmwidgets.adapters.columns.expansion import Expansion
 from glmwidgets.adapters.reported import Comparison
+from glmwidgets.data.notes import Note
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import UnavailableError
@@ -227,7 +228,8 @@ class Refit:
         if self.withheld:
             return [*notes, self.withheld.note]
         if self._unusual and inference.uncertainty is not None:
-            return [f"Standard errors are the result's own, with {self._unusual}.", *notes]
+            text = f"Standard errors are the result's own, with {self._unusual}."
+            return [Note("own_covariance", text), *notes]
         return notes + inference.notes
 
     def _ours_or_theirs(self, ours: Uncertainty) -> Uncertainty:

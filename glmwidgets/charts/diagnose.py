@@ -240,7 +240,8 @@ def tests_frame(selection: Selection) -> TableFrame:
         .rename(columns={"statistic": kind, "p_value": "p"})
     )
     table["p"] = table["p"].map(p_value)
-    return TableFrame("Tests of terms", "Each after all the others (type II)", table)
+    method = "Wald, type II" if explanation.output.has_wald_tests else "type II"
+    return TableFrame("Tests of terms", f"Each after all the others ({method})", table)
 
 
 def vif_frame(selection: Selection) -> TableFrame:

@@ -96,7 +96,7 @@ def effect_frame(selection: Selection, on_link: bool = False, whose: str = "This
     if separated.any():
         subtitle += f" · blank: {NO_ESTIMATE}"
     elif np.isfinite(band).any():
-        subtitle += " · 95% interval"
+        subtitle += f" · {output.confidence} interval"
     low, high = span(np.r_[y, np.clip(band.ravel(), *_reasonable(y))], 0.04)
     low -= 0.1 * (high - low)  # room for the distribution
     if not on_link and explanation.classes and explanation.adapter.family.link_name != "identity":

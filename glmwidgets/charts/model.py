@@ -11,6 +11,7 @@ from glmwidgets.data.table import Array
 from glmwidgets.errors import counted
 from glmwidgets.explanation import Explanation
 from glmwidgets.explanation.local import NO_ESTIMATE
+from glmwidgets.explanation.output import Output
 from glmwidgets.fitting.design import joined
 from glmwidgets.manager import Selection
 
@@ -117,10 +118,10 @@ def coefficient_frame(selection: Selection, numeric_only: bool = False) -> BarFr
         rows = np.r_[rows, np.setdiff1d(np.flatnonzero(own), rows)]
     rows = rows[np.argsort(is_separated[rows], kind="stable")]
 
-    ratio_name = explanation.output.ratio_name
+    output, ratio_name = explanation.output, explanation.output.ratio_name
     bars = [
         _coefficient_bar(
-            length, shown, ratio_name, focused, not focused and picked is not None and not mine
+            length, shown, output, focused, not focused and picked is not None and not mine
         )
         for length, shown, mine in zip(
             lengths.iloc[rows].to_dict("records"),
@@ -129,7 +130,7 @@ def coefficient_frame(selection: Selection, numeric_only: bool = False) -> BarFr
             strict=True,
         )
     ]
-    unit, output = comparable_unit(explanation), explanation.output
+    unit = comparable_unit(explanation)
     quantity = output.link_name
     if output.coefficients_by_class:
         quantity = f"log-odds of {output.label} against {(explanation.classes or [])[0]}"
@@ -139,7 +140,7 @@ def coefficient_frame(selection: Selection, numeric_only: bool = False) -> BarFr
     )
     parts += [f"× {ratio_name}"] if any("×" in bar.side for bar in bars) else []
     parts += ["no curves"] if curves_left_out else []
-    parts += ["95% intervals"] if any(bar.interval for bar in bars) else []
+    parts += [f"{output.confidence} intervals"] if any(bar.interval for bar in bars) else []
     if output.coefficients_by_class and output.position == 0:
         quantity, parts = "log-odds", [f"{output.label} is the reference class; pick another"]
     title = f"Coefficients of {picked}" if focused else "Coefficients"
@@ -152,10 +153,8 @@ def coefficient_frame(selection: Selection, numeric_only: bool = False) -> BarFr
     return BarFrame(title, " · ".join(parts), bars, axis)
 
 
-def _coefficient_bar(
-    length: Any, shown: Any, ratio_name: str | None, focused: bool, faded: bool
-) -> Bar:
-    estimate, note = shown["estimate"], shown["note"]
+def _coefficient_bar(length: Any, shown: Any, output: Output, focused: bool, faded: bool) -> Bar:
+    estimate, note, ratio_name = shown["estimate"], shown["note"], output.ratio_name
     side, tip = (
         number(estimate, 2 if abs(estimate) < 0.01 else 3),
         f"{shown['label']}: {number(estimate, 6)}",
@@ -167,7 +166,7 @@ def _coefficient_bar(
     if np.isfinite(length["conf_low"]):
         interval = length["conf_low"], length["conf_high"]
         tip += (
-            f"\n95% interval {number(shown['conf_low'], 6)} to {number(shown['conf_high'], 6)}, "
+            f"\n{output.confidence} interval {number(shown['conf_low'], 6)} to {number(shown['conf_high'], 6)}, "
             f"p = {number(shown['p_value'])}"
         )
     value = length["estimate"]

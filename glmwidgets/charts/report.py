@@ -117,7 +117,7 @@ def _coefficient_table(selection: Selection) -> TableFrame:
     table = table.assign(note=table["note"].replace("separated", NO_ESTIMATE))
     headings = {
         "class": "class", "label": "", "estimate": "estimate", "std_error": "standard error",
-        "conf_low": "95% from", "conf_high": "to", "p_value": "p",
+        "conf_low": f"{explanation.output.confidence} from", "conf_high": "to", "p_value": "p",
         "ratio": explanation.output.ratio_name, "note": "note",
     }  # fmt: skip
     if "ratio" in table:  # which means nothing for a piece of a curve

@@ -36,7 +36,8 @@ def prediction_asides(selection: Selection) -> list[str]:
     explanation, before, ends = selection.explanation, selection.unedited, selection.local.interval
     asides = [] if before is None else [f"was {predicted(explanation, before.prediction)}"]
     if np.isfinite(ends).all():
-        asides.append("95%: {} to {}".format(*(predicted(explanation, end) for end in ends)))
+        low, high = (predicted(explanation, end) for end in ends)
+        asides.append(f"{explanation.output.confidence}: {low} to {high}")
     if selection.local.note:
         asides.append(selection.local.note)
     return asides
@@ -195,5 +196,5 @@ def _step_sentence(explanation: Explanation, name: Name, lead: str, start: Any, 
     else:
         ends = sorted(np.sign(found.size) * np.array([found.low, found.high]))
         size, low, high = map(number, (abs(found.size), *ends))
-    interval = f" (95% interval {low} to {high})" if np.isfinite(found.low) else ""
+    interval = f" ({output.confidence} interval {low} to {high})" if np.isfinite(found.low) else ""
     return f"{lead}, the model's {what} {size}{interval}."

@@ -16,13 +16,13 @@ from glmwidgets.data.split import (
     as_split,
     classes_of,
     is_column_name,
-    target_name,
 )
 from glmwidgets.data.table import Name, Table
 from glmwidgets.errors import DataError, SettingError, listing
 from glmwidgets.explanation.accuracy import observed
 from glmwidgets.explanation.explanation import Explanation
-from glmwidgets.explanation.output import output_of
+from glmwidgets.explanation.output import Output, output_of
+from glmwidgets.explanation.robust import ErrorOptions
 from glmwidgets.explanation.unfitted import fitted_copy, is_unfitted
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import HUBER, Family, as_family
@@ -46,6 +46,10 @@ def explain(
     sample_weight: Any = None,
     exposure: Name | None = None,
     offset: Name | None = None,
+    *,
+    cov_type: str | None = None,
+    cluster: Any = None,
+    conf_level: float = 0.95,
 ) -> Explanation:
     """Explain a model in the user's own columns. Neither the model nor the data is changed.
 
@@ -62,8 +66,14 @@ def explain(
         default, the column that one of our estimators was fitted with, if ``X`` has it.
     exposure, offset
         Names of the columns that the model takes as exposure or offset.
+    cov_type
+        ``"HC0"`` to ``"HC3"`` for robust standard errors.
+    cluster
+        A column's name, or a value per training row, for clustered standard errors.
+    conf_level
+        The level of every interval.
     """
-    offsets = Offset(exposure, offset)
+    offsets, options = Offset(exposure, offset), ErrorOptions(cov_type, cluster, conf_level)
     remembered = sample_weight is None
     if remembered:
         sample_weight = _own_weights(model, X)
@@ -71,12 +81,18 @@ def explain(
     reserved = [sample_weight] if is_column_name(sample_weight) else []
     unfitted = train is not None and is_unfitted(model)
     if train is not None and unfitted:
-        model = fitted_copy(model, train, reserved, offsets)
+        spare = [name for name in options.columns if name not in reserved + offsets.columns]
+        model = fitted_copy(model, _without(train, spare), reserved, offsets)
         if isinstance(model, GLM):
             model.fit_.warn()
     with nullcontext() if train is None else blaming_columns(train.table):
         names = [] if train is None else train.table.names
-        adapter, train = adapt(model, train, offsets, reserved)
+        adapter, train = adapt(model, train, offsets, reserved + options.columns)
+    if train.in_memory and cluster is not None:
+        given, kept = (train.table, None) if X is None else (as_table(X), train.origin)
+        options = options.lined_up(given, kept)
+    elif cluster is not None and not options.columns:
+        raise SettingError("With a Dask DataFrame, cluster must be the name of one of its columns.")
     if sample_weight is not None and train.weights is None:  # for a result's own rows
         train = replace(train, weights=as_split(train.table, None, sample_weight).weights)
     if unfitted and exposure is not None and adapter.family.link_name not in ("log", "cloglog"):
@@ -107,13 +123,20 @@ def explain(
         train = replace(train, notes=[*train.notes, WEIGHTS_LEFT_OUT])
     if held_out is not None and held_out.in_memory:
         held_out = replace(held_out, table=held_out.table.typed_like(train.table))
-    return _explanation(adapter, train, held_out)
+    return _explanation(adapter, train, held_out, options)
 
 
-def explanation_of(model: Any, train: Split, test: Split | None) -> Explanation:
-    """One of our fitted estimators, on rows that are already checked."""
-    adapter, train = adapt(model, train, Offset(), [])
-    return Explanation(output_of(adapter, target_name(train.y)), train, test)
+def _without(rows: Split, columns: list[Name]) -> Split:
+    rows.table.require(columns, "cluster column")
+    if not columns:
+        return rows
+    return rows.with_columns([name for name in rows.table.names if name not in columns])
+
+
+def output_for(model: Any, own_columns: Split, like: Explanation) -> Output:
+    """What is explained of one of our estimators, with the rows and the errors of another model."""
+    adapter, _ = adapt(model, own_columns, Offset(), [])
+    return output_of(adapter, like.train, like.output.options)
 
 
 def _lacks_offset(adapter: Adapter, offsets: Offset) -> SettingError:
@@ -147,8 +170,10 @@ def _conformed(split: Split, adapter: Adapter) -> Split:
     return split if table is split.table else replace(split, table=table)
 
 
-def _explanation(adapter: Adapter, train: Split, test: Split | None) -> Explanation:
-    output = output_of(adapter, target_name(train.y))
+def _explanation(
+    adapter: Adapter, train: Split, test: Split | None, options: ErrorOptions
+) -> Explanation:
+    output = output_of(adapter, train, options)
     for split in (train, test):
         if split is not None and split.y is not None:
             observed(output, split)  # so that a wrong target is reported now
@@ -172,6 +197,10 @@ def glm(
     offset: Name | None = None,
     power: float | None = None,
     test: Any = None,
+    *,
+    cov_type: str | None = None,
+    cluster: Any = None,
+    conf_level: float = 0.95,
 ) -> Explanation:
     """Fit a GLM from a formula, as R's ``glm`` does, and explain it.
 
@@ -186,24 +215,29 @@ def glm(
     weights
         A column's name or an array: trials for binomial, frequencies for multinomial, and
         otherwise precisions.
+    cov_type, cluster, conf_level
+        As for `explain`.
     """
     from glmwidgets.fitting.formula import Formula
 
     distribution, offsets = as_family(family, link, power), Offset(exposure, offset)
     table, caller = as_table(data), sys._getframe(1)
-    extra = offsets.columns + ([weights] if is_column_name(weights) else [])
+    options = ErrorOptions(cov_type, cluster, conf_level)
+    extra = offsets.columns + options.columns + ([weights] if is_column_name(weights) else [])
     table.require(extra)
     parsed = Formula(formula, table, caller.f_globals | caller.f_locals, extra)
 
     train = parsed.training_rows(table, weights)
+    options = options.lined_up(table, train.origin)
     target, design = _formula_target(train, distribution), parsed.design(train, offsets)
     method = Method(huber_threshold=DEFAULT_HUBER_THRESHOLD if family == HUBER else None)
     fit = fit_glm(design, Training.of(design, target, train), method)
     fit.warn()
     held_out = None
     if test is not None:
+        parsed.reserved = [name for name in extra if name not in options.columns]
         held_out = parsed.test_rows(as_table(test), weights if is_column_name(weights) else None)
-    return _explanation(LinearAdapter(fit), train, held_out)
+    return _explanation(LinearAdapter(fit), train, held_out, options)
 
 
 def _formula_target(train: Split, family: Family) -> Target:

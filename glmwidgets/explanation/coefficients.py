@@ -10,7 +10,9 @@ from glmwidgets.adapters.protocols import Coefficients
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import UnavailableError
+from glmwidgets.explanation import wald
 from glmwidgets.explanation.output import Output
+from glmwidgets.fitting.inference import Uncertainty
 
 INTERNAL_COLUMNS = ["label", "features", "per_unit", "in_curve"]
 NOT_IDENTIFIED = "not identified: other columns determine this one"
@@ -40,7 +42,7 @@ def coefficient_table(output: Output, view: Coefficients) -> pd.DataFrame:
     estimate[table["note"].isin(["aliased", "separated"])] = np.nan
     estimate[:1] += output.intercept_constant * (table["features"][0] == ())
     errors, df, critical = np.full(len(table), np.nan), np.inf, np.nan
-    if (uncertainty := adapter.uncertainty) is not None:
+    if (uncertainty := output.uncertainty) is not None:
         errors, df, critical = uncertainty.errors(of), uncertainty.df, uncertainty.critical
         errors[~fitted | table["note"].isin(["separated", NOT_IDENTIFIED])] = np.nan
     with np.errstate(all="ignore"):
@@ -78,13 +80,48 @@ def _term_rows(table: pd.DataFrame, root: Array) -> dict[Name, Array]:
     return {term: np.array(rows, int) for term, rows in groups.items()}
 
 
-def wald_importance(output: Output, view: Coefficients) -> pd.Series:
-    """The square root of each term's Wald chi-square: |t| for a single coefficient."""
+def _required_uncertainty(output: Output, what: str) -> Uncertainty:
     if (uncertainty := output.uncertainty) is None:
         raise UnavailableError(
-            "There is no importance by t without standard errors, and this model has none. Its "
-            "notes say why."
+            f"There is no {what} without standard errors, and this model has none. Its notes say "
+            "why."
         )
+    return uncertainty
+
+
+def covariance_table(output: Output, view: Coefficients) -> pd.DataFrame:
+    """A row and a column for each of the table's rows; NaN where that has no standard error."""
+    uncertainty, table = (
+        _required_uncertainty(output, "covariance"),
+        coefficient_table(output, view),
+    )
+    root = _contrasts(output, view)(uncertainty.root)
+    root = np.where(table[["std_error"]].isna(), np.nan, root)
+    labels = pd.Index(table["name"], dtype=object)
+    if "class" in table:
+        labels = pd.MultiIndex.from_frame(table[["class", "name"]])
+    return pd.DataFrame(root @ root.T, labels, labels)
+
+
+def wald_tests(output: Output, view: Coefficients, sequential: bool) -> pd.DataFrame:
+    """A Wald test per term, in the columns of the likelihood-ratio tests."""
+    uncertainty = _required_uncertainty(output, "test of terms")
+    table, of = coefficient_table(output, view), _contrasts(output, view)
+    root, estimate = of(uncertainty.root), of(_finite_coef(output))
+    estimate = np.where(table["note"] == NOT_IDENTIFIED, np.nan, estimate)
+    rows = _term_rows(table, root)
+    if sequential:
+        left_out = {term: list(rows)[at + 1 :] for at, term in enumerate(rows)}
+    else:
+        factors = dict(zip(table["term"], map(set, table["features"]), strict=True))
+        factors |= output.linear("tests of terms").term_factors()
+        left_out = {term: [t for t in rows if factors[term] < factors[t]] for term in rows}
+    return wald.term_tests(estimate, root, uncertainty.df, rows, left_out)
+
+
+def wald_importance(output: Output, view: Coefficients) -> pd.Series:
+    """The square root of each term's Wald chi-square: |t| for a single coefficient."""
+    uncertainty = _required_uncertainty(output, "importance by t")
     if not uncertainty.root.any() and output.separation is None:
         raise UnavailableError(
             "There is no importance by t, because the model fits every row exactly."
@@ -98,9 +135,7 @@ def wald_importance(output: Output, view: Coefficients) -> pd.Series:
         elif NOT_IDENTIFIED in notes[rows]:
             sizes[term] = np.nan
         else:
-            scale = linalg.norm(root[rows], axis=1)
-            shortest = linalg.lstsq(root[rows] / scale[:, None], estimate[rows] / scale)[0]
-            sizes[term] = linalg.norm(shortest)
+            sizes[term] = np.sqrt(wald.chi_square(estimate[rows], root[rows]))
     return pd.Series(sizes, dtype=float)
 
 

@@ -16,6 +16,7 @@ from glmwidgets.errors import SettingError, choose, counted
 from glmwidgets.explanation import accuracy, coefficients, diagnostics, inside, whatif
 from glmwidgets.explanation.counterfactual import counterfactuals
 from glmwidgets.explanation.local import Local
+from glmwidgets.explanation.robust import REPLACED_NOTES
 from glmwidgets.explanation.workings import Workings
 from glmwidgets.fitting.design import joined
 
@@ -46,6 +47,9 @@ class Explanation(Workings):
             *(f"Test rows: {n}" for n in (self.test or self.train).notes if self.test),
         ]
         notes += self.adapter.notes(self.train, self.test)
+        if self.output.robust is not None:
+            notes = [note for note in notes if getattr(note, "code", "") not in REPLACED_NOTES]
+            notes += self.output.robust.notes
         notes += column_notes(self.train, self.test, self.features, self.adapter.is_foreign)
         if self.adapter.is_linear and not (
             self.ranking().shares.any() or self.ranking().is_separated
@@ -187,7 +191,7 @@ class Explanation(Workings):
     # The whole model
 
     def coefficients(self, original_scale: bool = True) -> pd.DataFrame:
-        """Estimates with standard errors, tests and 95% Wald intervals, where those are valid.
+        """Estimates with standard errors, tests and Wald intervals, where those are valid.
 
         With ``original_scale=False`` they are per unit of the estimator's own ``scale``, or per
         standard deviation. Multinomial coefficients are against the first class.
@@ -195,6 +199,10 @@ class Explanation(Workings):
         return self.labelled_coefficients(original_scale).drop(
             columns=coefficients.INTERNAL_COLUMNS
         )
+
+    def covariance(self, original_scale: bool = True) -> pd.DataFrame:
+        """The covariance of the estimates, with a row and a column for each of `coefficients`."""
+        return coefficients.covariance_table(self.output, self._coefficients(original_scale))
 
     def accuracy(self) -> pd.DataFrame:
         """Weighted metrics in the rows Train, Test and Gap (test minus train)."""
@@ -217,10 +225,14 @@ class Explanation(Workings):
         """A test per term: F if the dispersion is estimated, otherwise likelihood-ratio chi-square.
 
         ``type=2`` tests each term after all that do not contain it; ``type=1`` or
-        ``"sequential"`` tests each after those before it.
+        ``"sequential"`` tests each after those before it. With robust or clustered errors, the
+        tests are Wald's, and have no deviance.
         """
         choose("type", type, [2, "II", 1, "I", "sequential"])
-        return self.output.linear("tests of terms").anova(sequential=type not in (2, "II"))
+        model, sequential = self.output.linear("tests of terms"), type not in (2, "II")
+        if self.output.has_wald_tests:
+            return coefficients.wald_tests(self.output, self._coefficients(True), sequential)
+        return model.anova(sequential)
 
     def vif(self) -> pd.DataFrame:
         """``term, vif, df, adjusted``: the generalised VIF, and its root ``1 / (2 df)``."""

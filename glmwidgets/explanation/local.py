@@ -29,7 +29,7 @@ class Batch:
 
     @cached_property
     def intervals(self) -> Array:
-        """The predictions' 95% intervals."""
+        """The predictions' intervals."""
         return self.output.intervals(self.table, self.scores)[1]
 
     @cached_property
@@ -80,7 +80,7 @@ class Local:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """The 95% confidence interval of the prediction; NaN where there is none."""
+        """The confidence interval of the prediction; NaN where there is none."""
         low, high = self._batch.intervals[self._row]
         return float(low), float(high)
 

@@ -1,7 +1,7 @@
 """The one number that is explained: the mean response, or one class's probability."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -11,8 +11,10 @@ from scipy import special
 
 from glmwidgets.adapters.base import Adapter
 from glmwidgets.adapters.protocols import LinearModel, TreeModel
+from glmwidgets.data.split import Split, target_name
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import UnavailableError, choose
+from glmwidgets.explanation.robust import ErrorOptions, RobustErrors
 from glmwidgets.fitting.inference import Uncertainty
 from glmwidgets.fitting.inference.undetermined import Separation, Undetermined
 
@@ -48,6 +50,8 @@ class Output:
     adapter: Adapter
     target: Name
     position: int = -1  # in the adapter's classes
+    options: ErrorOptions = field(default=ErrorOptions(), kw_only=True)
+    robust: RobustErrors | None = field(default=None, kw_only=True)
 
     is_multiclass: ClassVar[bool] = False  # whether the model gives a probability for each class
     coefficients_by_class: ClassVar[bool] = False
@@ -70,7 +74,20 @@ class Output:
     @property
     def uncertainty(self) -> Uncertainty | None:
         """The covariance of the coefficients, if there is a valid one."""
-        return self.adapter.uncertainty if isinstance(self.adapter, LinearModel) else None
+        if not isinstance(self.adapter, LinearModel):
+            return None
+        found = (self.robust or self.adapter).uncertainty
+        return found and replace(found, level=self.options.conf_level)
+
+    @property
+    def confidence(self) -> str:
+        """The level of the intervals, as in ``95%``."""
+        return f"{100 * self.options.conf_level:.10g}%"
+
+    @property
+    def has_wald_tests(self) -> bool:
+        """Whether terms are tested by the covariance, since a likelihood ratio would ignore it."""
+        return self.options.is_robust
 
     @property
     def separation(self) -> Separation | None:
@@ -291,7 +308,8 @@ class ClassScores(Output):
         return flags[own] - flags[other], f"{self.event} against {self.classes[other]}"
 
 
-def output_of(adapter: Adapter, target: Name) -> Output:
+def output_of(adapter: Adapter, rows: Split, options: ErrorOptions) -> Output:
     """What is explained of a model at first: its mean, or the probability of its last class."""
     kind = ClassScores if len(adapter.classes or []) > 2 else Output
-    return kind(adapter, target)
+    robust = RobustErrors.of(adapter, rows, options)
+    return kind(adapter, target_name(rows.y), options=options, robust=robust)

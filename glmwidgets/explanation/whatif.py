@@ -98,7 +98,7 @@ def change(output: Output, weights: Array, pair: Table) -> Change:
         return weights[None] @ (after - before)
 
     size = float(np.diff(adapter.scores(pair) @ weights)[0])
-    separation, aliasing, uncertainty = adapter.separation, adapter.aliasing, adapter.uncertainty
+    separation, aliasing, uncertainty = adapter.separation, adapter.aliasing, output.uncertainty
     separated = separation is not None and bool(separation.undetermined.moves(of)[0])
     aliased = aliasing is not None and bool(aliasing.moves(of)[0])
     margin = np.nan

@@ -15,7 +15,7 @@ from glmwidgets.data.split import Split, as_names
 from glmwidgets.data.table import Name, SparseTable
 from glmwidgets.errors import GLMWidgetsError, SettingError, UnavailableError, choose
 from glmwidgets.explanation import Explanation
-from glmwidgets.explanation.build import explanation_of
+from glmwidgets.explanation.build import output_for
 from glmwidgets.fitting.solver.steps import Strength
 from glmwidgets.models.glm import GLM
 from glmwidgets.tuning import search
@@ -95,7 +95,7 @@ class Tuner:
         """The draft with the original's rows, or a sample of them."""
         train, test = self._samples if sampled else (self.original.train, self.original.test)
         own_columns = _with_columns(train, self.model.columns_)
-        result = Explanation(explanation_of(self.model, own_columns, None).output, train, test)
+        result = Explanation(output_for(self.model, own_columns, self.original), train, test)
         label = self.original.target_class
         return result.for_class(label) if label in result.output.classes else result
 

@@ -151,6 +151,10 @@ def explore(
     sample_weight: Any = None,
     exposure: Any = None,
     offset: Any = None,
+    *,
+    cov_type: str | None = None,
+    cluster: Any = None,
+    conf_level: float = 0.95,
     **traits: Any,
 ) -> Explorer:
     """Open the explorer.
@@ -159,14 +163,21 @@ def explore(
     ----------
     model
         A model, an Explanation, a dict of either by name, or a ModelManager.
-    X, y, test, sample_weight, exposure, offset
+    X, y, test, sample_weight, exposure, offset, cov_type, cluster, conf_level
         As for `explain`.
     **traits
         Starting values for the manager's traits, such as ``sample_id=7``.
     """
+    errors: dict[str, Any] = {"cov_type": cov_type, "cluster": cluster, "conf_level": conf_level}
     for name in traits.keys() - set(TRAITS):
+        known = [*TRAITS, "test", "sample_weight", "exposure", "offset", *errors]
+        raise SettingError(unknown("keyword", name, known))
+    models = model.values() if isinstance(model, Mapping) else [model]
+    is_explained = any(isinstance(each, Explanation | ModelManager) for each in models)
+    if is_explained and (cov_type is not None or cluster is not None or conf_level != 0.95):
         raise SettingError(
-            unknown("keyword", name, [*TRAITS, "test", "sample_weight", "exposure", "offset"])
+            "An Explanation already has its standard errors. Give cov_type, cluster and conf_level "
+            "to the glm() or explain() that made it."
         )
     if isinstance(model, ModelManager):
         model.update(**traits)
@@ -180,7 +191,7 @@ def explore(
     explanations = {
         name: each
         if isinstance(each, Explanation)
-        else explain(each, X, y, test, sample_weight, exposure, offset)
+        else explain(each, X, y, test, sample_weight, exposure, offset, **errors)
         for name, each in (model if isinstance(model, Mapping) else {default: model}).items()
     }
     return Explorer(ModelManager(explanations, **traits))

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import stats
 
+from glmwidgets.data.notes import Note
 from glmwidgets.data.table import Array
 from glmwidgets.errors import counted, listing
 from glmwidgets.fitting.design import Design
@@ -98,7 +99,7 @@ def on_counts(problem: Problem, pearson: float, df: float) -> list[str]:
         return []
     proportions, fractions = problem.reduce(_kinds_of_count)
     if fractions:
-        return [family.fraction_note(proportions > 0)]
+        return [Note("fractional_counts", family.fraction_note(proportions > 0))]
     advice = family.overdispersion_advice(proportions > 0)
     if advice is None or not (df > 0 and pearson > _OVERDISPERSED * df):
         return []
@@ -108,7 +109,7 @@ def on_counts(problem: Problem, pearson: float, df: float) -> list[str]:
         f"Overdispersion: the variance is {pearson / df:.3g} times what the {family.name} family "
         f"allows, so intervals are too narrow and p-values too small. {advice}"
     )
-    return [note.strip()]
+    return [Note("overdispersion", note.strip())]
 
 
 def _kinds_of_count(rows: Problem) -> Array:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from glmwidgets.data.notes import Note
 from glmwidgets.data.table import Array
 from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.inference.undetermined import MIXES, Separation
@@ -29,11 +30,16 @@ def inference_from_format_1(state: dict[str, Any]) -> dict[str, Any]:
         on_boundary="boundary" in reason,
         converged=solution.converged or solution.drift is not None,
     )
+    state["notes"] = [Note(_code_of(text), text) for text in state["notes"]]
     state["information_root"] = None
     if covariance is not None:
         state["information_root"] = covariance.root / (np.sqrt(state["spread"]["dispersion"]) or 1)
         state["lost"] = vars(covariance)["drift"]
     return state
+
+
+def _code_of(note: str) -> str:
+    return "overdispersion" if note.startswith("Overdispersion") else "stored"
 
 
 def separation_from_format_1(design: Design, coef: Array, lost: Array | None) -> Separation | None:

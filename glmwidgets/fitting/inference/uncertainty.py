@@ -15,6 +15,7 @@ class Uncertainty:
 
     root: Array  # design columns, by linear predictors, by independent errors
     df: float  # of the t distribution; infinite for z
+    level: float = 0.95  # of its intervals
 
     def errors(self, of: Callable[[Array], Array]) -> Array:
         """Standard errors of a linear function ``of`` the coefficients."""
@@ -22,5 +23,5 @@ class Uncertainty:
 
     @property
     def critical(self) -> float:
-        """The multiple of a standard error in a 95% interval."""
-        return float(stats.t.ppf(0.975, self.df))
+        """The multiple of a standard error in an interval."""
+        return float(stats.t.ppf((1 + self.level) / 2, self.df))

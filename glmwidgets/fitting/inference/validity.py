@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from glmwidgets.data.notes import Note
 from glmwidgets.fitting.limits import MAX_COEFFICIENTS
 
 
@@ -40,9 +41,11 @@ class Reason(NamedTuple):
     text: str
 
     @property
-    def note(self) -> str:
+    def note(self) -> Note:
         """The sentence for the reader."""
-        return f"{self.text}, so there are no standard errors, intervals or p-values."
+        return Note(
+            self.code, f"{self.text}, so there are no standard errors, intervals or p-values."
+        )
 
 
 def is_likelihood_fit(facts: Circumstances) -> bool:

@@ -1,0 +1,21 @@
+"""What a reader must know, as a sentence that programs can also tell from the others."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from glmwidgets.data.table import Name
+
+
+class Note(str):
+    """A sentence, with a code for its kind and the terms or columns that it is about."""
+
+    code: str
+    terms: tuple[Name, ...]
+
+    def __new__(cls, code: str, text: str, terms: Iterable[Name] = ()) -> Self:
+        note = super().__new__(cls, text)
+        note.code, note.terms = code, tuple(terms)
+        return note
+
+    def __getnewargs__(self) -> tuple[str, str]:  # type: ignore[override]
+        return self.code, str(self)
