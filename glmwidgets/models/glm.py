@@ -173,9 +173,9 @@ class GLMRegressor(Regressor, GLM):
     l1_regularization, l2_regularization
         Lasso and ridge penalties on the scaled coefficients.
     family
-        ``"gaussian"``, ``"binomial"`` (proportions), ``"poisson"``, ``"quasipoisson"``,
-        ``"gamma"``, ``"inverse_gaussian"``, ``"tweedie"``, ``"negative_binomial"``, ``"huber"``,
-        or a statsmodels family object.
+        ``"gaussian"``, ``"binomial"`` or ``"quasibinomial"`` (proportions), ``"poisson"``,
+        ``"quasipoisson"``, ``"gamma"``, ``"inverse_gaussian"``, ``"tweedie"``,
+        ``"negative_binomial"``, ``"huber"``, or a statsmodels family object.
     link
         The link's name; by default the family's usual one.
     power

@@ -5,7 +5,7 @@ from typing import Any
 
 from glmwidgets.errors import SettingError, choose
 from glmwidgets.fitting.families.base import Family
-from glmwidgets.fitting.families.binomial import Binomial
+from glmwidgets.fitting.families.binomial import Binomial, QuasiBinomial
 from glmwidgets.fitting.families.multinomial import Multinomial
 from glmwidgets.fitting.families.negative_binomial import NegativeBinomial
 from glmwidgets.fitting.families.power import (
@@ -22,6 +22,7 @@ __all__ = ["FAMILIES", "FAMILY_LINKS", "HUBER", "REGRESSION_FAMILIES", "Family",
 _CLASSES: list[type[Family]] = [
     Gaussian,
     Binomial,
+    QuasiBinomial,
     Poisson,
     QuasiPoisson,
     Gamma,

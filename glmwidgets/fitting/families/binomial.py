@@ -40,7 +40,8 @@ class Binomial(Family):
         if has_proportions:
             return (
                 "The target times the weights is not a whole number of successes, so the standard "
-                "errors rest on a wrong number of trials. Pass each row's trials as the weights."
+                "errors rest on a wrong number of trials. Pass each row's trials as the weights, "
+                "or use family='quasibinomial'."
             )
         return (
             f"The weights are not whole numbers, but the {self.name} family counts each as that "
@@ -48,7 +49,7 @@ class Binomial(Family):
         )
 
     def overdispersion_advice(self, has_proportions: bool) -> str | None:
-        return "" if has_proportions else None
+        return "Try family='quasibinomial'." if has_proportions else None
 
     @property
     def mean_range(self) -> tuple[float, float]:
@@ -144,3 +145,21 @@ class Binomial(Family):
     @property
     def limits(self) -> tuple[float, float]:
         return self.link.forward(EPSILON), self.link.forward(1 - EPSILON)
+
+
+@dataclass(frozen=True)
+class QuasiBinomial(Binomial):
+    """Binomial's coefficients, with a dispersion estimated from the residuals."""
+
+    name = "quasibinomial"
+    estimates_dispersion = True
+
+    @property
+    def deviance_name(self) -> str:
+        return Binomial.name
+
+    def log_likelihood(self, y: Array, mu: Array, weights: Array, dispersion: float) -> float:
+        return np.nan
+
+    def distribution(self, mu: Any, dispersion: float) -> Any:
+        return None
