@@ -26,10 +26,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import glmwidgets as gw
 from glmwidgets.errors import GLMWidgetsError
-from glmwidgets.fitting.families import FAMILIES
 
 TOLERANCE = 1e-5
-CASES = [c for c in cases("robust") + cases("conf_level") if c.arguments["family"] in FAMILIES]
+CASES = cases("robust") + cases("conf_level")
 FOR_ESTIMATORS = [
     *named(
         "robust",
@@ -40,6 +39,8 @@ FOR_ESTIMATORS = [
         "gaussian interaction cluster",
         "probit trials HC3",
         "negative binomial HC0",
+        "ordinal probit HC0",
+        "ordinal logit cluster",
         "multinomial HC0",
         "multinomial cluster",
     ),
@@ -84,7 +85,7 @@ def test_the_explorer_opens_every_page_and_saves(case, route, tmp_path):
     assert_every_page_opens_and_saves(gw.explore(ex), tmp_path)
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if "wald_tests" in case.results], ids=str)
+@pytest.mark.parametrize("case", cases("robust", having="wald_tests"), ids=str)
 def test_terms_get_wald_tests_that_agree_with_car(case):
     assert_tests(case.fit().anova(), case.results["wald_tests"], TOLERANCE)
 
@@ -201,7 +202,7 @@ def test_the_report_names_the_confidence_level(tmp_path):
 
 
 @pytest.mark.parametrize("cov_type", ["HC1", "HC2", "HC3"])
-@pytest.mark.parametrize("case", named("robust", "multinomial HC0"), ids=str)
+@pytest.mark.parametrize("case", named("robust", "ordinal logit HC0", "multinomial HC0"), ids=str)
 def test_several_classes_take_only_hc0(case, cov_type):
     with pytest.raises(GLMWidgetsError, match="HC0"):
         case.fit(cov_type=cov_type)

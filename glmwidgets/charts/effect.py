@@ -1,14 +1,27 @@
 """How the prediction for one row changes with one feature."""
 
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 
-from glmwidgets.charts.frames import GREY, INK, ORANGE, Axis, Layer, PlotFrame, outline, span
+from glmwidgets.charts.frames import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    PALETTE,
+    Axis,
+    Layer,
+    PlotFrame,
+    outline,
+    span,
+)
 from glmwidgets.charts.text import capital, cell, level
 from glmwidgets.data.table import Array
 from glmwidgets.explanation.features import Feature
 from glmwidgets.explanation.local import NO_ESTIMATE
+from glmwidgets.explanation.output import Output
 from glmwidgets.explanation.whatif import EffectCurve
 from glmwidgets.manager import Selection
 
@@ -43,9 +56,11 @@ def effect_frame(selection: Selection, on_link: bool = False, whose: str = "This
     y, band = (curve.link, curve.link_band) if on_link else (curve.prediction, curve.band)
     separated = curve.link_separated if on_link else curve.separated
     y = np.where(separated, np.nan, y)
+    others = _other_classes(output)
     layers = {
         "data": Layer("area", color=GREY, opacity=0.35, floor=True),
         "band": Layer("area", opacity=0.18),
+        **{f"class {at}": Layer("line") for at in range(len(others))},
         "curve": Layer("line", size=2.5),
         "tangent": Layer("line", color=INK, size=1.2, dashed=True),
         "levels": Layer("dots", size=45),
@@ -93,24 +108,46 @@ def effect_frame(selection: Selection, on_link: bool = False, whose: str = "This
     if current is not None:
         draw("row", x[[current]], y[[current]])
 
+    legend, of_others = {}, np.zeros(0)
+    if others and not on_link:
+        shares = curve.means if len(x) == len(curve.values) else curve.means[shown]
+        of_others = np.where(separated[:, None], np.nan, shares[:, list(others)])
+        for at, color in enumerate(others.values()):
+            layers[f"class {at}"] = Layer("line", x, of_others[:, at], color, 1.5, dashed=gap > 0)
+        legend = {level(label): others.get(at, BLUE) for at, label in enumerate(output.classes)}
+
     if separated.any():
         subtitle += f" · blank: {NO_ESTIMATE}"
     elif np.isfinite(band).any():
         subtitle += f" · {output.confidence} interval"
-    low, high = span(np.r_[y, np.clip(band.ravel(), *_reasonable(y))], 0.04)
+    low, high = span(np.r_[y, of_others.ravel(), np.clip(band.ravel(), *_reasonable(y))], 0.04)
     low -= 0.1 * (high - low)  # room for the distribution
     if not on_link and explanation.classes and explanation.adapter.family.link_name != "identity":
         low, high = (0, 1) if high - low > 0.5 else (max(low, 0), min(high, 1))
     elif np.nanmin(y, initial=0) >= 0:
         low = max(low, 0) if not on_link and np.nanmin(band, initial=0) >= 0 else low
     name = output.link_name if on_link else output.response_name
+    if legend:
+        name = f"probability of each {output.target}"
     y_axis = Axis(
         capital(name if on_link or explanation.classes else f"predicted {name}", output.target),
         low,
         high,
     )
     tips = [f"Set {feature.name} to {cell(value, 6)}" for value in clickable_values(selection)]
-    return PlotFrame(f"Effect of {feature.name}", subtitle, x_axis, y_axis, layers, targets, tips)
+    return PlotFrame(
+        f"Effect of {feature.name}", subtitle, x_axis, y_axis, layers, targets, tips, legend
+    )
+
+
+def _other_classes(output: Output) -> dict[int, str]:
+    """For ordered classes, the position and colour of each but the explained one."""
+    if not output.is_ordered:
+        return {}
+    colors, own = [*PALETTE[2:], GREY, INK], output.position % len(output.classes)
+    # Orange marks the row, and blue the explained class.
+    others = [at for at in range(len(output.classes)) if at != own]
+    return dict(zip(others, cycle(colors), strict=False))
 
 
 def _reasonable(y: Array) -> tuple[float, float]:

@@ -20,8 +20,9 @@ from glmwidgets.data.split import (
 from glmwidgets.data.table import Name, Table
 from glmwidgets.errors import DataError, SettingError, listing
 from glmwidgets.explanation.accuracy import observed
+from glmwidgets.explanation.classes import output_of
 from glmwidgets.explanation.explanation import Explanation
-from glmwidgets.explanation.output import Output, output_of
+from glmwidgets.explanation.output import Output
 from glmwidgets.explanation.robust import ErrorOptions
 from glmwidgets.explanation.unfitted import fitted_copy, is_unfitted
 from glmwidgets.fitting.design import Offset
@@ -211,7 +212,7 @@ def glm(
     data, test
         DataFrames that hold the target too.
     family, link, power, exposure, offset
-        As for `GLMRegressor`. The family may also be ``"multinomial"``.
+        As for `GLMRegressor`. The family may also be ``"multinomial"`` or ``"ordinal"``.
     weights
         A column's name or an array: trials for binomial, frequencies for multinomial, and
         otherwise precisions.

@@ -57,6 +57,9 @@ def coefficient_table(output: Output, view: Coefficients) -> pd.DataFrame:
         if output.ratio_name:
             ends = {"ratio": "estimate", "ratio_low": "conf_low", "ratio_high": "conf_high"}
             numbers |= {ratio: np.exp(numbers[column]) for ratio, column in ends.items()}
+            if output.is_ordered:  # a threshold is no ratio of anything
+                for ratio in ends:
+                    numbers[ratio][: len(output.classes) - 1] = np.nan
     first = [column for column in ("class", "term", "name") if column in table]
     return table.assign(**numbers)[[*first, *numbers, "note", *INTERNAL_COLUMNS]]
 

@@ -11,7 +11,6 @@ from scipy import special
 
 from glmwidgets.adapters.base import Adapter
 from glmwidgets.adapters.protocols import LinearModel, TreeModel
-from glmwidgets.data.split import Split, target_name
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import UnavailableError, choose
 from glmwidgets.explanation.robust import ErrorOptions, RobustErrors
@@ -55,6 +54,7 @@ class Output:
 
     is_multiclass: ClassVar[bool] = False  # whether the model gives a probability for each class
     coefficients_by_class: ClassVar[bool] = False
+    is_ordered: ClassVar[bool] = False
 
     # The kind of model
 
@@ -183,12 +183,20 @@ class Output:
         if not self.has_doubts:
             return Doubts(*np.zeros((3, len(table)), bool))
         separated = None if self.separation is None else self.separation.undetermined
-        link, prediction = self._link_slopes(scores), self._prediction_scale(scores)[1]
+        prediction = self._combined(table, self._prediction_scale(scores)[1])
+
+        def moved(directions: Undetermined | None, of: Callable[[Array], Array]) -> Array:
+            return np.zeros(len(table), bool) if directions is None else directions.moves(of)
+
         return Doubts(
-            self._moved(separated, table, link),
-            self._moved(separated, table, prediction),
-            self._moved(self.aliasing, table, prediction),
+            moved(separated, self._link_of(table, scores)),
+            moved(separated, prediction),
+            moved(self.aliasing, prediction),
         )
+
+    def _link_of(self, table: Table, scores: Array) -> Callable[[Array], Array]:
+        """Each row's link total, as a function of the coefficients."""
+        return self._combined(table, self._link_slopes(scores))
 
     def _link_slopes(self, scores: Array) -> Array:
         return np.broadcast_to(self.weights, scores.shape)
@@ -202,11 +210,6 @@ class Output:
         model = self.linear("intervals")
         return lambda coef: np.einsum("nk,nkr->nr", slopes, model.scores_of(table, coef))
 
-    def _moved(self, directions: Undetermined | None, table: Table, slopes: Array) -> Array:
-        if directions is None:
-            return np.zeros(len(table), bool)
-        return directions.moves(self._combined(table, slopes))
-
     def intervals(self, table: Table, scores: Array) -> tuple[Array, Array]:
         """Wald intervals, as rows of (low, high): for the link total, and for the prediction."""
         uncertainty = self.uncertainty
@@ -214,15 +217,16 @@ class Output:
             return np.full((len(table), 2), np.nan), np.full((len(table), 2), np.nan)
         doubts = self.doubts(table, scores)
 
-        def around(centre: Array, slopes: Array, is_open: Array) -> Array:
-            errors = np.where(is_open, np.nan, uncertainty.errors(self._combined(table, slopes)))
+        def around(centre: Array, of: Callable[[Array], Array], is_open: Array) -> Array:
+            errors = np.where(is_open, np.nan, uncertainty.errors(of))
             return centre[:, None] + np.outer(errors, [-1, 1]) * uncertainty.critical
 
         link_is_open = doubts.link_separated | doubts.aliased
-        link = around(self.link(scores), self._link_slopes(scores), link_is_open)
+        link = around(self.link(scores), self._link_of(table, scores), link_is_open)
         if self.is_multiclass:  # by the delta method, on the class's log-odds against the rest
             is_open = doubts.separated | doubts.aliased
-            return link, special.expit(around(*self._prediction_scale(scores), is_open))
+            odds, slopes = self._prediction_scale(scores)
+            return link, special.expit(around(odds, self._combined(table, slopes), is_open))
         ends = self.adapter.means(link.reshape(-1, 1)).reshape(-1, 2)
         if self.adapter.family.link_name in ("inverse", "inverse_squared", "sqrt"):
             ends[link[:, 0] * link[:, 1] <= 0] = np.nan  # the link cannot be undone across zero
@@ -269,47 +273,3 @@ class Output:
     def compared(self) -> tuple[Array, str]:
         """The combination of scores that a coefficient is of, and whose odds that is."""
         return self.weights, self.event
-
-
-class ClassScores(Output):
-    """A model with a score for each of more than two classes."""
-
-    is_multiclass = True
-    coefficients_by_class = True
-
-    @cached_property
-    def weights(self) -> Array:
-        count = len(self.classes)
-        own = np.eye(count)[self.position]
-        return own if self.adapter.family.link_name == "identity" else own - 1 / count
-
-    def table_rows(self, rows: pd.DataFrame) -> pd.DataFrame:
-        return pd.concat([rows.assign(**{"class": label}) for label in self.classes[1:]])
-
-    def table_values(self, reported: Array) -> Array:
-        return np.concatenate((reported[:, 1:] - reported[:, :1]).swapaxes(0, 1))
-
-    def _prediction_scale(self, scores: Array) -> tuple[Array, Array]:
-        own = np.arange(scores.shape[1]) == self.position % scores.shape[1]
-        rest = np.where(own, -np.inf, scores)
-        odds = scores[:, self.position] - special.logsumexp(rest, axis=1)
-        return odds, own - special.softmax(rest, axis=1)
-
-    @property
-    def link_name(self) -> str:
-        if self.adapter.family.link_name == "identity":
-            return self.response_name
-        return f"score of {self.label} against the mean class"
-
-    @property
-    def compared(self) -> tuple[Array, str]:
-        own, flags = self.position % len(self.classes), np.eye(len(self.classes))
-        other = 1 if own == 0 else 0
-        return flags[own] - flags[other], f"{self.event} against {self.classes[other]}"
-
-
-def output_of(adapter: Adapter, rows: Split, options: ErrorOptions) -> Output:
-    """What is explained of a model at first: its mean, or the probability of its last class."""
-    kind = ClassScores if len(adapter.classes or []) > 2 else Output
-    robust = RobustErrors.of(adapter, rows, options)
-    return kind(adapter, target_name(rows.y), options=options, robust=robust)

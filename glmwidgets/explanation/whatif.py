@@ -23,6 +23,7 @@ class EffectCurve(NamedTuple):
     current: int | None  # where the row's own value is, if it can be placed
     link_separated: Array  # where the link total is only a stand-in
     separated: Array  # and where the prediction is
+    means: Array  # values by classes, for a model that has a probability for each
 
 
 def curves(output: Output, rows: Table, feature: Feature) -> list[EffectCurve]:
@@ -38,13 +39,15 @@ def curves(output: Output, rows: Table, feature: Feature) -> list[EffectCurve]:
     link_band, band = output.intervals(table, scores)
     doubts = output.doubts(table, scores)
     columns = output.link(scores), link_band, output.mean(scores), band
-    ends, found = np.cumsum(sizes), []
+    means, ends, found = output.adapter.means(scores), np.cumsum(sizes), []
     for grid, value, end in zip(grids, own, ends, strict=True):
         at, current = slice(end - len(grid), end), grid.index(value) if value in grid else None
         link, link_ends, prediction, prediction_ends = (column[at] for column in columns)
         separated = doubts.link_separated[at], doubts.separated[at]
         found.append(
-            EffectCurve(grid, link, link_ends, prediction, prediction_ends, current, *separated)
+            EffectCurve(
+                grid, link, link_ends, prediction, prediction_ends, current, *separated, means[at]
+            )
         )
     return found
 

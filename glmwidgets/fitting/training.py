@@ -11,13 +11,18 @@ from glmwidgets.errors import DataError, SettingError, listing
 from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.families import Family
 from glmwidgets.fitting.families.multinomial import Multinomial
+from glmwidgets.fitting.families.ordinal import Ordinal
 from glmwidgets.fitting.matrix import as_matrix
 from glmwidgets.fitting.solver.multinomial import MultinomialProblem
+from glmwidgets.fitting.solver.ordinal import OrdinalProblem
 from glmwidgets.fitting.solver.parts import problem_over
 from glmwidgets.fitting.solver.problem import Problem
 
 # The families that have more than one linear predictor.
-_PROBLEMS: dict[type[Family], type[Problem]] = {Multinomial: MultinomialProblem}
+_PROBLEMS: dict[type[Family], type[Problem]] = {
+    Multinomial: MultinomialProblem,
+    Ordinal: OrdinalProblem,
+}
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,7 @@ class Target:
                 f"The target {name!r} has {len(classes)} classes ({listing(classes, 6)}), but the "
                 f"{family.name} family models two. Use family='multinomial', or merge some."
             )
+        family.check_classes(split.y, classes)
         return cls(family, classes)
 
     def __call__(self, split: Split) -> Array:
@@ -93,6 +99,10 @@ class Training(NamedTuple):
 def as_problem(design: Design, target: Target, split: Split) -> Problem:
     """The solver's view of some rows."""
     family = target.family
+    if family.needs_intercept and not design.intercept:
+        raise SettingError(f"The {family.name} family needs the intercept. Do not remove it.")
+    if design.offset.exposure is not None and family.needs_classes:
+        raise SettingError(f"The {family.name} family takes no exposure, since it has no rate.")
     if design.offset.exposure is not None and family.link_name not in ("log", "cloglog"):
         raise SettingError(
             f"Exposure multiplies the mean, which needs the log link, not {family.link_name!r}. "

@@ -13,6 +13,7 @@ from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import SettingError, choose
 from glmwidgets.fitting.design import Design, Offset
 from glmwidgets.fitting.families import HUBER, Family, as_family
+from glmwidgets.fitting.families.ordinal import Ordinal
 from glmwidgets.fitting.fit import Fit, Method, fit_glm
 from glmwidgets.fitting.recipe import Recipe
 from glmwidgets.fitting.solver.newton import Solution
@@ -280,16 +281,21 @@ class GLMRegressor(Regressor, GLM):
 
 
 class GLMClassifier(Classifier, GLM):
-    """Logistic regression, binary or multinomial. A binary model is of the target's last level.
+    """Logistic regression, binary, multinomial or ordinal. A binary model is of the target's last level.
 
     Parameters
     ----------
     link
         ``"logit"`` by default; for two classes also ``"probit"``, ``"cloglog"``, ``"log"`` or
         ``"identity"``.
+    ordinal
+        Whether the classes are in order, as integers or an ordered category. The link may then be
+        ``"logit"``, ``"probit"`` or ``"cloglog"``, and ``intercept_`` is minus each threshold.
 
     The other parameters and the attributes are as in `GLMRegressor`.
     """
+
+    ordinal = False  # for an estimator that was pickled without the keyword
 
     def __init__(
         self,
@@ -297,6 +303,7 @@ class GLMClassifier(Classifier, GLM):
         l2_regularization: float = 0,
         *,
         link: str | None = None,
+        ordinal: bool = False,
         exposure: Name | None = None,
         offset: Name | None = None,
         scale: str | None = "minmax",
@@ -309,6 +316,7 @@ class GLMClassifier(Classifier, GLM):
         self.l1_regularization = l1_regularization
         self.l2_regularization = l2_regularization
         self.link = link
+        self.ordinal = ordinal
         self.exposure = exposure
         self.offset = offset
         self.scale = scale
@@ -319,7 +327,9 @@ class GLMClassifier(Classifier, GLM):
         self.fit_intercept = fit_intercept
 
     def _family(self, split: Split) -> Family:
-        return as_family("multinomial" if len(require_labels(split)) > 2 else "binomial", self.link)
+        choose("ordinal", self.ordinal, [True, False])
+        unordered = "multinomial" if len(require_labels(split)) > 2 else "binomial"
+        return as_family("ordinal" if self.ordinal else unordered, self.link)
 
     def _units(self, problem: Problem) -> PenaltyUnits:
         return PenaltyUnits(True, True, problem.total_weight)
@@ -333,14 +343,21 @@ class GLMClassifier(Classifier, GLM):
 
     @by_partition
     def decision_function(self, X: Any) -> Array:
-        """The linear predictor; with more than two classes, one each, summing to zero."""
+        """The linear predictor; with more than two classes, one each, summing to zero.
+
+        For ordered classes, those of the multinomial model that has the same probabilities.
+        """
         scores = self._scores(X)
+        if isinstance(self.fit_.family, Ordinal):
+            scores = self.fit_.family.log_probabilities(scores)
+            scores = np.diff(scores) if scores.shape[1] == 2 else scores
         return scores - scores.mean(axis=1, keepdims=True) if scores.shape[1] > 1 else scores[:, 0]
 
     @property
     def coef_(self) -> Array:
-        """The coefficients in the user's units, one row per linear predictor."""
-        return self._in_own_units()[1:][self.fit_.design.free[1:]].T
+        """The coefficients in the user's units, one row per class; one row for two, or in order."""
+        rows = self._in_own_units()[1:][self.fit_.design.free[1:]].T
+        return rows[:1] if isinstance(self.fit_.family, Ordinal) else rows
 
     @property
     def intercept_(self) -> Array:

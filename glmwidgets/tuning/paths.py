@@ -12,6 +12,7 @@ from sklearn.base import clone
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array
 from glmwidgets.fitting.families.negative_binomial import MAX_THETA, NegativeBinomial, lacks_theta
+from glmwidgets.fitting.families.ordinal import Ordinal
 from glmwidgets.fitting.fit import Fit
 from glmwidgets.fitting.solver.newton import Solution
 from glmwidgets.fitting.solver.steps import Strength
@@ -109,6 +110,8 @@ def _class_coef(fit: Fit, target_class: Any) -> Array:
     """As in the table of coefficients, a multinomial's are against the first class."""
     classes = fit.classes or []
     position = classes.index(target_class) if target_class in classes else -1
+    if isinstance(fit.family, Ordinal):
+        return fit.coef[:, -1]
     if len(classes) > 2:
         return fit.coef[:, position] - fit.coef[:, 0]
     return -fit.coef[:, 0] if position == 0 else fit.coef[:, 0]

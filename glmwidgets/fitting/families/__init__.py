@@ -8,6 +8,7 @@ from glmwidgets.fitting.families.base import Family
 from glmwidgets.fitting.families.binomial import Binomial, QuasiBinomial
 from glmwidgets.fitting.families.multinomial import Multinomial
 from glmwidgets.fitting.families.negative_binomial import NegativeBinomial
+from glmwidgets.fitting.families.ordinal import Ordinal
 from glmwidgets.fitting.families.power import (
     Gamma,
     Gaussian,
@@ -30,6 +31,7 @@ _CLASSES: list[type[Family]] = [
     Tweedie,
     NegativeBinomial,
     Multinomial,
+    Ordinal,
 ]
 FAMILIES = {family.name: family for family in _CLASSES}
 # Users ask for Huber's loss as a family, but it is another way to fit the Gaussian one.

@@ -33,6 +33,7 @@ class Family:
     most_classes: ClassVar[float] = 0  # that the target may have instead of being a number
     weights_are_frequencies: ClassVar[bool] = False
     takes_offset: ClassVar[bool] = True
+    needs_intercept: ClassVar[bool] = False
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "name" in state:  # format 1 had one class for all the families, and Huber among them
@@ -96,6 +97,9 @@ class Family:
     def outside_range(self, y: Array) -> tuple[Array, str, str]:
         """Which targets the family cannot have, what it can have, and what to do about them."""
         return y < 0, "0 or more", "Drop those rows, or change the family."
+
+    def check_classes(self, y: pd.Series, classes: list[Any]) -> None:
+        """Refuse a target of labels that the family cannot model."""
 
     def response(self, y: pd.Series, table: Table) -> Array:
         """The target as numbers, or an error that names the rows outside the family's range."""

@@ -1,6 +1,7 @@
 """Several classes in no order."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
@@ -18,7 +19,7 @@ class Multinomial(Binomial):
     """
 
     name = "multinomial"
-    links = ("logit",)
+    links: ClassVar[tuple[str, ...]] = ("logit",)
     needs_classes = True
     most_classes = np.inf
     weights_are_frequencies = True

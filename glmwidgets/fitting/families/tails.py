@@ -34,7 +34,8 @@ def far_rows(mu: Array) -> Array | None:
 
 
 @np.errstate(all="ignore")
-def _tails(link: str, eta: Array) -> Tails:
+def at(link: str, eta: Array) -> Tails:
+    """Both tails at each linear predictor."""
     if link == "logit":
         log_win, log_loss = special.log_expit(eta), special.log_expit(-eta)
         return Tails(log_win, log_loss, np.exp(log_loss), np.exp(log_win))
@@ -49,20 +50,20 @@ def _tails(link: str, eta: Array) -> Tails:
 
 def deviances(link: str, y: Array, eta: Array) -> Array:
     """Each row's deviance."""
-    tails = _tails(link, eta)
+    tails = at(link, eta)
     saturated = special.xlogy(y, y) + special.xlogy(1 - y, 1 - y)
     return 2 * (saturated - y * tails.log_win - (1 - y) * tails.log_loss)
 
 
 def working(link: str, y: Array, eta: Array) -> tuple[Array, Array]:
     """Each row's score and expected information."""
-    tails = _tails(link, eta)
+    tails = at(link, eta)
     score = y * tails.win_slope - (1 - y) * tails.loss_slope
     return score, np.maximum(tails.win_slope * tails.loss_slope, _LEAST_CURVATURE)
 
 
 def observed_curvature(link: str, y: Array, eta: Array, bend: Array) -> Array:
     """Minus the slope of each row's score. ``bend`` is the link's mu'' / mu'."""
-    _, _, win, loss = _tails(link, eta)
+    _, _, win, loss = at(link, eta)
     of_loss = loss if link == "cloglog" else loss * (loss + bend)  # which would cancel badly
     return np.maximum(y * win * (win - bend) + (1 - y) * of_loss, _LEAST_CURVATURE)

@@ -106,7 +106,7 @@ def _path_frame(bench: Bench, selection: Selection) -> Frame:
     table = explanation.labelled_coefficients(False)
     picked = table["label"][[preview.feature in features for features in table["features"]]]
     of_class = ""
-    if explanation.output.is_multiclass:
+    if explanation.output.coefficients_by_class:
         of_class = f"{explanation.target_class} against {(explanation.classes or [])[0]}"
     note = _joined(of_class, bench.sample_note)
     return tune.path_frame(path, bench.tuner.penalty.total, note, picked=set(picked))
