@@ -117,6 +117,7 @@ class LinearAdapter(DesignAdapter):
     def __init__(self, fit: Fit, columns: list[Name] | None = None, named: bool = True) -> None:
         self.fit, self.design, self._inference = fit, fit.design, fit.inference
         self.coef = self.design_coef = fit.coef
+        self.is_bias_reduced = fit.inference.circumstances.bias_reduced
         self.family_name = fit.family_keyword
         self.family, self.classes, self.scale = fit.family, fit.classes, fit.scale
         self.features, self.offset = fit.design.columns, fit.design.offset

@@ -34,6 +34,7 @@ class LinearModel(Adapter):
     is_linear = True
     coef: Array  # the model's own, by linear predictors
     family_name: str  # as the user asked for it, which is "huber" for Huber's loss
+    is_bias_reduced = False  # by Firth's method, so that it is not the likelihood's maximum
     counts_rows_its_own_way = False  # as with another library's frequency weights
 
     @property
@@ -42,6 +43,8 @@ class LinearModel(Adapter):
             return "Linear model of the transformed target"
         if self.family_name != self.family.name:
             return f"{self.family_name.capitalize()}, identity link"
+        if self.is_bias_reduced:
+            return f"{self.family.description}, Firth's fit"
         return self.family.description
 
     @abstractmethod

@@ -199,6 +199,7 @@ def glm(
     power: float | None = None,
     test: Any = None,
     *,
+    firth: bool = False,
     cov_type: str | None = None,
     cluster: Any = None,
     conf_level: float = 0.95,
@@ -211,7 +212,7 @@ def glm(
         Such as ``"y ~ a * C(b) + np.log(c)"``. Rows with a missing value are dropped.
     data, test
         DataFrames that hold the target too.
-    family, link, power, exposure, offset
+    family, link, power, exposure, offset, firth
         As for `GLMRegressor`. The family may also be ``"multinomial"`` or ``"ordinal"``.
     weights
         A column's name or an array: trials for binomial, frequencies for multinomial, and
@@ -231,7 +232,9 @@ def glm(
     train = parsed.training_rows(table, weights)
     options = options.lined_up(table, train.origin)
     target, design = _formula_target(train, distribution), parsed.design(train, offsets)
-    method = Method(huber_threshold=DEFAULT_HUBER_THRESHOLD if family == HUBER else None)
+    method = Method(
+        huber_threshold=DEFAULT_HUBER_THRESHOLD if family == HUBER else None, firth=firth
+    )
     fit = fit_glm(design, Training.of(design, target, train), method)
     fit.warn()
     held_out = None

@@ -225,8 +225,8 @@ class Explanation(Workings):
         """A test per term: F if the dispersion is estimated, otherwise likelihood-ratio chi-square.
 
         ``type=2`` tests each term after all that do not contain it; ``type=1`` or
-        ``"sequential"`` tests each after those before it. With robust or clustered errors, the
-        tests are Wald's, and have no deviance.
+        ``"sequential"`` tests each after those before it. With robust or clustered errors, or
+        Firth's fit, the tests are Wald's, and have no deviance.
         """
         choose("type", type, [2, "II", 1, "I", "sequential"])
         model, sequential = self.output.linear("tests of terms"), type not in (2, "II")

@@ -86,8 +86,8 @@ class Output:
 
     @property
     def has_wald_tests(self) -> bool:
-        """Whether terms are tested by the covariance, since a likelihood ratio would ignore it."""
-        return self.options.is_robust
+        """Whether terms are tested by the covariance, where a likelihood ratio would not do."""
+        return self.options.is_robust or self.linear("tests of terms").is_bias_reduced
 
     @property
     def separation(self) -> Separation | None:

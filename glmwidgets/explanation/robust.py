@@ -146,7 +146,8 @@ class RobustErrors:
             )
         imbalance = meat.total @ meat.total / np.nan_to_num(figures["dispersion"], nan=1)
         is_exact_fit = not figures["deviance"] > 1e-20 * figures["null_deviance"]
-        if meat.rows != figures["n"] or not (imbalance < _UNBALANCED or is_exact_fit):
+        is_balanced = imbalance < _UNBALANCED or is_exact_fit or self.model.is_bias_reduced
+        if meat.rows != figures["n"] or not is_balanced:
             return Reason(
                 "other_rows",
                 "Robust errors need the rows, target and weights that the model was fitted on, and "

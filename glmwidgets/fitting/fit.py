@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array
+from glmwidgets.errors import SettingError, choose
 from glmwidgets.fitting.bases import Basis, Levels
 from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.families import HUBER, Family
@@ -17,6 +18,7 @@ from glmwidgets.fitting.inference import Inference, stored
 from glmwidgets.fitting.inference import notes as wording
 from glmwidgets.fitting.inference.undetermined import EmptyCells, Separation, Undetermined, aliasing
 from glmwidgets.fitting.inference.validity import Circumstances
+from glmwidgets.fitting.solver.firth import fit_firth
 from glmwidgets.fitting.solver.huber import fit_huber
 from glmwidgets.fitting.solver.newton import Solution
 from glmwidgets.fitting.solver.problem import Problem
@@ -75,6 +77,21 @@ class Method(NamedTuple):
 
     strength: Strength = Strength()
     huber_threshold: float | None = None  # if the loss is Huber's
+    firth: bool = False
+
+    def check(self, family: Family) -> None:
+        """Refuse Firth's fit where it is not defined."""
+        choose("firth", self.firth, [True, False])
+        if self.firth and not family.takes_firth:
+            raise SettingError(
+                f"Firth's fit is for the binomial and Poisson families, not {family.name}. Leave "
+                "out firth; against separation, an L2 penalty works with any family."
+            )
+        if self.firth and self.strength.total > 0:
+            raise SettingError(
+                "Firth's fit takes the place of a penalty. Set l1_regularization and "
+                "l2_regularization to 0, or leave out firth."
+            )
 
 
 DEFAULT_HUBER_THRESHOLD = 1.35
@@ -127,11 +144,14 @@ def fit_as_posed(
     near: Solution | None = None,
 ) -> Fit:
     """Fit a problem, which holds the training rows under ``design``."""
+    method.check(whole.family)
     strength = method.strength
     whole = whole.for_penalty(strength.total > 0)
     if method.huber_threshold is not None:
         alpha = strength.total * whole.total_weight
         problem, solution = fit_huber(whole, alpha, method.huber_threshold)
+    elif method.firth:
+        problem, solution = fit_firth(whole)
     else:
         problem, solution = fit_problem(whole, strength, near)
     family = problem.family
@@ -144,6 +164,7 @@ def fit_as_posed(
 
     circumstances = Circumstances(
         no_likelihood=None if method.huber_threshold is None else "Huber regression",
+        bias_reduced=method.firth,
         penalised=strength.total > 0,
         saw_target=design.saw_target,
         on_boundary=solution.rows_of(problem).touches_edge(solution.coef),

@@ -75,6 +75,13 @@ class Chunk:
         shape = (count, spans[-1][1].stop - len(self.dense))
         return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape)
 
+    def squared_lengths(self, root: Array) -> Array:
+        """The squared length of each row of X @ root."""
+        product = self.dense.T @ root[: len(self.dense)]
+        if (flags := self.flags(np.ones(len(product)))) is not None:
+            product += flags @ root[len(self.dense) :]
+        return np.einsum("nr,nr->n", product, product)
+
     def add_gram(self, weights: Array, gram: Array) -> None:
         """Add X'WX to the lower triangle of ``gram``."""
         k, roots = len(self.dense), np.sqrt(weights)

@@ -80,6 +80,7 @@ class GLM(TableEstimator):
     transforms: Mapping[Name, Any] | None
     interactions: Sequence[Sequence[Name]] | None
     fit_intercept: bool
+    firth = False  # for an estimator that was pickled without the keyword
     fit_: Fit
 
     def _family(self, split: Split) -> Family:
@@ -89,7 +90,7 @@ class GLM(TableEstimator):
         raise NotImplementedError
 
     def _method(self, strength: Strength) -> Method:
-        return Method(strength)
+        return Method(strength, firth=self.firth)
 
     def fit_rows(self, split: Split, reserved: Sequence[Name] = ()) -> Self:
         return self.finish(self.prepare(split, reserved))
@@ -198,6 +199,9 @@ class GLMRegressor(Regressor, GLM):
         Tuples of columns to multiply.
     fit_intercept
         Whether the model has an intercept.
+    firth
+        Whether to use Firth's bias reduction, which gives finite estimates under separation. For
+        the binomial and Poisson families, without a penalty.
 
     Attributes
     ----------
@@ -222,6 +226,7 @@ class GLMRegressor(Regressor, GLM):
         transforms: Mapping[Name, Any] | None = None,
         interactions: Sequence[Sequence[Name]] | None = None,
         fit_intercept: bool = True,
+        firth: bool = False,
     ) -> None:
         self.l1_regularization = l1_regularization
         self.l2_regularization = l2_regularization
@@ -237,6 +242,7 @@ class GLMRegressor(Regressor, GLM):
         self.transforms = transforms
         self.interactions = interactions
         self.fit_intercept = fit_intercept
+        self.firth = firth
 
     def _family(self, split: Split) -> Family:
         family = as_family(self.family, self.link, self.power)
@@ -312,6 +318,7 @@ class GLMClassifier(Classifier, GLM):
         transforms: Mapping[Name, Any] | None = None,
         interactions: Sequence[Sequence[Name]] | None = None,
         fit_intercept: bool = True,
+        firth: bool = False,
     ) -> None:
         self.l1_regularization = l1_regularization
         self.l2_regularization = l2_regularization
@@ -325,6 +332,7 @@ class GLMClassifier(Classifier, GLM):
         self.transforms = transforms
         self.interactions = interactions
         self.fit_intercept = fit_intercept
+        self.firth = firth
 
     def _family(self, split: Split) -> Family:
         choose("ordinal", self.ordinal, [True, False])

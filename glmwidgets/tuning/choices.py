@@ -3,7 +3,7 @@
 from typing import Any
 
 from glmwidgets.data.table import Name, SparseTable
-from glmwidgets.fitting.families import FAMILY_LINKS
+from glmwidgets.fitting.families import FAMILY_LINKS, as_family
 from glmwidgets.fitting.solver.steps import Strength
 from glmwidgets.tuning.tuner import Tuner
 
@@ -74,10 +74,12 @@ def with_transform(tuner: Tuner, name: Name, form: str) -> dict[Name, Any] | Non
 def with_family(tuner: Tuner, family: str) -> dict[str, Any]:
     """The keywords for a family. The original's family comes back with its link and power."""
     original = tuner.original.adapter.estimator
+    firth = tuner.model.firth and as_family(family).takes_firth
     if family == original.fit_.family_keyword:
-        return {"family": original.family, "link": original.link, "power": original.power}
+        own = {"family": original.family, "link": original.link, "power": original.power}
+        return own | {"firth": firth}
     needs_log = tuner.model.exposure is not None and FAMILY_LINKS[family][0] != "log"
-    return {"family": family, "link": "log" if needs_log else None, "power": None}
+    return {"family": family, "link": "log" if needs_log else None, "power": None, "firth": firth}
 
 
 def with_link(tuner: Tuner, link: str) -> dict[str, Any]:
@@ -101,6 +103,8 @@ def grids(tuner: Tuner, name: Name) -> dict[str, list[dict[str, list[Any]]]]:
         {"l1_regularization": [float(f"{l1:.2g}")], "l2_regularization": [float(f"{l2:.2g}")]}
         for l1, l2 in map(refitter.keywords, [Strength(), *strengths])
     ]
+    if tuner.model.firth:  # which stands for no penalty, and gives way to any
+        penalties[1:] = [each | {"firth": [False]} for each in penalties[1:]]
     forms = transforms(tuner, name)
     if len(forms) == 1 or name in tuner.excluded:
         return {"penalties": penalties}

@@ -41,12 +41,17 @@ class Refitter:
         """A fitted estimator with this penalty."""
         model = copy(self._model)  # a clone would cost as much as the fit
         model.l1_regularization, model.l2_regularization = self.keywords(strength)
+        model.firth = model.firth and not strength.total  # a penalty takes its place
         model.finish(self._prepared, self._guess(strength))
         solution = model.fit_.inference.solution
         model.fit_.inference.solution = replace(solution, information=None)  # a path holds 50 fits
         usable = strength.total and solution.converged
         self._recent = [*self._recent[-1:], (strength, solution)] if usable else []
         return model
+
+    def drop_firth(self) -> None:
+        """From now on, no penalty means the plain fit."""
+        self._model.firth = False
 
     def steps(
         self, strengths: Sequence[float] | Array, l1_share: float

@@ -243,6 +243,9 @@ class Tuner:
         model = refitter.fit(strength)
         settings.l1_regularization = model.l1_regularization
         settings.l2_regularization = model.l2_regularization
+        if settings.firth and not model.firth:
+            settings.firth = False
+            refitter.drop_firth()
         self._commit(self._draft(settings, self.excluded, model, self.draft.chosen), refitter)
 
     def path(self, l1_share: float = 1) -> pd.DataFrame:

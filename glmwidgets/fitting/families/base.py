@@ -33,6 +33,7 @@ class Family:
     most_classes: ClassVar[float] = 0  # that the target may have instead of being a number
     weights_are_frequencies: ClassVar[bool] = False
     takes_offset: ClassVar[bool] = True
+    takes_firth: ClassVar[bool] = False  # whether Firth's bias reduction is offered
     needs_intercept: ClassVar[bool] = False
 
     def __setstate__(self, state: dict[str, Any]) -> None:

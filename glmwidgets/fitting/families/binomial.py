@@ -26,6 +26,7 @@ class Binomial(Family):
     name = "binomial"
     links: ClassVar[tuple[str, ...]] = ("logit", "probit", "cloglog", "log", "identity")
     estimates_dispersion = False
+    takes_firth = True
     most_classes: ClassVar[float] = 2
     separated_outcome = "every row has the same outcome"
 
@@ -153,6 +154,7 @@ class QuasiBinomial(Binomial):
 
     name = "quasibinomial"
     estimates_dispersion = True
+    takes_firth = False
 
     @property
     def deviance_name(self) -> str:

@@ -24,6 +24,7 @@ class Multinomial(Binomial):
     most_classes = np.inf
     weights_are_frequencies = True
     takes_offset = False
+    takes_firth = False
     separated_outcome = "a class never occurs"
 
     def fractions(self, y: Array, weights: Array) -> Array:

@@ -120,6 +120,7 @@ class Poisson(PowerVariance):
 
     power: float = 1
     name = "poisson"
+    takes_firth = True
     estimates_dispersion = False
 
     def fractions(self, y: Array, weights: Array) -> Array:

@@ -81,15 +81,22 @@ def _separated(design: Design, family: Family, separation: Separation, limit: Li
             kind, what = "Quasi-complete", "can rule out a class perfectly"
         return (
             f"{kind} separation: {where} {what}. Every row is separated, so there is no finite "
-            "estimate of any contribution, and no importance. Add an L2 penalty, as in "
-            "l2_regularization=1, or drop columns."
+            "estimate of any contribution, and no importance. "
+            + _remedies(family, "add an L2 penalty, as in l2_regularization=1, or drop columns.")
         )
     return (
         f"Quasi-complete separation: at some values of {where}, "
         f"{family.separated_outcome}. There is no finite "
         f"estimate for {counted(limit.rows, 'such row')}, so centring, importance, VIF and "
-        "influence use the others. Merge rare levels, drop the column, or add an L2 penalty."
+        "influence use the others. "
+        + _remedies(family, "merge rare levels, drop the column, or add an L2 penalty.")
     )
+
+
+def _remedies(family: Family, others: str) -> str:
+    if family.takes_firth:
+        return f"Firth's fit (firth=True, or on Tune) gives finite estimates. Or {others}"
+    return others[0].upper() + others[1:]
 
 
 def on_counts(problem: Problem, pearson: float, df: float) -> list[str]:

@@ -13,6 +13,7 @@ class Circumstances:
 
     # The method
     no_likelihood: str | None = None  # the name of a method that maximises none
+    bias_reduced: bool = False  # by Firth's method, which keeps its Wald errors
     calibrated: bool = False
     penalised: bool = False
     class_weights: bool = False

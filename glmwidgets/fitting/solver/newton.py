@@ -101,6 +101,14 @@ def solve(
     return search.solution(converged=False)
 
 
+def longest_share(problem: Problem, coef: Array, step: Array) -> float:
+    """How much of a step may be tried. A coefficient that is already large may triple."""
+    if not problem.family.has_log_scale:
+        return 1.0
+    allowed = np.maximum(_LONGEST_STEP / problem.reach, 2 * np.abs(coef))
+    return 1 / np.max(np.abs(step) / allowed, initial=1)
+
+
 class _Search:
     """The solver's state, with a method for each stage of an iteration."""
 
@@ -205,7 +213,7 @@ class _Search:
 
     def advance(self) -> bool:
         """Take the longest share of the step that goes downhill. False if none does."""
-        objective, longest = self.objective, self._longest_share()
+        objective, longest = self.objective, longest_share(self.problem, self.coef, self.step)
         # Near the end the deviance hardly moves, so only the slope is checked for an overshoot.
         visible = self.gain > _VISIBLE_GAIN * objective
         for share in np.multiply(_STEP_SHARES, longest):
@@ -234,13 +242,6 @@ class _Search:
         if (slow or is_free) and not 0 < len(self.moves) < self.most_moves:
             self.measure()
         return True
-
-    def _longest_share(self) -> float:
-        """How much of the step may be tried. A coefficient that is already large may triple."""
-        if not self.problem.family.has_log_scale:
-            return 1.0
-        allowed = np.maximum(_LONGEST_STEP / self.problem.reach, 2 * np.abs(self.coef))
-        return 1 / np.max(np.abs(self.step) / allowed, initial=1)
 
     def measure(self) -> None:
         """Compute the quadratic at the present coefficients."""

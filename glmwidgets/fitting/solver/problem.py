@@ -152,7 +152,8 @@ class Problem:
             coef[0] = guess
         return coef
 
-    def _means(self, coef: Array) -> Iterator[tuple[Chunk, Array, Array]]:
+    def means(self, coef: Array) -> Iterator[tuple[Chunk, Array, Array]]:
+        """Each block of the rows that are held, with its linear predictors and means."""
         stored = self.matrix.mapping @ coef
         for chunk in self.matrix.chunks():
             eta = chunk.dot(stored)
@@ -236,7 +237,7 @@ class Problem:
     def own_deviance_and_score(self, coef: Array, exact: bool) -> tuple[float, Array]:
         """`evaluate` on the rows that are held."""
         deviance, score = 0.0, np.zeros(self.matrix.mapping.shape[0])
-        for chunk, eta, mu in self._means(coef):
+        for chunk, eta, mu in self.means(coef):
             y, weights = self.y[chunk.rows], self.weights[chunk.rows]
             if exact:
                 deviance += weights @ self._likelihood.deviances_at(y, eta, mu)
@@ -246,7 +247,7 @@ class Problem:
     def own_information(self, coef: Array) -> Array:
         """`information` of the rows that are held."""
         gram = self.matrix.empty_gram()
-        for chunk, eta, mu in self._means(coef):
+        for chunk, eta, mu in self.means(coef):
             curvature = self._likelihood.working(self.y[chunk.rows], eta, mu)[1]
             chunk.add_gram(self.weights[chunk.rows] * curvature, gram)
         return self.matrix.finish_gram(gram)
@@ -254,7 +255,7 @@ class Problem:
     def own_observed_information(self, coef: Array) -> Array:
         """`observed_information` of the rows that are held."""
         rising, falling = self.matrix.empty_gram(), self.matrix.empty_gram()
-        for chunk, eta, mu in self._means(coef):
+        for chunk, eta, mu in self.means(coef):
             curvature = self._likelihood.observed_curvature(self.y[chunk.rows], eta, mu)
             curvature = self.weights[chunk.rows] * curvature
             chunk.add_gram(np.maximum(curvature, 0), rising)

@@ -69,7 +69,11 @@ class TunePanel(Panel):
 
         self.family = sets(choices.with_family, "Family")
         self.link = sets(choices.with_link, "Link")
-        return [box("gw-controls", self.family, self.link)]
+        self.firth = ipywidgets.Checkbox(
+            description="Firth's fit", indent=False, tooltip="Finite estimates under separation"
+        )
+        self.on(self.firth, self._set_firth)
+        return [box("gw-controls", self.family, self.link, self.firth)]
 
     def _column_controls(self) -> list[Any]:
         # A Dropdown reads None as "nothing chosen", so each choice is wrapped in a tuple.
@@ -140,6 +144,9 @@ class TunePanel(Panel):
     def _set_strength(self, position: int) -> None:
         strengths = self.tuner.refitter.strengths(self._current.share)
         self._current.penalise(strengths[position - 1] if position else 0)
+
+    def _set_firth(self, firth: bool) -> None:
+        self.tuner.change(firth=firth, l1_regularization=0, l2_regularization=0)
 
     def _set_transform(self, form: str) -> None:
         name = _column(self.manager.selection)
@@ -268,6 +275,8 @@ class TunePanel(Panel):
             self.family: {"options": families, "value": keyword},
             **shown_if(self.family, hasattr(model, "family")),
             self.link: {"options": FAMILY_LINKS[keyword], "value": family.link_name},
+            self.firth: {"value": bool(model.firth)},
+            **shown_if(self.firth, family.takes_firth),
         }
 
 
