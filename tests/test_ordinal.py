@@ -148,7 +148,7 @@ def test_a_level_that_has_only_the_highest_class_leaves_the_others_as_they_were(
     padded = pd.concat([data, data.head(5).assign(g="z", grade=4)], ignore_index=True)
     table = case.fit(data=padded).coefficients()
     separated = table["note"] == "separated"
-    assert list(table["label"][separated]) == ["g = z"]
+    assert list(table["name"][separated]) == ["z"]
     columns = ["estimate", "std_error"]
     np.testing.assert_allclose(table[~separated][columns], case.fit().coefficients()[columns], 1e-6)
 
