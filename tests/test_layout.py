@@ -154,9 +154,7 @@ def test_a_separated_effect_takes_no_bar_and_no_room(separated, waterfall):
 def test_nothing_is_drawn_where_every_row_is_separated(separated):
     ex = gw.glm("y ~ x", separated.assign(y=separated.x > 2), "binomial")
     frame = contribution_frame(gw.ModelManager(ex, centered=False).selection, waterfall=True)
-    assert [(bar.text, bar.start, bar.marker) for bar in frame.bars] == [
-        ("no finite estimate", 0, None)
-    ] * 3
+    assert "no finite estimate" in frame.message
 
 
 def test_binned_means_say_that_they_are_per_exposure(P):

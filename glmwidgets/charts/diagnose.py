@@ -16,10 +16,14 @@ from glmwidgets.charts.frames import (
     PlotFrame,
     TableFrame,
     span,
+    within_unit,
 )
+from glmwidgets.charts.limits import all_separated, separated_frame
+from glmwidgets.charts.row import offset_roles
 from glmwidgets.charts.text import capital, cell, condition, level, number, p_value
 from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import counted
+from glmwidgets.explanation.rows import label_text
 from glmwidgets.manager import Selection
 
 _DOTS, _WORST, _LEVELS = 600, 20, 30
@@ -49,6 +53,10 @@ def _prediction_title(selection: Selection) -> str:
         if output.adapter.classes
         else f"Predicted {output.response_name}"
     )
+
+
+def _prediction_span(selection: Selection, values: Array) -> tuple[float, float]:
+    return within_unit(span(values), values) if selection.explanation.classes else span(values)
 
 
 def accuracy_frame(selection: Selection) -> TableFrame:
@@ -108,7 +116,7 @@ def residual_frame(selection: Selection) -> PlotFrame:
     )
     if name is None or explanation.feature(name).levels is None:
         x = np.array(values, float)
-        x_axis = Axis(title, *span(x))
+        x_axis = Axis(title, *(_prediction_span(selection, x) if name is None else span(x)))
     else:
         shown = _shown_levels(selection, name)
         places = [shown.index(value) if value in shown else len(shown) for value in values]
@@ -167,7 +175,8 @@ def binned_frame(selection: Selection) -> PlotFrame:
         x, axis = table["value"], Axis(str(name or "Prediction"), *span(table["value"]))
         predicted = Layer("line", x, table["prediction"], size=2.5)
     layers = {"actual": Layer("dots", x, table["actual"], ORANGE, 70), "predicted": predicted}
-    y_axis = Axis(_mean_title(selection), *span(table[["actual", "prediction"]].to_numpy().ravel()))
+    means = table[["actual", "prediction"]].to_numpy().ravel()
+    y_axis = Axis(_mean_title(selection), *_prediction_span(selection, means))
     legend = {"actual": ORANGE, "predicted": BLUE}
     return PlotFrame(
         f"Actual and predicted by {name}", subtitle, axis, y_axis, layers, legend=legend
@@ -223,6 +232,8 @@ def summary_frame(selection: Selection) -> TableFrame:
         .dropna()
         .drop(["iterations", "pearson_chi2"], errors="ignore")
     )
+    for name, role in offset_roles(selection.explanation).items():
+        summary[role] = str(name)
     names = [_SUMMARY_NAMES.get(key, key.replace("_", " ")) for key in summary.index]
     return TableFrame("Summary", "", pd.DataFrame({"": names, "value": summary.to_numpy()}))
 
@@ -230,6 +241,8 @@ def summary_frame(selection: Selection) -> TableFrame:
 def tests_frame(selection: Selection) -> TableFrame:
     """A test per term."""
     explanation = selection.explanation
+    if all_separated(explanation):
+        return separated_frame("Tests of terms", "any term, so none is tested")
     work = len(explanation.train) * len(explanation.features) ** 2
     if work > 1e8 or not explanation.train.in_memory:
         return TableFrame("Tests of terms", "", message=_SLOW.format("anova"))
@@ -241,7 +254,10 @@ def tests_frame(selection: Selection) -> TableFrame:
     )
     table["p"] = table["p"].map(p_value)
     method = "Wald, type II" if explanation.output.has_wald_tests else "type II"
-    return TableFrame("Tests of terms", f"Each after all the others ({method})", table)
+    subtitle = f"Each after all the others ({method})"
+    if explanation.output.separation is not None:
+        subtitle += " · p is rough for a term that separates rows"
+    return TableFrame("Tests of terms", subtitle, table)
 
 
 def vif_frame(selection: Selection) -> TableFrame:
@@ -257,19 +273,24 @@ def vif_frame(selection: Selection) -> TableFrame:
 
 def correlation_frame(selection: Selection) -> TableFrame:
     """The most correlated numeric columns."""
-    return TableFrame("Most correlated pairs", "", selection.explanation.correlations()[:10])
+    title, table = "Most correlated pairs", selection.explanation.correlations()[:10]
+    if table.empty:
+        return TableFrame(title, "", message="There are no two numeric features that vary.")
+    return TableFrame(title, "", table)
 
 
 def influence_frame(selection: Selection) -> BarFrame | TableFrame:
     """The training rows that move the fit most. Each bar opens its row."""
     explanation, bars = selection.explanation, []
+    if all_separated(explanation):
+        return separated_frame("Most influential rows", "any row's influence")
     if (
         explanation.train.in_memory
         and len(explanation.train) * len(explanation.output.linear("coefficients").coef) ** 2 > 2e10
     ):
         return TableFrame("Most influential rows", "", message=_SLOW.format("influence"))
     for at, leverage, distance in explanation.influence().dropna()[:10].itertuples(index=False):
-        label = f"index {explanation.train.table.index[at]}"
+        label = f"index {label_text(explanation.train.table.index[at])}"
         tip = (
             f"Row {at}, {label}: Cook's distance {number(distance, 6)}, leverage {number(leverage)}"
         )

@@ -14,9 +14,12 @@ from glmwidgets.charts.frames import (
     Axis,
     Layer,
     PlotFrame,
+    TableFrame,
     outline,
     span,
+    within_unit,
 )
+from glmwidgets.charts.limits import all_separated, limit_text, limits, separated_frame
 from glmwidgets.charts.text import capital, cell, level
 from glmwidgets.data.table import Array
 from glmwidgets.explanation.features import Feature
@@ -48,13 +51,18 @@ def _shown_levels(feature: Feature, curve: EffectCurve) -> list[int]:
     return sorted(common[:_MAX_LEVELS].tolist())
 
 
-def effect_frame(selection: Selection, on_link: bool = False, whose: str = "This row") -> PlotFrame:
+def effect_frame(
+    selection: Selection, on_link: bool = False, whose: str = "This row"
+) -> PlotFrame | TableFrame:
     """The curve with its band, the data's distribution, the row's point and the tangent there."""
     explanation = selection.explanation
     feature, output = explanation.feature(selection.shown_feature), explanation.output
+    if all_separated(explanation):
+        return separated_frame(f"Effect of {feature.name}", "this effect")
     curve, slopes = selection.curve
     y, band = (curve.link, curve.link_band) if on_link else (curve.prediction, curve.band)
     separated = curve.link_separated if on_link else curve.separated
+    bounds = np.full(len(y), np.nan) if on_link else limits(explanation, y, separated)
     y = np.where(separated, np.nan, y)
     others = _other_classes(output)
     layers = {
@@ -64,6 +72,7 @@ def effect_frame(selection: Selection, on_link: bool = False, whose: str = "This
         "curve": Layer("line", size=2.5),
         "tangent": Layer("line", color=INK, size=1.2, dashed=True),
         "levels": Layer("dots", size=45),
+        "limits": Layer("dots", color=GREY, size=45),
         "row": Layer("dots", color=ORANGE, size=110),
     }
 
@@ -82,7 +91,9 @@ def effect_frame(selection: Selection, on_link: bool = False, whose: str = "This
             draw(
                 "band", np.r_[x[known], x[known][::-1]], np.r_[band[known, 0], band[known, 1][::-1]]
             )
-        if current is not None and np.isfinite(slope := slopes[int(not on_link)]):
+        slope = slopes[int(not on_link)]
+        # On a flat step, a tangent would suggest that the step goes on.
+        if current is not None and np.isfinite(slope) and slope != 0:
             reach = np.array([-0.14, 0.14]) * (x[-1] - x[0])
             draw("tangent", x[current] + reach, y[current] + slope * reach)
     else:
@@ -95,7 +106,7 @@ def effect_frame(selection: Selection, on_link: bool = False, whose: str = "This
             title += f" (the {len(shown)} commonest)"
         current = None if current is None else shown.index(current)
         x, y, band = np.arange(len(shown), dtype=float), y[shown], band[shown]
-        heights, separated = heights[shown], separated[shown]
+        heights, separated, bounds = heights[shown], separated[shown], bounds[shown]
         targets, edges = x.tolist(), np.arange(len(shown) + 1) - 0.5
         labels = [level(curve.values[at]) for at in shown]
         ticks = dict(zip(targets, labels, strict=True))
@@ -103,10 +114,11 @@ def effect_frame(selection: Selection, on_link: bool = False, whose: str = "This
         known = np.isfinite(band).all(axis=1)
         draw("curve", np.c_[x, x][known], band[known])
         draw("levels", x, y)
+        draw("limits", x, bounds)
     gap = 0.15 if feature.levels is not None or feature.is_flag else 0
     draw("data", *outline(edges, 0.1 * heights / (heights.max(initial=0) or 1), gap))
     if current is not None:
-        draw("row", x[[current]], y[[current]])
+        draw("row", x[[current]], np.fmax(y, bounds)[[current]])
 
     legend, of_others = {}, np.zeros(0)
     if others and not on_link:
@@ -117,13 +129,19 @@ def effect_frame(selection: Selection, on_link: bool = False, whose: str = "This
         legend = {level(label): others.get(at, BLUE) for at, label in enumerate(output.classes)}
 
     if separated.any():
-        subtitle += f" · blank: {NO_ESTIMATE}"
+        marked = np.unique(layers["limits"].points()[1])
+        where = " or ".join(map(limit_text, marked)) or "blank"
+        subtitle += f" · {where}: {NO_ESTIMATE}"
     elif np.isfinite(band).any():
         subtitle += f" · {output.confidence} interval"
-    low, high = span(np.r_[y, of_others.ravel(), np.clip(band.ravel(), *_reasonable(y))], 0.04)
+    dots = np.r_[layers["limits"].y, layers["row"].y]
+    drawn = np.r_[y, dots, of_others.ravel(), np.clip(band.ravel(), *_reasonable(y))]
+    low, high = span(drawn, 0.04)
     low -= 0.1 * (high - low)  # room for the distribution
-    if not on_link and explanation.classes and explanation.adapter.family.link_name != "identity":
-        low, high = (0, 1) if high - low > 0.5 else (max(low, 0), min(high, 1))
+    if explanation.classes and (not on_link or output.link_name == output.response_name):
+        if high - low > 0.5:
+            low, high = min(low, 0), max(high, 1)
+        low, high = within_unit((low, high), drawn)
     elif np.nanmin(y, initial=0) >= 0:
         low = max(low, 0) if not on_link and np.nanmin(band, initial=0) >= 0 else low
     name = output.link_name if on_link else output.response_name

@@ -16,6 +16,7 @@ from glmwidgets.data.table import Array
 
 # What each widget's traits should be. Python applies this; the filmstrip sends it to the browser.
 States: TypeAlias = dict[Any, dict[str, Any]]
+_RULED_GAP = 3  # pixels between a tick's text and the plot, on an axis with grid lines
 
 
 def _figure(marks: list[Any], axes: list[Any]) -> Any:
@@ -70,7 +71,7 @@ def _name_style(layout: BarLayout) -> dict[str, str]:
     """Names end beside their bars, or start above them."""
     if not layout.names_above:
         return {"text-anchor": "end", "translate": "0px"}
-    return {"text-anchor": "start", "translate": f"{GAP + INDENT}px {-LIFT}px"}
+    return {"text-anchor": "start", "translate": f"{_RULED_GAP + INDENT}px {-LIFT}px"}
 
 
 def _slant_style(slant: int) -> dict[str, str]:
@@ -119,6 +120,7 @@ class BarFigure:
         marks = [self.bars, self.outlines, self.intervals, self.markers]
         self.figure = _figure(marks, [self.left, self.right, self.texts, self.bottom])
         self.figure.add_class("gw-bars")
+        self._classes = list(self.figure._dom_classes)
         self.bars.on_element_click(lambda _, event: on_click(event["data"]["index"]))
 
     def states(self, frame: BarFrame, room: Room) -> States:
@@ -157,18 +159,22 @@ class BarFigure:
         size = {"height": f"{layout.height}px", "min_height": f"{layout.least_height}px"}
         # bqplot fails where the margins exceed the width, as they may until that is measured.
         size["min_width"] = f"{layout.margin['left'] + layout.margin['right'] + GAP}px"
+        # The style sheet moves these rules from behind the bars to between the rows.
+        rules = {"grid_lines": "solid" if layout.names_above else "none"}
+        rules["grid_color"] = GRID if layout.names_above else "transparent"
+        classes = [*self._classes, "gw-names-above"] if layout.names_above else self._classes
         states = _axis_states(self.values, self.bottom, layout.x)
         states[self.bottom]["grid_color"] = "transparent" if layout.names_above else GRID
         states |= {
             self.bars: {"x": at, "colors": [bar.color for bar in bars] or [INK], **drawn} | padding,
-            self.left: named(layout.labels) | {"tick_style": _name_style(layout)},
+            self.left: named(layout.labels) | {"tick_style": _name_style(layout), **rules},
             self.right: named(layout.sides),
             self.texts: named([bar.text for bar in bars]),
             self.outlines: dict(zip("xy", having("outline"), strict=True)) | padding,
             self.markers: dict(zip("yx", having("marker"), strict=True)),
             self.intervals: _line_state(intervals, np.c_[rows, rows]),
             self.figure.layout: size,
-            self.figure: {"fig_margin": layout.margin},
+            self.figure: {"fig_margin": layout.margin, "_dom_classes": classes},
         }
         # No mark may name a slot that is not there, so slots are added first and removed last.
         domain = {self.slots: {"domain": list(range(slots))[::-1]}}

@@ -117,6 +117,7 @@ class TableFrame:
     shares: bool = False  # whether its numbers are parts of a whole, to be drawn as bars
     message: str = ""
     most_rows: int = 100
+    marked: int | None = None  # the position of a row to stand out
 
 
 Frame: TypeAlias = BarFrame | PlotFrame | TableFrame
@@ -140,6 +141,14 @@ def round_up(size: float) -> float:
         return 1.0
     power = 10.0 ** math.floor(math.log10(size))
     return next(power * m for m in (1, 1.5, 2, 3, 4, 5, 6, 8, 10) if power * m >= size)
+
+
+def within_unit(ends: tuple[float, float], values: Any) -> tuple[float, float]:
+    """An axis for probabilities, which stops at 0 and 1 unless ``values`` pass them."""
+    array = np.round(np.asarray(values, float), 9)
+    low = ends[0] if (array < 0).any() else max(ends[0], 0)
+    high = ends[1] if (array > 1).any() else min(ends[1], 1)
+    return low, high
 
 
 def span(values: Iterable[float] | Array, pad: float = 0.05) -> tuple[float, float]:

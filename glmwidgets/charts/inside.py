@@ -10,12 +10,13 @@ from glmwidgets.charts.frames import (
     Axis,
     Bar,
     BarFrame,
+    Frame,
     Layer,
     PlotFrame,
     outline,
     span,
 )
-from glmwidgets.charts.model import coefficient_frame
+from glmwidgets.charts.model import coefficients_or_message
 from glmwidgets.charts.row import predicted
 from glmwidgets.charts.text import capital, cell, condition, level, percent
 from glmwidgets.data.table import Name
@@ -26,7 +27,7 @@ from glmwidgets.manager import Selection
 _MAX_STEPS = 14
 
 
-def model_frame(selection: Selection) -> BarFrame | PlotFrame:
+def model_frame(selection: Selection) -> Frame:
     """The model's coefficients, or the most telling thing that it has instead."""
     match selection.explanation.adapter.details:
         case "path":
@@ -35,7 +36,7 @@ def model_frame(selection: Selection) -> BarFrame | PlotFrame:
             return _members(selection)
         case "stages":
             return _stages(selection)
-    return coefficient_frame(selection)
+    return coefficients_or_message(selection)
 
 
 def follows_row(selection: Selection) -> bool:

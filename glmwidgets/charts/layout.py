@@ -13,13 +13,15 @@ HEIGHT = 253
 GAP = 9  # between a tick's text and the plot, as bqplot has it
 LIFT, INDENT = 14, 3  # a name above its bar: how far up, and how far in from the plot's edge
 _TOP, _BOTTOM, _EDGE = 4, 38, 2
-_SLOT, _TALL_SLOT = 15, 32  # the least height of a row; and with the name above the bar
+_SLOT, _TALL_SLOT = 15, 34  # the least height of a row; and with the name above the bar
 _THICKEST_SLOT = 42  # a few bars do not grow to fill the chart
 _SHORTEST_BARS, _BARS_SHARE = 60, 0.25  # the width that the bars keep: at least, and of the chart
+_LENT = 30  # what the bars give up, if that keeps every name whole
+DROP = 10  # from a bar's middle to the rule under it, where names are above
 _SHORTEST_NAME, _NAME_SHARE = 190, 0.7  # names cut below both of these go above their bars
 _SHORTEST_SIDE, _SIDES_SHARE = 64, 0.35  # what words on the right keep, of the room for all words
 _USUAL_TEXT = "−0.00000"  # room is kept for this, so that the axis stays put between rows
-_NARROW = 260  # a plot no wider has no width to keep in reserve
+_NARROW = 260  # a chart no wider has no width to keep in reserve
 _SLANTED_SHARE = 0.36  # of a plot's height, for slanted names
 
 
@@ -61,12 +63,15 @@ def bar_layout(frame: BarFrame, room: Room) -> BarLayout:
     """Numbers get the width that they need, the bars a share, and names the rest."""
     names, sides = [bar.label for bar in frame.bars], [bar.side for bar in frame.bars]
     texts = [bar.text for bar in frame.bars if bar.text]
-    texts_width = pixels([_USUAL_TEXT, *texts]) + GAP if texts else 0
+    usual = _USUAL_TEXT if room.width > _NARROW else ""
+    texts_width = pixels([usual, *texts]) + GAP if texts else 0
     longest_name = pixels(name[: frame.longest_label] for name in [*names, *frame.other_labels])
     bars_width = max(_SHORTEST_BARS, round(_BARS_SHARE * room.width))
     for_words = room.width - bars_width - texts_width - 2 * (GAP + _EDGE)
     sides_width = _sides_width([*sides, *frame.other_sides], for_words, longest_name)
     names_width = min(longest_name, for_words - sides_width)
+    if longest_name - names_width <= min(_LENT, bars_width - _SHORTEST_BARS):
+        names_width = longest_name
 
     rows = max(frame.slots, len(names), 1)
     least_height = rows * _SLOT + _TOP + _BOTTOM

@@ -5,8 +5,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmwidgets.charts.frames import BLUE, GREY, Axis, Bar, BarFrame, round_up, sign_color, span
-from glmwidgets.charts.text import capital, number, percent, ratio
+from glmwidgets.charts.frames import (
+    BLUE,
+    GREY,
+    Axis,
+    Bar,
+    BarFrame,
+    TableFrame,
+    round_up,
+    sign_color,
+    span,
+)
+from glmwidgets.charts.limits import all_separated, separated_frame
+from glmwidgets.charts.text import capital, number, percent, plain_relation, ratio
 from glmwidgets.data.table import Array
 from glmwidgets.errors import counted
 from glmwidgets.explanation import Explanation
@@ -16,19 +27,16 @@ from glmwidgets.fitting.design import joined
 from glmwidgets.manager import Selection
 
 MAX_LEVELS = 24
+# A coefficient is a rounding error below these shares of the largest one, and of the baseline.
+_ROUNDING, _BASELINE_ROUNDING = 1e-12, 1e-14
+_LEAST_RATIO_GAP = 1e-4  # a ratio nearer to 1 is a row of nines or zeros, and is left to the tip
 
 
-def importance_frame(selection: Selection) -> BarFrame:
+def importance_frame(selection: Selection) -> BarFrame | TableFrame:
     """Each term's share of the variance of the contributions."""
     ranking, k, picked = selection.ranking, selection.top_k, selection.feature
     if ranking.is_separated:
-        terms = [(str(joined(list(term))), term[0]) for term in ranking.terms[:k]]
-        bars = [
-            Bar(name, 0, NO_ESTIMATE, f"{name}: {NO_ESTIMATE}", GREY, feature=first)
-            for name, first in terms
-        ]
-        axis = Axis("Share of variance", 0, 1, format="~%")
-        return BarFrame("Importance", "Every row is separated", bars, axis)
+        return separated_frame("Importance", "any importance")
     bars = []
     for term, share in zip(ranking.terms[:k], ranking.shares[:k], strict=True):
         label, faded = str(joined(list(term))), picked is not None and picked not in term
@@ -87,6 +95,34 @@ def free_text_rows(explanation: Explanation, table: pd.DataFrame) -> Array:
     return np.array([not texts.isdisjoint(names) for names in table["features"]], bool)
 
 
+def reference_frame(explanation: Explanation, title: str) -> TableFrame | None:
+    """The message for the class that the others are measured against, if that is explained."""
+    output = explanation.output
+    if not (output.coefficients_by_class and output.position == 0):
+        return None
+    message = f"{output.label} is the reference class, so it has no coefficients. Pick another."
+    return TableFrame(title, "", message=message)
+
+
+def coefficients_or_message(
+    selection: Selection, numeric_only: bool = False
+) -> BarFrame | TableFrame:
+    """`coefficient_frame`, or why it would have no bars."""
+    if all_separated(selection.explanation):
+        return separated_frame("Coefficients", "any coefficient")
+    reference = reference_frame(selection.explanation, "Coefficients")
+    return reference or coefficient_frame(selection, numeric_only)
+
+
+def _without_noise(table: pd.DataFrame, lengths: pd.DataFrame, baseline: float) -> pd.DataFrame:
+    """The table with zero for each number that, on the comparable scale, is a rounding error."""
+    noise = np.fmax(_ROUNDING * lengths["estimate"].abs().max(), _BASELINE_ROUNDING * abs(baseline))
+    columns = ["estimate", "conf_low", "conf_high"]
+    return table.assign(
+        **{name: np.where(lengths[name].abs() <= noise, 0.0, table[name]) for name in columns}
+    )
+
+
 def coefficient_frame(selection: Selection, numeric_only: bool = False) -> BarFrame:
     """The largest coefficients, or those of the picked feature if it has several.
 
@@ -95,6 +131,8 @@ def coefficient_frame(selection: Selection, numeric_only: bool = False) -> BarFr
     explanation, picked = selection.explanation, selection.feature
     lengths = class_coefficients(explanation, False)
     numbers = class_coefficients(explanation, selection.original_scale)
+    numbers = _without_noise(numbers, lengths, explanation.baseline())
+    lengths = _without_noise(lengths, lengths, explanation.baseline())
     own = np.array([picked in features for features in lengths["features"]], bool)
     is_separated = (lengths["note"] == "separated").to_numpy()
     size = np.where(is_separated, -1, lengths["estimate"].abs().fillna(0))
@@ -116,7 +154,7 @@ def coefficient_frame(selection: Selection, numeric_only: bool = False) -> BarFr
         total, rows = len(ranked), ranked[: selection.top_k]
         largest = len(rows)
         rows = np.r_[rows, np.setdiff1d(np.flatnonzero(own), rows)]
-    rows = rows[np.argsort(is_separated[rows], kind="stable")]
+        rows = rows[np.argsort(is_separated[rows], kind="stable")]
 
     output, ratio_name = explanation.output, explanation.output.ratio_name
     bars = [
@@ -134,15 +172,17 @@ def coefficient_frame(selection: Selection, numeric_only: bool = False) -> BarFr
     quantity = output.link_name
     if output.coefficients_by_class:
         quantity = f"log-odds of {output.label} against {(explanation.classes or [])[0]}"
-    levels_only = focused and explanation.feature(picked).levels is not None
+    # Bins are levels too: they have no unit, so both scales give the same numbers.
+    has_unit = lengths["per_unit"].iloc[rows].any() or not np.allclose(
+        lengths["estimate"].iloc[rows], numbers["estimate"].iloc[rows], atol=0, equal_nan=True
+    )
+    levels_only = focused and (explanation.feature(picked).levels is not None or not has_unit)
     parts = (
         [] if levels_only else ["Numbers per unit" if selection.original_scale else f"Per {unit}"]
     )
     parts += [f"× {ratio_name}"] if any("×" in bar.side for bar in bars) else []
-    parts += ["no curves"] if curves_left_out else []
+    parts += ["curves left out"] if curves_left_out else []
     parts += [f"{output.confidence} intervals"] if any(bar.interval for bar in bars) else []
-    if output.coefficients_by_class and output.position == 0:
-        quantity, parts = "log-odds", [f"{output.label} is the reference class; pick another"]
     title = f"Coefficients of {picked}" if focused else "Coefficients"
     title += f" (largest {largest} of {total:,})" if len(rows) < total else ""
     ends = [0, *(end for bar in bars for end in (bar.value, *(bar.interval or ())))]
@@ -160,8 +200,9 @@ def _coefficient_bar(length: Any, shown: Any, output: Output, focused: bool, fad
         f"{shown['label']}: {number(estimate, 6)}",
     )
     if ratio_name and not shown["in_curve"]:
-        side += f" ×{ratio(shown['ratio'])}"
-        tip += f", {ratio_name} {number(shown['ratio'], 6)}"
+        if not 0 < abs(estimate) < _LEAST_RATIO_GAP:
+            side += f" ×{ratio(shown['ratio'])}"
+        tip += f", {ratio_name} {number(shown['ratio'], 6 if abs(estimate) >= _LEAST_RATIO_GAP else 10)}"
     interval = None
     if np.isfinite(length["conf_low"]):
         interval = length["conf_low"], length["conf_high"]
@@ -177,7 +218,7 @@ def _coefficient_bar(length: Any, shown: Any, output: Output, focused: bool, fad
         tip += f"\n{note}"
     label = str(shown["name"] if focused and len(shown["features"]) == 1 else shown["label"])
     return Bar(
-        label,
+        plain_relation(label),
         value,
         side,
         tip,

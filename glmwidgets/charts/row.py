@@ -7,7 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from glmwidgets.charts.frames import GREY, Axis, Bar, BarFrame, round_up, sign_color, span
+from glmwidgets.charts.frames import (
+    GREY,
+    PALETTE,
+    Axis,
+    Bar,
+    BarFrame,
+    TableFrame,
+    round_up,
+    sign_color,
+    span,
+)
+from glmwidgets.charts.limits import all_separated, limit_text, separated_frame
 from glmwidgets.charts.model import class_coefficients, comparable_unit
 from glmwidgets.charts.text import capital, cell, condition, level, number, probability, ratio
 from glmwidgets.data.table import Array, Name
@@ -18,6 +29,8 @@ from glmwidgets.fitting.design import joined
 from glmwidgets.manager import Selection
 
 _OUTSIDE = "outside the training range"
+_OFFSET_COLOR = PALETTE[2]
+_EXPONENT_FROM = 1e7  # a whole number this large keeps all its digits only as an int
 _ROUNDING = 1e-12  # a number this small beside those that it was summed with is zero
 
 
@@ -51,16 +64,18 @@ class _Sum(NamedTuple):
 
 def contribution_frame(
     selection: Selection, waterfall: bool = False, markers: dict[Any, float] | None = None
-) -> BarFrame:
+) -> BarFrame | TableFrame:
     """The row's contributions, which with the baseline add up to its link total.
 
     ``markers`` are the coefficients to draw beside the bars, from `coefficient_markers`.
     """
     explanation, local = selection.explanation, selection.local
+    if all_separated(explanation):
+        return separated_frame("Contributions", "the baseline or of any contribution")
     total, output = _Sum.of(local, selection), explanation.output
     outside = _outside_range(selection)
     bars = _term_bars(selection, total, markers or {}, outside)
-    slots = min(len(local.terms), selection.top_k + 1) + len(explanation.adapter.offset.columns[:1])
+    slots = min(len(local.terms), selection.top_k + 1) + bool(offset_roles(explanation))
     centred = selection.centered or not explanation.adapter.is_linear
     notes = [_arithmetic(selection, total, centred)]
     if not selection.original_scale:
@@ -101,10 +116,13 @@ def contribution_frame(
 def _arithmetic(selection: Selection, total: _Sum, centred: bool) -> str:
     """How the baseline and the bars make the prediction."""
     explanation, output = selection.explanation, selection.explanation.output
-    prediction = predicted(explanation, selection.local.prediction)
+    prediction = row_prediction(explanation, selection.local)
     if math.isnan(total.baseline):
         return f"The baseline and the effects have {NO_ESTIMATE}; the model predicts {prediction}"
-    text = f"Baseline {number(total.baseline, 4)} ({'average' if centred else 'intercept'})"
+    kind = "average" if centred else "intercept"
+    for name, role in offset_roles(explanation).items():
+        kind += f", per unit of {name}" if role == "exposure" else f", without {name}"
+    text = f"Baseline {number(total.baseline, 4)} ({kind})"
     if math.isnan(total.link):
         return f"{text} + an effect with {NO_ESTIMATE}, which predicts {prediction}"
     moved = total.rounded(total.link - total.baseline)
@@ -151,6 +169,28 @@ def predicted(explanation: Explanation, value: float) -> str:
     return probability(value) if explanation.classes else number(value, 4)
 
 
+def row_prediction(explanation: Explanation, local: Local) -> str:
+    """A row's prediction as text; for a separated row, what it tends to."""
+    if local.note == NO_ESTIMATE:
+        return limit_text(local.prediction)
+    return predicted(explanation, local.prediction)
+
+
+def offset_roles(explanation: Explanation) -> dict[Name, str]:
+    """The model's exposure and offset columns, each with the word for which it is."""
+    return {name: explanation.feature(name).role for name in explanation.adapter.offset.columns}
+
+
+def _shown_values(selection: Selection, names: list[Name]) -> list[Any]:
+    """The row's values. A whole number that is no level is written like any other number."""
+    values = selection.local.values(names)
+    for at, (name, value) in enumerate(zip(names, values, strict=True)):
+        is_whole = type(value) is int and abs(value) < _EXPONENT_FROM
+        if is_whole and selection.explanation.feature(name).levels is None:
+            values[at] = float(value)
+    return values
+
+
 def _term_bars(
     selection: Selection, total: _Sum, markers: dict[Any, float], outside: set[Name]
 ) -> list[Bar]:
@@ -164,7 +204,7 @@ def _term_bars(
     bars, marked = [], []
     for at in order[:top_k]:
         term = local.terms[at]
-        values = local.values(list(term))
+        values = _shown_values(selection, list(term))
         bar = _bar(str(joined(list(term))), values, total.effects[at], before.effects[at])
         marker = markers.get((term, None), markers.get((term, level(values[0]))))
         bars.append(replace(bar, feature=term[0], marker=marker))
@@ -173,12 +213,11 @@ def _term_bars(
         now, was = (each.rounded(each.effects[rest].sum()) for each in (total, before))
         bars.append(replace(_bar(counted(len(rest), "other"), [], now, was), color=GREY))
         marked.append(bool(outside) and any(outside.intersection(local.terms[at]) for at in rest))
-    if columns := selection.explanation.adapter.offset.columns:
-        bar = _bar(
-            " + ".join(map(str, columns)), local.values(columns), total.offset, before.offset
-        )
-        bars.append(replace(bar, color=GREY))
-        marked.append(not outside.isdisjoint(columns))
+    if roles := offset_roles(selection.explanation):
+        label = " + ".join(f"{name} ({role})" for name, role in roles.items())
+        bar = _bar(label, _shown_values(selection, list(roles)), total.offset, before.offset)
+        bars.append(replace(bar, color=_OFFSET_COLOR))
+        marked.append(not outside.isdisjoint(roles))
     return [_marked(bar) if mark else bar for bar, mark in zip(bars, marked, strict=True)]
 
 
@@ -222,13 +261,14 @@ def _waterfall(selection: Selection, total: _Sum, bars: list[Bar]) -> list[Bar]:
         return Bar(label, 0, side, f"{label}: {number(at, 6)}", GREY, at, text, marker=at)
 
     steps = [landmark("Baseline", total.baseline, "")]
-    for bar in bars:
+    # No step can start where one with no finite estimate ends, so those come last.
+    for bar in sorted(bars, key=lambda bar: bar.text == NO_ESTIMATE):
         text = bar.text
         if multiplies and text != NO_ESTIMATE:
             text = f"×{ratio(math.exp(min(bar.value, 700)))}"
         steps.append(replace(bar, start=reached, text=text, outline=None, marker=None))
         reached += bar.value
-    side = f"→ {predicted(explanation, selection.local.prediction)}"
+    side = f"→ {row_prediction(explanation, selection.local)}"
     return [*steps, landmark("Total", total.link, side)]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from glmwidgets.charts.row import predicted
+from glmwidgets.charts.row import offset_roles, predicted, row_prediction
 from glmwidgets.charts.text import cell, condition, level, number, ratio
 from glmwidgets.data.table import Name
 from glmwidgets.errors import counted
@@ -22,7 +22,13 @@ _ROUNDING = 1e-9  # as a share of the link total or the prediction
 
 def model_sentence(explanation: Explanation) -> str:
     """The kind of model, what it predicts, from how many rows, and how well."""
-    what = f"predicts {'the ' * bool(explanation.classes)}{explanation.output.response_name}"
+    article = "the " if explanation.classes else ""
+    what = f"predicts {article}{explanation.output.response_name}"
+    for name, role in offset_roles(explanation).items():
+        if role == "exposure":
+            what += f", from a rate per unit of {name} (the exposure)"
+        else:
+            what += f", with {name} as an offset"
     facts = [explanation.description, what, counted(len(explanation.train), "row")]
     use_test = explanation.labelled_splits[-1]
     if explanation.split(use_test).y is not None:
@@ -34,7 +40,7 @@ def model_sentence(explanation: Explanation) -> str:
 def prediction_asides(selection: Selection) -> list[str]:
     """What the prediction was before the edits, and its interval."""
     explanation, before, ends = selection.explanation, selection.unedited, selection.local.interval
-    asides = [] if before is None else [f"was {predicted(explanation, before.prediction)}"]
+    asides = [] if before is None else [f"was {row_prediction(explanation, before)}"]
     if np.isfinite(ends).all():
         low, high = (predicted(explanation, end) for end in ends)
         asides.append(f"{explanation.output.confidence}: {low} to {high}")
@@ -56,7 +62,7 @@ def row_sentence(selection: Selection) -> str:
     ]
     asides = "; ".join(prediction_asides(selection))
     facts.append(
-        f"predicted {explanation.output.response_name}: {predicted(explanation, local.prediction)}"
+        f"predicted {explanation.output.response_name}: {row_prediction(explanation, local)}"
         + f" ({asides})" * bool(asides)
     )
     return " · ".join(facts + [f"actual: {cell(local.actual)}"] * (local.actual is not None))

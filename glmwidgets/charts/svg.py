@@ -10,6 +10,7 @@ import numpy as np
 
 from glmwidgets.charts.frames import GREY, GRID, INK, MUTED, PAPER, BarFrame, Layer, PlotFrame
 from glmwidgets.charts.layout import (
+    DROP,
     GAP,
     HEIGHT,
     INDENT,
@@ -141,7 +142,7 @@ def _bars(frame: BarFrame, layout: BarLayout, width: int) -> Iterator[str]:
         return _tag("rect", *children, **place, **look)
 
     for value, text in layout.x.ticks.items():
-        if value == 0 or not layout.names_above:  # a grid would run through the names
+        if not layout.names_above:  # a grid would run through the names
             yield _path(x([value] * 2), [top, bottom], stroke=GREY if value == 0 else GRID)
         yield _text(text, x(value), bottom + 12, "middle")
     title = layout.x
@@ -160,6 +161,7 @@ def _bars(frame: BarFrame, layout: BarLayout, width: int) -> Iterator[str]:
             )
         if layout.names_above:
             yield _text(layout.labels[at], left + INDENT, y - LIFT)
+            yield _path([left, right], [y + DROP] * 2, stroke=GRID)
         else:
             yield _text(layout.labels[at], left - GAP, y, "end")
         yield _text(bar.text, right, y, "end", fill=MUTED)

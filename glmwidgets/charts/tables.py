@@ -25,12 +25,15 @@ def table_html(frame: TableFrame) -> str:
         for at, (_, column) in enumerate(table.items())
     ]
 
-    def line(tag: str, values: Iterable[Any]) -> str:
+    def line(tag: str, values: Iterable[Any], marked: bool = False) -> str:
+        start = "<tr class='gw-marked'>" if marked else "<tr>"
         pairs = zip(map(plain, values), to_left, strict=True)
-        return f"<tr>{''.join(_cell(tag, *pair, frame.shares) for pair in pairs)}</tr>"
+        return f"{start}{''.join(_cell(tag, *pair, frame.shares) for pair in pairs)}</tr>"
 
     head = line("th", table.columns)
-    body = "".join(line("td", row) for row in table.itertuples(index=False))
+    body = "".join(
+        line("td", row, at == frame.marked) for at, row in enumerate(table.itertuples(index=False))
+    )
     kind = " class='gw-shares'" if frame.shares else ""
     html = f"<table{kind}><thead>{head}</thead><tbody>{body}</tbody></table>"
     if len(frame.table) > len(table):

@@ -31,6 +31,7 @@ _LETTER_WIDTHS = {
     for letter in letters
 }
 _EXPONENT = re.compile(r"(?<=\d)e(?=−?\d)")
+_BEFORE_BOUND = re.compile(r" = (?=[<>≤≥]=? ?[-−$€£.]?\d)")
 _LAST_LETTERS = re.compile(r"[^\W_]{1,4}$")
 
 
@@ -93,9 +94,12 @@ def condition(name: Any, value: str) -> str:
     """That a column has a value or a level, which may be a range or the name of a missing flag."""
     if value in (MISSING, f"{name} is {MISSING}"):
         return f"{name} is {MISSING}"
-    if value.startswith(("< ", "> ", "≤ ", "≥ ")):
-        return f"{name} {value}"
-    return f"{name} = {value}"
+    return plain_relation(f"{name} = {value}")
+
+
+def plain_relation(label: str) -> str:
+    """A label without the equals sign before a level that is a bound: ``age < 25``."""
+    return _BEFORE_BOUND.sub(" ", label)
 
 
 def is_number(text: str) -> bool:

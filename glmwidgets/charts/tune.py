@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glmwidgets.charts.frames import GREY, INK, PALETTE, Axis, Layer, PlotFrame, TableFrame, span
-from glmwidgets.charts.text import cell, number, shorten
+from glmwidgets.charts.text import cell, number, plain_relation, shorten
 
 NAMED, _DRAWN = 5, 60
 _LONGEST_NAME = 40  # characters in the legend, which wraps
@@ -34,19 +34,26 @@ def path_frame(
 ) -> PlotFrame:
     """Each coefficient against the penalty, with a dashed line at ``strength``.
 
-    The first few columns get a colour and a name: the largest ones, if told to ``rank``. Where
-    some are ``picked``, only those do.
+    The first few columns get a colour and a name: those that outlast the penalty, if told to
+    ``rank``. Where some are ``picked``, only those do.
     """
-    sizes = path.abs().max().to_numpy() if rank else np.zeros(path.shape[1])
+    # Size without a penalty says little, since a spline's pieces can be large and cancel.
+    sizes = path.abs().to_numpy()
+    last_kept = np.where(sizes > 0, np.arange(len(path))[:, None], 0).max(axis=0)
+    ranks = [-sizes[last_kept, np.arange(path.shape[1])], -last_kept] if rank else []
     is_picked = path.columns.isin(picked)
-    order = np.lexsort([-sizes, ~is_picked])[:_DRAWN]
+    order = np.lexsort([*ranks, ~is_picked])[:_DRAWN]
     named = min(NAMED, int(is_picked.sum()) or NAMED)
     lines, x = path.to_numpy().T[order], np.log10(path.index)
     axis, ends = _strength_axis(path.index), span(np.r_[lines.ravel(), 0])
     layers = {"others": Layer("line", np.tile(x, (len(lines[named:]), 1)), lines[named:], GREY, 1)}
     layers |= {f"line {at}": Layer("line", x, y, PALETTE[at]) for at, y in enumerate(lines[:named])}
     legend = dict(
-        zip(shorten(list(path.columns[order[:named]]), _LONGEST_NAME), PALETTE, strict=False)
+        zip(
+            shorten(list(map(plain_relation, path.columns[order[:named]])), _LONGEST_NAME),
+            PALETTE,
+            strict=False,
+        )
     )
     layers["now"] = _now(axis, strength)
     return PlotFrame(

@@ -35,6 +35,13 @@ class Feature:
         """Whether this is the exposure or offset column, which can be edited but is no term."""
         return self.name in self.adapter.offset.columns
 
+    @property
+    def role(self) -> str:
+        """What the column is to the model: "exposure", "offset" or "feature"."""
+        if not self.is_offset:
+            return "feature"
+        return "exposure" if self.name == self.adapter.offset.exposure else "offset"
+
     @cached_property
     def levels(self) -> list[Any] | None:
         """The levels, with None for missing; None for a numeric column."""
@@ -216,6 +223,8 @@ class Feature:
             return None
         if missing or not isinstance(value, Real) or not np.isfinite(float(value)):
             raise SettingError(f"{self.name!r} must be a finite number; got {value!r}.")
+        if self.role == "exposure" and float(value) <= 0:
+            raise SettingError(f"The exposure {self.name!r} must be above 0; got {value:g}.")
         return int(float(value)) if self.is_integer and value % 1 == 0 else float(value)
 
 

@@ -193,7 +193,7 @@ def forest(x: Any = None, y: Any = None) -> Lesson:
                 Axis("Trees in each forest", 0, TREES),
                 Axis("Variance", *span([0, *variances])),
                 falling,
-                legend={"measured": BLUE, "one tree's ÷ trees": GREY},
+                legend={"measured": BLUE, "if independent": GREY},
             ),
         ]
         error, alone = test.error(each.test[:trees].mean(axis=0)), test.error(each.test).mean()

@@ -44,21 +44,31 @@ def shown_models(names: Sequence[str], chosen: str, most: int) -> list[str]:
 
 
 def importances(selection: Selection, wait: bool = True) -> pd.DataFrame:
-    """Terms by models: each model's shares of its own variance, NaN for a term that it lacks."""
-    columns = {}
+    """Terms by models: each model's shares of its own variance, NaN for a term that it lacks.
+
+    A model whose rows are all separated has only NaN, and is listed in ``attrs["separated"]``.
+    """
+    columns, separated = {}, []
     for name, model in selection.models.items():
         explanation = for_class(model, selection.target_class)
         ranking = explanation.ranking(selection.use_test and explanation.test is not None, wait)
+        if ranking.is_separated:
+            separated.append(name)
         columns[name] = {
-            joined(list(term)): share
+            joined(list(term)): math.nan if ranking.is_separated else share
             for term, share in zip(ranking.terms, ranking.shares, strict=True)
         }
     table = pd.DataFrame(columns).rename_axis("term")
-    return table.iloc[(-table.max(axis=1)).argsort(kind="stable")]
+    table.attrs["separated"] = separated
+    return table.iloc[np.argsort(-table.max(axis=1).to_numpy(), kind="stable")]
 
 
 def effects(selection: Selection) -> pd.DataFrame:
-    """``model, value, prediction, own``: the row under each model, as the shown feature changes."""
+    """The row under each model, as the shown feature changes.
+
+    The columns are ``model, value, prediction``; ``own``, for the row's own value; and
+    ``separated``, where the prediction has no finite estimate.
+    """
     name, tables = selection.shown_feature, []
     for model in selection.models:
         if (other := under_model(selection, model)) and other.explanation.can_edit(name):
@@ -69,11 +79,17 @@ def effects(selection: Selection) -> pd.DataFrame:
             )
             tables.append(
                 pd.DataFrame(
-                    {"model": model, "value": values, "prediction": curve.prediction, "own": own}
+                    {
+                        "model": model,
+                        "value": values,
+                        "prediction": curve.prediction,
+                        "own": own,
+                        "separated": curve.separated,
+                    }
                 )
             )
     return (
         pd.concat(tables, ignore_index=True)
         if tables
-        else pd.DataFrame(columns=["model", "value", "prediction", "own"])
+        else pd.DataFrame(columns=["model", "value", "prediction", "own", "separated"])
     )

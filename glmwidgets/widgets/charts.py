@@ -11,7 +11,7 @@ from glmwidgets.charts.figures import States
 from glmwidgets.charts.frames import BarFrame, Frame, PlotFrame, TableFrame
 from glmwidgets.charts.inside import follows_row, model_frame
 from glmwidgets.charts.layout import Room
-from glmwidgets.charts.model import coefficient_frame, importance_frame
+from glmwidgets.charts.model import coefficients_or_message, importance_frame
 from glmwidgets.charts.row import coefficient_markers, contribution_frame
 from glmwidgets.charts.sentence import Shape, effect_sentence
 from glmwidgets.charts.still import Still
@@ -109,7 +109,7 @@ class ImportancePanel(ChartPanel):
     def work(self) -> None:
         self.manager.explanation.refine(self.manager.use_test)
 
-    def frame(self, selection: Selection) -> BarFrame:
+    def frame(self, selection: Selection) -> Frame:
         return importance_frame(selection)
 
     def depends_on(self, selection: Selection) -> Any:
@@ -122,7 +122,7 @@ class CoefficientPanel(ChartPanel):
 
     css_class = "gw-coefficients"
 
-    def frame(self, selection: Selection) -> BarFrame | PlotFrame:
+    def frame(self, selection: Selection) -> Frame:
         return model_frame(selection)
 
     def depends_on(self, selection: Selection) -> Any:
@@ -134,8 +134,8 @@ class CoefficientPanel(ChartPanel):
 class NumericCoefficientPanel(CoefficientPanel):
     """As in PiML, levels appear only once their feature is picked."""
 
-    def frame(self, selection: Selection) -> BarFrame:
-        return coefficient_frame(selection, numeric_only=True)
+    def frame(self, selection: Selection) -> Frame:
+        return coefficients_or_message(selection, numeric_only=True)
 
 
 class ContributionPanel(ChartPanel):
@@ -154,7 +154,7 @@ class ContributionPanel(ChartPanel):
             return "Only linear models have coefficients"
         return "Coefficients are drawn in the Bars view" if self.view.value == "Waterfall" else ""
 
-    def frame(self, selection: Selection) -> BarFrame:
+    def frame(self, selection: Selection) -> Frame:
         wanted = self.markers.value and not self._why_no_markers(selection)
         if wanted and self._marks[0] is not selection.explanation:
             self._marks = selection.explanation, coefficient_markers(selection.explanation)

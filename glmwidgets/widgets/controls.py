@@ -9,13 +9,15 @@ import ipywidgets
 import numpy as np
 
 from glmwidgets.charts.figures import States
-from glmwidgets.charts.row import predicted
+from glmwidgets.charts.limits import limit_text
+from glmwidgets.charts.row import row_prediction
 from glmwidgets.charts.sentence import model_sentence, prediction_asides, row_sentence
 from glmwidgets.charts.still import Still
 from glmwidgets.charts.text import cell, probability
 from glmwidgets.data.table import Name
 from glmwidgets.errors import SettingError, counted, needs_memory
 from glmwidgets.explanation import rows
+from glmwidgets.explanation.local import NO_ESTIMATE
 from glmwidgets.manager import Selection
 from glmwidgets.widgets.filmstrip import Filmstrip
 from glmwidgets.widgets.foresight import Foresight, foreseen
@@ -27,6 +29,7 @@ _LISTED = 200
 _ROW_STOPS = 101
 _NEARBY = 12
 _SHOWN_NOTES = 2
+_VANISHING = 1e-9  # under separation, a probability this near 0 or 1 is on its way there
 
 
 def switch(options: list[str], tip: str) -> Any:
@@ -87,6 +90,7 @@ class Toolbar(Panel):
         self.feature = self.on(
             ipywidgets.Dropdown(description="Feature"), lambda v: self.manager.update(feature=v[0])
         )
+        self.feature.add_class("gw-feature")
         self.search = self.on(search_box("Search the features"), self._pick_only_match)
         self.split = self.on(
             switch(["Train", "Test"], ""), lambda name: self.manager.update(use_test=name == "Test")
@@ -197,7 +201,9 @@ class RowPanel(Panel):
         self.label.add_class("gw-index")
         self.label.tooltip = "The row's index label; type one to go there"
         self.jump = self.on(ipywidgets.Dropdown(description="Jump to"), self._jump)
+        self.jump.add_class("gw-jump")
         self.slider = RowSlider().add_class("gw-row-slider")
+        self.slider.on_msg(self._receive)
         self.film = Filmstrip(self, self.slider, self._previews, self._move)
         self.readout = ipywidgets.HTML().add_class("gw-readout")
         finders = [self.sample_id, self.slider, self.label, self.jump]
@@ -218,10 +224,19 @@ class RowPanel(Panel):
         self.manager.sample_id = _stops(self.manager.selection)[at] if control == "row" else at
 
     def _go_to(self, at: int) -> None:
-        count = self.manager.selection.n_rows
-        if not 0 <= at < count:
-            raise SettingError(f"There is no row {at}. Rows run from 0 to {count - 1}.")
+        if not 0 <= at < self.manager.selection.n_rows:
+            self._refuse(str(at))
         self.manager.sample_id = at
+
+    def _refuse(self, text: str) -> None:
+        """Say that what was typed into Row is no row. An emptied box needs no message."""
+        if text:
+            last = self.manager.selection.n_rows - 1
+            raise SettingError(f"There is no row {text}. Rows run from 0 to {last}.")
+
+    def _receive(self, _: Any, message: dict[str, Any], buffers: Any) -> None:
+        if message["type"] == "no row":
+            self.act(lambda: self._refuse(message["text"]))
 
     def _find(self, text: str) -> None:
         if not text.strip():
@@ -276,6 +291,13 @@ def _stops(selection: Selection) -> list[int]:
     return np.linspace(0, count - 1, min(count, _ROW_STOPS)).round().astype(int).tolist()
 
 
+def _class_share(selection: Selection, share: float) -> str:
+    vanishes = selection.explanation.output.separation is not None and share < _VANISHING
+    if vanishes or (selection.local.note == NO_ESTIMATE and share > 1 - _VANISHING):
+        return limit_text(share)
+    return probability(share)
+
+
 def _readout(selection: Selection) -> str:
     explanation, local, asides = (
         selection.explanation,
@@ -283,12 +305,14 @@ def _readout(selection: Selection) -> str:
         prediction_asides(selection),
     )
     what = f"P({explanation.target_class})" if explanation.classes else "Predicted"
-    html = f"<span>{escape(what)} <b>{predicted(explanation, local.prediction)}</b></span>"
+    html = f"<span>{escape(what)} <b>{row_prediction(explanation, local)}</b></span>"
     html += f"<small>{'<br>'.join(asides)}</small>" if asides else ""
     if shares := local.probabilities:
         likeliest = sorted(shares, key=shares.__getitem__, reverse=True)[:5]
-        listed = ", ".join(
-            f"{label} {probability(shares[label])}" for label in shares if label in likeliest
+        listed = " · ".join(
+            f"{label}: {_class_share(selection, shares[label])}"
+            for label in shares
+            if label in likeliest
         )
         html += f"<small class='gw-classes'>{escape(listed)}</small>"
     if local.actual is not None:

@@ -61,6 +61,13 @@ def _value_text(feature: Feature, value: Any, edited: bool = False) -> str:
     return write_number(value, _DIGITS + max(0, math.floor(spare)))
 
 
+def _is_list(feature: Feature) -> bool:
+    """Whether a column's control lists its values. A flag with gaps needs a box to empty."""
+    if feature.levels is not None:
+        return True
+    return feature.is_flag and not feature.train.table.has_gaps(feature.name)
+
+
 def field(feature: Feature, label: str) -> dict[str, Any]:
     """What a control looks like."""
     common = {
@@ -69,8 +76,8 @@ def field(feature: Feature, label: str) -> dict[str, Any]:
         "label": label,
         "stops": len(feature.grid),
     }
-    if feature.levels is not None:
-        return common | {"levels": list(map(level, feature.levels))}
+    if _is_list(feature):
+        return common | {"levels": list(map(level, feature.grid))}
     heights, grid = feature.distribution[1], feature.grid
     # The box is as wide as its slider's values need, so that the slider keeps still in a drag.
     ends = [*grid[:3], *grid[-3:]]
@@ -86,7 +93,7 @@ def field_cell(
     """What a control shows for a row whose unedited value is ``own``."""
     name, grid, warning = feature.name, feature.grid, ""
     value = edits.get(name, own)
-    if feature.levels is not None:
+    if _is_list(feature):
         position = grid.index(value) if value in grid else -1
         if position < 0:
             warning = "Not seen in training"

@@ -110,7 +110,7 @@ class ImportancesCard(Card):
 
 
 def _models(selection: Selection) -> Any:
-    return dict(selection.models)
+    return dict(selection.models), selection.model, selection.target_class
 
 
 COMPARISONS: dict[str, Callable[[ModelManager, Screen], Card]] = {

@@ -172,14 +172,14 @@ class Screen:
             self.manager.unobserve(self.draw, "selection")
 
     def act(self, panel: Panel, action: Callable[[], object]) -> None:
-        """Run a user's action. If it fails, say why, and mark the prediction as not current."""
+        """Run a user's action. If it fails, say why; the charts still show the selection."""
         with self.manager.lock, told_to(panel.show_status):
             draws, self._acting = self.draws, True
             try:
                 action()
             except (Exception, KeyboardInterrupt) as error:
                 self.draw()  # which puts the controls back
-                self._report(panel, error)
+                panel.caption.error = error_text(error)
             else:
                 if draws == self.draws:
                     self.draw()
@@ -194,12 +194,14 @@ class Screen:
                 work()
             except (Exception, KeyboardInterrupt) as error:
                 self.draw()
-                return self._report(panel, error)
+                panel.caption.error = error_text(error)
+                return
             self.draw()
             for each, message in errors.items():
-                self._report(each, GLMWidgetsError(message))
+                each.caption.error = message
 
     def _report(self, panel: Panel, error: BaseException) -> None:
+        """Say why a panel could not be drawn, and mark the prediction as not current."""
         panel.caption.error = error_text(error)
         for each in self.panels:
             each.add_class("gw-stale")

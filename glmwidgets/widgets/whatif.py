@@ -12,7 +12,7 @@ from glmwidgets.explanation.features import Feature
 from glmwidgets.explanation.suggestions import suggestions
 from glmwidgets.manager import Selection
 from glmwidgets.widgets.controls import SEARCH_FROM, matching_features, search_box, shown_if
-from glmwidgets.widgets.fields import field, field_cell, read_number
+from glmwidgets.widgets.fields import field, field_cell, read_number, write_number
 from glmwidgets.widgets.filmstrip import Filmstrip
 from glmwidgets.widgets.modules import Form
 from glmwidgets.widgets.screen import Panel
@@ -84,6 +84,9 @@ class WhatIfPanel(Panel):
     def _laid_out(self, features: list[Feature]) -> list[dict[str, Any]]:
         if features != self._fields[0]:
             labels = shorten([str(feature.name) for feature in features], _LABEL_LETTERS)
+            for at, feature in enumerate(features):
+                if feature.is_offset:
+                    labels[at] += f" ({feature.role})"
             self._fields = features, list(map(field, features, labels))
         return self._fields[1]
 
@@ -110,13 +113,20 @@ class WhatIfPanel(Panel):
 
     def _type(self, feature: Feature, text: str) -> None:
         value = read_number(text, repr(feature.name))
+        if value is not None:
+            value = feature.accept(value)  # whose refusals are worded for one value
         try:
             self._edit(feature, value)
         except ValueError as error:
-            if value is not None:
-                raise
+            if value is None:
+                raise SettingError(
+                    f"This model needs a value for {feature.name!r}, so its box cannot be left empty."
+                ) from error
+            # The model's own message is about rows of data, which are not at fault.
+            low, high = map(write_number, feature.range)
             raise SettingError(
-                f"This model needs a value for {feature.name!r}, so its box cannot be left empty."
+                f"This model cannot take {text.strip()} for {feature.name!r}. Its training rows "
+                f"run from {low} to {high}."
             ) from error
 
     def _accept_offer(self, feature: Feature) -> None:

@@ -41,9 +41,15 @@ function numberSlider({ key, name, stops, histogram = [] }, send, film) {
     slider,
   ]);
   let typing = false;
+  let applied = "";
   film.attach(slider, key);
   box.oninput = () => (typing = true);
   box.onblur = () => (typing = false);
+  box.onkeydown = ({ key }) => {
+    if (key !== "Escape") return;
+    typing = false;
+    box.value = applied;
+  };
   box.onchange = () => {
     typing = false;
     send("typed", { text: box.value });
@@ -53,6 +59,7 @@ function numberSlider({ key, name, stops, histogram = [] }, send, film) {
     input: box,
     show({ position, text }) {
       if (film.ahead(key) === undefined) slider.value = String(position);
+      applied = text;
       if (!typing && box.value !== text) box.value = text;
       box.style.setProperty("--gw-own-digits", String(text.length));
       slider.ariaValueText = text;

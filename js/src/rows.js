@@ -4,6 +4,43 @@ import { Filmstrip } from "./filmstrip.js";
 
 /** @typedef {{row: number, rows: number, stops: number, reel: object}} Rows */
 
+/** @param {EventTarget?} target @returns {target is HTMLInputElement} */
+const isRowBox = (target) => target instanceof HTMLInputElement && target.type === "number";
+
+/**
+ * A closed list reports a change at each key. In Jump to, keys only move, and Enter jumps.
+ * @param {HTMLElement} bar
+ * @param {AbortSignal} signal
+ */
+function jumpOnEnter(bar, signal) {
+  let byKey = false;
+
+  /** @param {string} type @param {(list: HTMLSelectElement, event: any) => void} handle */
+  function on(type, handle) {
+    /** @param {Event} event */
+    function listener(event) {
+      const list = event.target;
+      if (list instanceof HTMLSelectElement && list.closest(".gw-jump")) handle(list, event);
+    }
+    bar.addEventListener(type, listener, { signal, capture: true });
+  }
+
+  /** @param {HTMLSelectElement} list @param {KeyboardEvent} event */
+  function onKey(list, event) {
+    byKey = event.key !== "Enter";
+    setTimeout(() => (byKey = false));
+    if (event.key === "Escape") list.selectedIndex = 0;
+    if (event.key !== "Enter" || list.selectedIndex === 0) return;
+    event.preventDefault();
+    list.dispatchEvent(new Event("change", { bubbles: true }));
+  }
+  on("keydown", onKey);
+  on("keypress", onKey);
+  on("change", (_, event) => byKey && event.stopPropagation());
+  on("blur", (list) => (list.selectedIndex = 0));
+  on("pointerdown", (list) => (list.selectedIndex = 0));
+}
+
 /** @type {import("./dom.js").Renderer<Rows>} */
 export function renderRows(el, model, signal) {
   /** @param {string} textContent @param {string} title @param {number} by */
@@ -51,13 +88,22 @@ export function renderRows(el, model, signal) {
     if (!el.contains(/** @type {Node} */ (target))) film.forget();
   }
 
-  /** ipywidgets would read an emptied Row box as row 0, and so lose the edits. @param {Event} event */
-  function refillRow(event) {
-    const box = event.target;
-    if (!(box instanceof HTMLInputElement) || box.type !== "number" || box.value !== "") return;
+  /** ipywidgets would read an emptied Row box as row 0, and 2.7 as 2. @param {Event} event */
+  function refillRow({ target: box }) {
+    if (!isRowBox(box) || /^-?\d+$/.test(box.value)) return;
+    model.send({ type: "no row", text: box.value });
     box.value = String(model.get("row"));
   }
-  el.parentElement?.addEventListener("change", refillRow, { signal, capture: true });
+
+  /** ipywidgets would drop a typed point, and so make 27 of 2.7. @param {Event} event */
+  function keepAsTyped(event) {
+    if (isRowBox(event.target)) event.stopPropagation();
+  }
+  const bar = el.parentElement ?? el;
+  bar.addEventListener("change", refillRow, { signal, capture: true });
+  bar.addEventListener("keypress", keepAsTyped, { signal, capture: true });
+  bar.addEventListener("keyup", keepAsTyped, { signal, capture: true });
+  jumpOnEnter(bar, signal);
   document.addEventListener("keydown", onKey, { signal, capture: true });
   document.addEventListener("click", onClick, { signal, capture: true });
   signal.addEventListener("abort", () => film.release());

@@ -108,11 +108,11 @@ def test_what_if(open_notebook):
     trait(nb, "edits", {"age": 50, "g": "c"})
 
     page.get_by_label("Model").select_option("log")
-    for typed, message in [("0", "not defined where 'age' is 0"), ("1,5", "no decimal comma")]:
+    for typed, message in [("0", "cannot take 0 for 'age'"), ("1,5", "no decimal comma")]:
         age.fill(typed)
         age.press("Enter")
         expect(page.locator(".gw-whatif .gw-error")).to_contain_text(message)
-        expect(page.locator(".gw-readout")).to_have_css("opacity", "0.35")
+        expect(page.locator(".gw-readout")).to_have_css("opacity", "1")
         expect(age).to_have_value("50")
     page.get_by_label("Next row").click()
     expect(page.locator(".gw-whatif .gw-error")).to_be_hidden()

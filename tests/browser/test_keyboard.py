@@ -123,3 +123,31 @@ def test_typing_goes_on_when_the_form_is_laid_out_again(open_notebook):
     assert nb.value("ui.manager.edits") == {}
     page.keyboard.type("2\n")
     state(nb, "ui.manager.edits", {"age": 42})
+
+
+def test_keys_change_nothing_until_they_make_a_valid_choice(open_notebook):
+    nb = open_notebook(KNOWN)
+    page, error = nb.page, nb.page.locator(".gw-row .gw-error")
+    age, row = page.get_by_label("age, typed"), page.get_by_label("Row", exact=True)
+    expect(age).to_be_visible()
+    nb.run("ui.manager.update(sample_id=1, edits={'age': 33})")
+    expect(age).to_have_value("33")
+    age.fill("44")
+    age.press("Escape")
+    expect(age).to_have_value("33")
+
+    row.select_text()
+    page.keyboard.type("0.2\n")
+    expect(error).to_contain_text("There is no row 0.2.")
+    row.fill("")
+    row.press("Enter")
+    expect(error).to_be_hidden()
+
+    jump = page.get_by_label("Jump to")
+    jump.press("ArrowDown")
+    jump.press("ArrowDown")
+    expect(jump).to_have_value("lowest")
+    assert nb.value("[ui.manager.sample_id, ui.manager.edits]") == [1, {"age": 33}]
+    jump.press("Enter")
+    state(nb, "ui.manager.sample_id", 0)
+    expect(jump).to_have_value("…")

@@ -44,6 +44,7 @@ class TunePanel(Panel):
         self.changes = ipywidgets.HTML().add_class("gw-changes")
         self.reset = self.button("Reset", "Go back to the original", lambda: self._current.reset())
         self.name = ipywidgets.Text(description="Keep as", placeholder="name")
+        self.name.on_msg(self._keep_on_enter)
         self.keep = self.button("Keep", "Add the draft to the models", self._keep)
         self.actions = box("gw-controls", self.changes, self.reset, self.name, self.keep)
         self.code = ipywidgets.HTML().add_class("gw-code")
@@ -189,6 +190,10 @@ class TunePanel(Panel):
     def work(self) -> None:
         if self.has_draft(self.manager.selection) and self._current.search is not None:
             self._current.search.advance()
+
+    def _keep_on_enter(self, _: Any, message: dict[str, Any], buffers: Any) -> None:
+        if message.get("event") == "submit":
+            self.act(self._keep)
 
     def _keep(self) -> None:
         name = self.name.value.strip()

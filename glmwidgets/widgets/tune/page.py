@@ -7,6 +7,7 @@ from glmwidgets.charts.diagnose import accuracy_frame
 from glmwidgets.charts.figures import States
 from glmwidgets.charts.frames import Frame, TableFrame
 from glmwidgets.charts.inside import follows_row, model_frame
+from glmwidgets.charts.model import reference_frame
 from glmwidgets.manager import ModelManager, Selection
 from glmwidgets.tuning.search import ranked
 from glmwidgets.tuning.tuner import FOLDS
@@ -100,6 +101,8 @@ def _loss_name(bench: Bench) -> str:
 def _path_frame(bench: Bench, selection: Selection) -> Frame:
     preview = bench.preview(selection)
     explanation = preview.explanation
+    if reference := reference_frame(explanation, "Coefficient path"):
+        return reference
     path = bench.sweep.path(explanation.target_class)
     if path is None:
         return TableFrame("Coefficient path", "", message=bench.sweep.status)
