@@ -1,7 +1,9 @@
 """The package's exceptions, and the wording that their messages share."""
 
 import difflib
-from collections.abc import Collection, Iterable
+import logging
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
@@ -68,3 +70,17 @@ def choose(what: str, value: Any, valid: Collection[Any]) -> None:
     """Raise unless ``value`` is among ``valid``."""
     if value not in list(valid):
         raise SettingError(unknown(what, value, valid))
+
+
+def log_handled(what: str) -> None:
+    """Record the exception that is being handled, for whoever sets our logger to DEBUG."""
+    logging.getLogger("glmwidgets").debug(what, exc_info=True)
+
+
+@contextmanager
+def passing_over(what: str, *kinds: type[Exception]) -> Iterator[None]:
+    """Go on after an exception of these kinds, and log it as ``what`` happened."""
+    try:
+        yield
+    except kinds:
+        log_handled(what)

@@ -7,6 +7,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from notes import note
 from tables import mixed, response
 
 import glmwidgets as gw
@@ -69,4 +70,4 @@ def assert_same_explanation(ours, theirs):
         )
     )
     assert ours.notes[:-1] == theirs.notes
-    assert "use a sample" in ours.notes[-1]
+    assert "use a sample" in note(ours, "partitions")

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -91,7 +90,7 @@ def _adapt_wrapped(
                 f"A {type(final).__name__} does its own preprocessing, and takes no wrapper but a "
                 "search. Give it the raw columns, or use a scikit-learn model as the last step."
             )
-        train = replace(train, table=final.table_for(train.table))
+        train = train.with_table(final.table_for(train.preview.table))
         if isinstance(final, TreeEstimator):
             return reading.ours(final, train), train
         assert isinstance(final, GLM)
@@ -103,8 +102,8 @@ def _adapt_wrapped(
         raise UnsupportedModelError(
             f"A {type(final).__name__} is not a sum of terms that we can read."
         )
-    table, names, framed = unwrapped.inputs(train.table, reserved)
-    train = replace(train, table=table)
+    table, names, framed = unwrapped.inputs(train.preview.table, reserved)
+    train = train.with_table(table)
     described = {} if read is None else read(final)
     steps = list(unwrapped.steps)
     if "transform" in described:
@@ -117,7 +116,8 @@ def _adapt_wrapped(
     elif _library(final) == "glum":
         from glmwidgets.adapters import from_glum
 
-        labels = train.y is None or bool(train.y.isin([0, 1]).all())
+        y = train.preview.y
+        labels = y is None or bool(y.isin([0, 1]).all())
         foreign = from_glum.linear(unwrapped, lineage, offset, labels)
     else:
         foreign = scikit.linear(unwrapped, lineage)

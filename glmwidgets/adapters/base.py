@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from glmwidgets.data.notes import Note
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Edits, Name, Table
 from glmwidgets.fitting.design import Offset
@@ -106,7 +107,7 @@ class Adapter(ABC):
         """The values of a numeric column at which the prediction is known to jump, in order."""
         return np.zeros(0)
 
-    def notes(self, train: Split, test: Split | None) -> list[str]:
+    def notes(self, train: Split, test: Split | None) -> list[Note]:
         """What a reader must know about the model and these rows."""
         return []
 

@@ -1,7 +1,7 @@
 """A linear model that another library fitted."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,49 +10,23 @@ import pandas as pd
 from scipy import sparse
 
 from glmwidgets.adapters.base import Decomposition, Variances
-from glmwidgets.adapters.columns.algebra import Atoms, Column, sources_of
+from glmwidgets.adapters.columns.algebra import sources_of
 from glmwidgets.adapters.columns.expansion import Expansion, Lookup
-from glmwidgets.adapters.counting import Counting
+from glmwidgets.adapters.foreign_model import ForeignModel
 from glmwidgets.adapters.linear import DesignAdapter
 from glmwidgets.adapters.protocols import Coefficients
 from glmwidgets.adapters.readable import readable_coefficients
 from glmwidgets.adapters.refit import Refit
-from glmwidgets.adapters.reported import Reported
 from glmwidgets.adapters.sums import LinearSum
-from glmwidgets.data.split import Split
+from glmwidgets.data.notes import Note
+from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.data.witnesses import witness_rows
 from glmwidgets.errors import UnsupportedModelError
 from glmwidgets.fitting.bases import Levels
-from glmwidgets.fitting.design import Offset
-from glmwidgets.fitting.families import Family
 from glmwidgets.fitting.inference import Uncertainty
 from glmwidgets.fitting.inference.undetermined import EmptyCells, Separation, Undetermined
-from glmwidgets.fitting.inference.validity import Circumstances
 from glmwidgets.fitting.training import Target
-
-
-@dataclass
-class ForeignModel:
-    """What has to be read from the other library."""
-
-    atoms: Atoms
-    columns: list[Column]  # of its design, without the intercept
-    coef: Array  # the intercept, then one row per column; one column per linear predictor
-    family: Family
-    predict: Callable[[Table], Any]  # the model's own means or probabilities, to check against
-    classes: list[Any] | None = None
-    has_intercept: bool = True
-    offset: Offset = field(default_factory=Offset)
-    circumstances: Circumstances = field(default_factory=Circumstances)  # as the library tells them
-    reported: Reported | None = None  # the library's own covariance
-    counting: Counting = field(default_factory=Counting)
-    loss: str | None = None  # its name, if it is not the family's deviance
-    rows: Split | None = None  # the rows it was fitted on, if it keeps them
-    forward: Callable[[Array], Array] | None = None  # from the target to what was modelled
-    backward: Callable[[Array], Array] | None = None
-    notes: list[str] = field(default_factory=list)
-    target: Callable[[Split], pd.Series | None] | None = None  # what was modelled, for other rows
 
 
 class ForeignAdapter(DesignAdapter):
@@ -69,11 +43,11 @@ class ForeignAdapter(DesignAdapter):
                 f"The model has {len(model.coef) - 1} coefficients, but its preprocessing gives "
                 f"{len(model.columns)} columns. Pass the data that it takes, with the whole pipeline."
             )
-        self.expansion = Expansion(model.atoms, model.columns, train.table.names, model.offset)
+        self.expansion = Expansion(model.atoms, model.columns, train.names, model.offset)
         self.design, self.design_coef = self.expansion.design, self.expansion.coef(model.coef)
         self.features = list(self.expansion.ordered(sources_of(model.columns)))
         self._lookups = {b.columns[0]: b for b in self.design.bases if isinstance(b, Lookup)}
-        sample = train.table.take(witness_rows(train.table, self._lookups))
+        sample = train.preview.table.take(witness_rows(train.preview.table, self._lookups))
         for basis in self.design.bases:
             if isinstance(basis, Lookup):
                 basis.learn(sample)
@@ -81,11 +55,15 @@ class ForeignAdapter(DesignAdapter):
         self._refit = Refit(model, self.expansion, model.rows or train)
 
     def with_target(self, split: Split) -> Split:
-        if (target := self.model.target) is None or split.y is None or split is self.model.rows:
+        if (
+            (target := self.model.target) is None
+            or not split.has_target
+            or split is self.model.rows
+        ):
             return split
         return split.changed(lambda part: replace(part, y=target(part)))
 
-    def response(self, rows: Split) -> Array:
+    def response(self, rows: MemorySplit) -> Array:
         return Target(self.family, self.classes, self.model.forward)(rows)
 
     def sum_of(self, coef: Array, train: Split, centered: bool) -> Decomposition:
@@ -99,7 +77,7 @@ class ForeignAdapter(DesignAdapter):
     def takes_missing(self, feature: Name) -> bool:
         return True  # only trying can tell, and the error says so
 
-    def notes(self, train: Split, test: Split | None) -> list[str]:
+    def notes(self, train: Split, test: Split | None) -> list[Note]:
         return self.model.notes + self._refit.notes
 
     @property

@@ -9,9 +9,10 @@ import pandas as pd
 from glmwidgets.adapters.columns.algebra import Column, remembered
 from glmwidgets.adapters.columns.formulas import formula_columns
 from glmwidgets.adapters.columns.pipelines import Lineage
-from glmwidgets.adapters.foreign import ForeignModel
+from glmwidgets.adapters.foreign_model import ForeignModel
 from glmwidgets.adapters.reported import Reported
 from glmwidgets.adapters.scikit import Unwrapped
+from glmwidgets.data.notes import Note
 from glmwidgets.data.table import Array, Table
 from glmwidgets.errors import UnsupportedModelError
 from glmwidgets.fitting.design import Offset
@@ -64,8 +65,11 @@ def linear(model: Unwrapped, lineage: Lineage, offset: Offset, labels: bool) -> 
         )
     elif why_invalid(circumstances) is None:
         result.notes.append(
-            "glum's stored covariance is not used: with robust=False it estimates a dispersion for "
-            "every family, and corrects for the number of coefficients twice."
+            Note(
+                "unused_covariance",
+                "glum's stored covariance is not used: with robust=False it estimates a dispersion for "
+                "every family, and corrects for the number of coefficients twice.",
+            )
         )
     return result
 
@@ -73,7 +77,8 @@ def linear(model: Unwrapped, lineage: Lineage, offset: Offset, labels: bool) -> 
 def _flags(final: Any, name: str, column: Column, lineage: Lineage) -> list[Column]:
     """The one-hot columns that glum makes of a categorical one."""
     levels = list(final.categorical_levels_[name])
-    levels += [None] * bool(final.has_missing_category_[name])
+    if final.has_missing_category_[name]:
+        levels.append(None)
     run = remembered(partial(_one_hot, name, levels, lineage))
     kept = range(int(final.drop_first), len(levels))
     return [

@@ -11,12 +11,14 @@ import pandas as pd
 from glmwidgets.adapters.columns.algebra import ONE, Atoms
 from glmwidgets.adapters.columns.formulas import formula_columns
 from glmwidgets.adapters.counting import Counting
-from glmwidgets.adapters.foreign import ForeignAdapter, ForeignModel
+from glmwidgets.adapters.foreign import ForeignAdapter
+from glmwidgets.adapters.foreign_model import ForeignModel
 from glmwidgets.adapters.reported import Reported
 from glmwidgets.data.inputs import as_table
-from glmwidgets.data.split import WEIGHTS_LEFT_OUT, Split, as_split, classes_of
+from glmwidgets.data.notes import Note
+from glmwidgets.data.split import WEIGHTS_LEFT_OUT, MemorySplit, Split, classes_of, lined_up
 from glmwidgets.data.table import Array, Name, Table
-from glmwidgets.errors import DataError, SettingError, UnsupportedModelError, counted
+from glmwidgets.errors import DataError, SettingError, UnsupportedModelError, counted, log_handled
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import Family, as_family
 from glmwidgets.fitting.families.negative_binomial import NegativeBinomial
@@ -90,31 +92,34 @@ def adapt(result: Any, given: Split | None, offset: Offset) -> tuple[ForeignAdap
         )
     if classes and len(classes) == 2 and classes != classes_of(y):
         own.notes.append(
-            f"statsmodels models the first level of {y.name!r}, {classes[-1]!r}, so every sign is "
-            f"the opposite of a model of {classes[0]!r}."
+            Note(
+                "first_level_modelled",
+                f"statsmodels models the first level of {y.name!r}, {classes[-1]!r}, so every sign is "
+                f"the opposite of a model of {classes[0]!r}.",
+            )
         )
     if spec is not None and y.name not in frame and not hasattr(model.endog_names, "append"):
         own.target = partial(_left_side, y)
-    by_position = rows.table.names
-    if given is not None and spec is None and len(given.table.names) < len(by_position):
+    by_position = rows.names
+    if given is not None and spec is None and len(given.names) < len(by_position):
         by_position = [name for at, name in enumerate(by_position) if at not in constant]
     named = isinstance(model.data.orig_exog, pd.DataFrame)
     return ForeignAdapter(own, rows, by_position, named), _to_explain(given, rows)
 
 
-def _to_explain(given: Split | None, own: Split) -> Split:
+def _to_explain(given: Split | None, own: MemorySplit) -> Split:
     """The result's own rows, passed again without weights, keep the weights that they had."""
     if given is None:
         return own
-    if own.weights is None or given.weights is not None:
+    if own.weights is None or given.has_weights:
         return given
-    if given.in_memory and _are_the_same_rows(given, own):
+    if isinstance(given, MemorySplit) and _are_the_same_rows(given, own):
         return replace(given, weights=own.weights)
     return replace(given, notes=[*given.notes, WEIGHTS_LEFT_OUT])
 
 
-def _are_the_same_rows(given: Split, own: Split) -> bool:
-    shared = [name for name in given.table.names if name in own.table.names]
+def _are_the_same_rows(given: MemorySplit, own: MemorySplit) -> bool:
+    shared = [name for name in given.names if name in own.table.names]
     if len(given) != len(own):
         return False
     if not given.table.named or not shared:  # only the target can tell
@@ -128,22 +133,24 @@ def _same_cells(first: Table, second: Table, name: Name) -> bool:
     return first.series(name).array.equals(second.series(name).array)
 
 
-def _rows(model: Any, frame: pd.DataFrame, y: pd.Series) -> Split:
+def _rows(model: Any, frame: pd.DataFrame, y: pd.Series) -> MemorySplit:
     weights = np.ones(len(frame))
     precision = "weights" if type(model).__name__ == "WLS" else "var_weights"
     for name in (precision, "freq_weights", "n_trials"):
         weights = weights * getattr(model, name, 1)
-    rows = as_split(frame, y, None if (weights == 1).all() else weights)
+    rows = lined_up(frame, y, None if (weights == 1).all() else weights)
     dropped = list(getattr(model.data, "missing_row_idx", []))
     if not dropped:
         return rows
-    note = f"statsmodels dropped {counted(len(dropped), 'row')} with a missing value."
+    note = Note(
+        "dropped_rows", f"statsmodels dropped {counted(len(dropped), 'row')} with a missing value."
+    )
     return replace(
         rows, origin=np.delete(np.arange(len(frame) + len(dropped)), dropped), notes=[note]
     )
 
 
-def _left_side(own: pd.Series, split: Split) -> pd.Series | None:
+def _left_side(own: pd.Series, split: MemorySplit) -> pd.Series | None:
     """A target such as ``np.log(y)`` for other rows. Their ``y`` may or may not be logged yet."""
     assert split.y is not None
     if len(own) == len(split) and np.array_equal(own, split.y):
@@ -251,14 +258,14 @@ def _target(model: Any, frame: pd.DataFrame, family: Family) -> tuple[pd.Series,
     return y, y.iloc[codes].tolist()
 
 
-def _frequencies(model: Any, rows: Split) -> Array | None:
+def _frequencies(model: Any, rows: MemorySplit) -> Array | None:
     """The frequency weights of the rows that carry any weight."""
     frequencies = np.broadcast_to(getattr(model, "freq_weights", 1.0), len(rows))
     frequencies = frequencies[rows.row_weights > 0].astype(float)
     return None if (frequencies == 1).all() else frequencies
 
 
-def _counting(result: Any, family: Family, rows: Split) -> Counting:
+def _counting(result: Any, family: Family, rows: MemorySplit) -> Counting:
     model = result.model
     return Counting(
         _frequencies(model, rows),
@@ -285,11 +292,12 @@ def _dispersion(result: Any, family: Family) -> str | float | None:
     return "deviance" if np.isclose(total, result.deviance, rtol=1e-9, atol=0) else scale
 
 
-def _reported(result: Any, arranged: Callable[[Array], Array], rows: Split) -> Reported:
+def _reported(result: Any, arranged: Callable[[Array], Array], rows: MemorySplit) -> Reported:
     model, name, count = result.model, type(result.model).__name__, np.size(result.params)
     try:
         covariance = np.asarray(result.cov_params())
     except ValueError:  # statsmodels could not invert its Hessian
+        log_handled("statsmodels gave no covariance")
         covariance = np.full((count, count), np.nan)
     for _ in range(2):  # its rows, then its columns
         covariance = arranged(covariance).reshape(-1, covariance.shape[1]).T
@@ -332,6 +340,6 @@ def _fits_a_row_alone(model: Any) -> bool:
     return bool(leverages.max() > _FULL_LEVERAGE)
 
 
-def _counts_weightless_rows(model: Any, rows: Split) -> bool:
+def _counts_weightless_rows(model: Any, rows: MemorySplit) -> bool:
     """Whether rows of zero weight are among the result's degrees of freedom."""
     return bool(((rows.row_weights == 0) & (getattr(model, "freq_weights", 1) > 0)).any())

@@ -11,7 +11,8 @@ from glmwidgets.adapters.base import Decomposition
 from glmwidgets.adapters.protocols import Coefficients, LinearModel
 from glmwidgets.adapters.separated import NothingFinite, SeparatedSum
 from glmwidgets.adapters.sums import LinearSum
-from glmwidgets.data.split import Split
+from glmwidgets.data.notes import Note
+from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.data.table import Array, Edits, Name, Table
 from glmwidgets.errors import NoRowsError, UnavailableError
 from glmwidgets.fitting.bases import Basis, Levels, Numbers
@@ -95,7 +96,7 @@ def _least_interaction(
     sums = [adapter.sum_of(each, rows, centered=True) for each in (coef, *directions)]
     products = [len(term) > 1 for term in sums[0].terms]
 
-    def gram(part: Split) -> Array:
+    def gram(part: MemorySplit) -> Array:
         total = np.zeros((len(sums), len(sums)))
         for at, piece in part.table.pieces():
             roots = np.sqrt(part.row_weights[at])[:, None]
@@ -118,6 +119,7 @@ class LinearAdapter(DesignAdapter):
         self.fit, self.design, self._inference = fit, fit.design, fit.inference
         self.coef = self.design_coef = fit.coef
         self.is_bias_reduced = fit.inference.circumstances.bias_reduced
+        self.won_a_search = fit.inference.circumstances.searched
         self.family_name = fit.family_keyword
         self.family, self.classes, self.scale = fit.family, fit.classes, fit.scale
         self.features, self.offset = fit.design.columns, fit.design.offset
@@ -147,7 +149,7 @@ class LinearAdapter(DesignAdapter):
         shift, scale = np.broadcast_arrays(source.shift, source.scale)
         return float(shift[at]), float(scale[at])
 
-    def notes(self, train: Split, test: Split | None) -> list[str]:
+    def notes(self, train: Split, test: Split | None) -> list[Note]:
         return self.fit.notes + design_notes(self.design, train, test) + self._inference.notes
 
     @property

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from glmwidgets.adapters.base import Adapter
-from glmwidgets.data.split import Split
+from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.fitting.inference import Uncertainty
 from glmwidgets.fitting.inference.undetermined import Separation, Undetermined
@@ -35,6 +35,7 @@ class LinearModel(Adapter):
     coef: Array  # the model's own, by linear predictors
     family_name: str  # as the user asked for it, which is "huber" for Huber's loss
     is_bias_reduced = False  # by Firth's method, so that it is not the likelihood's maximum
+    won_a_search = False  # if it is one of ours, and the target chose it among several
     counts_rows_its_own_way = False  # as with another library's frequency weights
 
     @property
@@ -87,7 +88,7 @@ class LinearModel(Adapter):
     def unseparated(self, split: Split) -> Split | None:
         """The rows that are not separated, or None if there are none."""
 
-    def response(self, rows: Split) -> Array:
+    def response(self, rows: MemorySplit) -> Array:
         """The target as the numbers that are modelled."""
         return Target(self.family, self.classes)(rows)
 

@@ -1,24 +1,23 @@
 """Another library's coefficients, restated in the user's units wherever that is exact."""
 
 from collections import Counter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from glmwidgets.adapters.columns.expansion import Expansion, Lookup
+from glmwidgets.adapters.foreign_model import ForeignModel
 from glmwidgets.adapters.protocols import Coefficients
 from glmwidgets.data.free_text import is_free_text
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.data.witnesses import witness_rows
+from glmwidgets.errors import log_handled
 from glmwidgets.fitting.bases import Basis, Encoded, Levels, Numbers
 from glmwidgets.fitting.design import INTERCEPT, joined
 from glmwidgets.fitting.inference.validity import is_likelihood_fit
-
-if TYPE_CHECKING:
-    from glmwidgets.adapters.foreign import ForeignModel
 
 _SAMPLE = 20_000
 _CANCELLED = 1e-12  # a sum this small beside its parts is zero but for rounding
@@ -37,7 +36,7 @@ class _Restated(NamedTuple):
 
 
 def readable_coefficients(
-    model: "ForeignModel", expansion: Expansion, train: Split, others: Split, original_scale: bool
+    model: ForeignModel, expansion: Expansion, train: Split, others: Split, original_scale: bool
 ) -> Coefficients:
     """Slopes for straight lines and a row per level for flags; otherwise the model's own columns.
 
@@ -93,7 +92,7 @@ def readable_coefficients(
     for column in (model.columns[at - 1] for at in own):
         features = expansion.ordered(column.sources)
         as_given = len(features) == 1 and len(column.parts) == 2 and _is_raw(model, column)
-        numeric = [name for name in features if train.table.is_numeric(name)]
+        numeric = [name for name in features if train.preview.table.is_numeric(name)]
         note = (
             ""
             if as_given or not numeric
@@ -120,7 +119,7 @@ def readable_coefficients(
         columns=["term", "name", "label", "note", "features", "per_unit", "in_curve"],
         dtype=object,
     ).astype({"per_unit": bool, "in_curve": bool})
-    place = {name: at for at, name in enumerate(train.table.names)}
+    place = {name: at for at, name in enumerate(train.names)}
     order = sorted(
         range(len(rows)),
         key=[(len(f), [place[n] for n in f]) for f in rows["features"]].__getitem__,
@@ -135,7 +134,7 @@ def readable_coefficients(
     )
 
 
-def _is_raw(model: "ForeignModel", column: Any) -> bool:
+def _is_raw(model: ForeignModel, column: Any) -> bool:
     """Whether a column is one of the user's, not even scaled."""
     (_, atoms), times = max(column.parts.items(), key=lambda item: item[0][1])
     return len(atoms) == 1 and times == getattr(model.atoms[atoms[0]], "scale", None)
@@ -158,7 +157,7 @@ def _levels(basis: Lookup, train: Split, others: Split, needs_reference: bool) -
     if is_free_text(train, name):
         return None
     levels = Levels.learn(train, name)
-    basis.raw(train.table.take([0] * levels.width, {name: levels.levels}))
+    basis.raw(train.preview.table.take([0] * levels.width, {name: levels.levels}))
     flags = sparse.csr_array(basis.rows[[basis.known[level] for level in levels.levels]])
     if not np.isin(flags.data, [0, 1]).all():
         return None
@@ -178,7 +177,7 @@ def _levels(basis: Lookup, train: Split, others: Split, needs_reference: bool) -
 
 def _straight(basis: Basis, train: Split, original_scale: bool) -> _Restated | None:
     """A slope, if every column is a straight line in the raw one, going by the largest residual."""
-    name, table = basis.columns[0], train.table
+    name, table = basis.columns[0], train.preview.table
     if len(basis.columns) > 1 or not table.is_numeric(name):
         return None
     rows = np.union1d(
@@ -195,6 +194,7 @@ def _straight(basis: Basis, train: Split, original_scale: bool) -> _Restated | N
     try:
         more = basis.raw(table.take([rows[low]] * len(between), {name: between})).dense()
     except ValueError:
+        log_handled("A step refused values between those of the rows")
         return None
     residuals = (
         np.r_[values[known], more]

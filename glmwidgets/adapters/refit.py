@@ -3,16 +3,17 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from glmwidgets.adapters.columns.expansion import Expansion
+from glmwidgets.adapters.foreign_model import ForeignModel
 from glmwidgets.adapters.reported import Comparison
 from glmwidgets.data.notes import Note
-from glmwidgets.data.split import Split
+from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import UnavailableError
 from glmwidgets.fitting.bases import Basis
@@ -33,9 +34,6 @@ from glmwidgets.fitting.solver.newton import Solution
 from glmwidgets.fitting.solver.parts import problem_over
 from glmwidgets.fitting.solver.problem import Problem
 from glmwidgets.fitting.training import Target, as_problem
-
-if TYPE_CHECKING:
-    from glmwidgets.adapters.foreign import ForeignModel
 
 _CLOSE = 0.01  # in chi-square: no coefficient is then a tenth of a standard error from the optimum
 _STOPPED_EARLY = 1.0  # in deviance: a fit of other rows would be further from the optimum than this
@@ -63,7 +61,7 @@ class Refit:
     """Finds the maximum-likelihood fit on the model's own columns, and compares the two."""
 
     holds_rows = True
-    model: "ForeignModel"
+    model: ForeignModel
     expansion: Expansion
     rows: Split
 
@@ -84,13 +82,13 @@ class Refit:
     @cached_property
     def _problem(self) -> Problem:
         model, rows = self.model, self.rows
-        if rows.y is None:
+        if not rows.has_target:
             raise UnavailableError("This needs the target. Pass y to explain() or explore().")
         target = Target(model.family, model.classes, model.forward)
         design, to_design, count = self.expansion.design, self.expansion.to_design, len(model.coef)
         free = np.flatnonzero(self._names.free)
 
-        def build(part: Split) -> Problem:
+        def build(part: MemorySplit) -> Problem:
             problem = as_problem(design, target, part)
             matrix = problem.matrix.rebased(to_design, np.arange(count))
             matrix = replace(matrix, to_design=sparse.eye_array(count, format="csc"))
@@ -153,7 +151,7 @@ class Refit:
     @cached_property
     def _account(self) -> Circumstances:
         """What is known without a refit."""
-        y = self.rows.y
+        y = self.rows.preview.y
         return replace(
             self.model.circumstances,
             has_target=y is not None,
@@ -218,7 +216,7 @@ class Refit:
         return why_invalid(self._circumstances)
 
     @cached_property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         """Why there are no intervals, or what to know about them."""
         notes = []
         if not self.withheld or self.separation is not None:

@@ -14,7 +14,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from glmwidgets.adapters.columns.pipelines import Lineage
-from glmwidgets.adapters.foreign import ForeignModel
+from glmwidgets.adapters.foreign_model import ForeignModel
 from glmwidgets.adapters.methods import method_of
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import UnsupportedModelError

@@ -3,6 +3,8 @@
 from copy import copy, deepcopy
 from typing import Any
 
+from glmwidgets.errors import log_handled
+
 
 def snapshot(model: Any) -> Any:
     """A deep copy, which shares only what cannot be copied, such as a lock or a connection."""
@@ -27,6 +29,7 @@ def _part_by_part(thing: Any, memo: dict[int, Any]) -> Any:
     try:
         shell, parts = copy(thing), dict(vars(thing))
     except Exception:
+        log_handled("A part of the model could not be copied")
         return thing
     if shell is not thing:
         memo[id(thing)] = shell  # for parts that refer back to their owner

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from glmwidgets.adapters.base import Decomposition, Variances
-from glmwidgets.data.split import Split
+from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.fitting.bases import Basis, Encoded, Numbers
 from glmwidgets.fitting.design import Design, Factors, contract
@@ -61,7 +61,7 @@ class LinearSum(Decomposition):
                 result[rows, at] = self._term(pieces, piece)
         return np.subtract(result, self._centres, out=result)
 
-    def _moments(self, split: Split) -> tuple[Array, Array]:
+    def _moments(self, split: MemorySplit) -> tuple[Array, Array]:
         moments = []
         for lines, slopes in self._lines:
             mean, variance = lines.moments(split)

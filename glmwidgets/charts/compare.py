@@ -72,7 +72,7 @@ def importances_frame(selection: Selection) -> TableFrame:
         return separated_frame("Importance", "any importance")
     table = table[: selection.top_k].rename(index=str)
     subtitle = "Each model's share of its own variance"
-    if any(not each.adapter.is_linear for each in selection.models.values()):
+    if any(not each.info.is_linear for each in selection.models.values()):
         subtitle += "; sampled for trees"
     if separated:
         subtitle += f" · {', '.join(separated)}: {NO_ESTIMATE}, as every row is separated"
@@ -134,7 +134,7 @@ def curves_frame(selection: Selection) -> PlotFrame | TableFrame:
     subtitle = " · ".join(notes)
     ends = within_unit(span(ys), ys) if selection.explanation.classes else span(ys)
     title = capital(
-        output.response_name if output.adapter.classes else f"predicted {output.response_name}",
+        output.response_name if output.classes else f"predicted {output.response_name}",
         output.target,
     )
     return PlotFrame(

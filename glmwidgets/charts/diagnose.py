@@ -41,7 +41,7 @@ _SLOW = "This is slow for so large a model. Call {}() on the explanation."
 
 def _rows(selection: Selection) -> str:
     explanation = selection.explanation
-    count = len(explanation.split(selection.use_test).at_hand[0])
+    count = len(explanation.split(selection.use_test).sampled[0])
     rows = counted(count, "sampled row" if count < selection.n_rows else "row")
     return f"{explanation.split_name(selection.use_test)}: {rows}"
 
@@ -50,7 +50,7 @@ def _prediction_title(selection: Selection) -> str:
     output = selection.explanation.output
     return (
         capital(output.response_name, output.target)
-        if output.adapter.classes
+        if output.classes
         else f"Predicted {output.response_name}"
     )
 
@@ -69,9 +69,12 @@ def accuracy_frame(selection: Selection) -> TableFrame:
 def _residuals(selection: Selection) -> tuple[pd.DataFrame, Array, str]:
     """The table of residuals, the kind of residual that suits the family, and its name."""
     table = selection.explanation.residuals(selection.use_test)
-    if selection.explanation.adapter.family.is_squared_error:
+    if selection.explanation.info.family.is_squared_error:
         return table, table["residual"].to_numpy(), "Actual − predicted"
-    return table, table["deviance_residual"].to_numpy(), "Deviance residual"
+    output, name = selection.explanation.output, "Deviance residual"
+    if output.is_multiclass:
+        name += f", {output.label} or not"
+    return table, table["deviance_residual"].to_numpy(), name
 
 
 def _largest(residuals: Array) -> Array:
@@ -83,7 +86,7 @@ def _largest(residuals: Array) -> Array:
 
 
 def _values(selection: Selection, name: Name, ids: Array) -> list[Any]:
-    rows = selection.explanation.split(selection.use_test).at_hand[0].table.take(ids)
+    rows = selection.explanation.split(selection.use_test).sampled[0].table.take(ids)
     return [rows.value(name, at) for at in range(len(ids))]
 
 
@@ -148,13 +151,13 @@ def level_axis(title: str, levels: list[Any]) -> Axis:
 def _mean_title(selection: Selection) -> str:
     """What `Explanation.binned` averages."""
     output = selection.explanation.output
-    if output.adapter.classes:
+    if output.classes:
         return f"Share of {output.event}"
     return _per_exposure(selection, f"Mean {output.event}")
 
 
 def _per_exposure(selection: Selection, title: str) -> str:
-    exposure = selection.explanation.adapter.offset.exposure
+    exposure = selection.explanation.info.offset.exposure
     return title if exposure is None else f"{title} per unit of {exposure}"
 
 
@@ -189,11 +192,7 @@ def calibration_frame(selection: Selection) -> PlotFrame:
         selection.explanation.binned(None, selection.use_test, 10),
         selection.explanation.output,
     )
-    ends = (
-        (0, 1)
-        if output.adapter.classes
-        else span(table[["actual", "prediction"]].to_numpy().ravel())
-    )
+    ends = (0, 1) if output.classes else span(table[["actual", "prediction"]].to_numpy().ravel())
     layers = {
         "equal": Layer("line", ends, ends, GREY, 1, dashed=True),
         "bins": Layer("dots", table["prediction"], table["actual"], size=50),
@@ -246,7 +245,7 @@ def tests_frame(selection: Selection) -> TableFrame:
     work = len(explanation.train) * len(explanation.features) ** 2
     if work > 1e8 or not explanation.train.in_memory:
         return TableFrame("Tests of terms", "", message=_SLOW.format("anova"))
-    kind = "F" if explanation.adapter.family.estimates_dispersion else "chi-square"
+    kind = "F" if explanation.info.family.estimates_dispersion else "chi-square"
     table = (
         explanation.anova()
         .drop(columns="deviance")
@@ -290,7 +289,7 @@ def influence_frame(selection: Selection) -> BarFrame | TableFrame:
     ):
         return TableFrame("Most influential rows", "", message=_SLOW.format("influence"))
     for at, leverage, distance in explanation.influence().dropna()[:10].itertuples(index=False):
-        label = f"index {label_text(explanation.train.table.index[at])}"
+        label = f"index {label_text(explanation.row(at).index[0])}"
         tip = (
             f"Row {at}, {label}: Cook's distance {number(distance, 6)}, leverage {number(leverage)}"
         )

@@ -1,6 +1,5 @@
 """How the prediction for one row changes with one feature."""
 
-from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ from glmwidgets.charts.frames import (
     GREY,
     INK,
     ORANGE,
-    PALETTE,
     Axis,
     Layer,
     PlotFrame,
@@ -29,6 +27,9 @@ from glmwidgets.explanation.whatif import EffectCurve
 from glmwidgets.manager import Selection
 
 _MAX_LEVELS = 24
+_MAX_NAMED_CLASSES = 6
+# Ordered classes run from green to magenta. Blue marks the explained one, and orange the row.
+_LOWEST_CLASS_COLOR, _HIGHEST_CLASS_COLOR = (40, 180, 110), (214, 60, 150)
 
 
 def clickable_values(selection: Selection) -> list[Any]:
@@ -68,7 +69,8 @@ def effect_frame(
     layers = {
         "data": Layer("area", color=GREY, opacity=0.35, floor=True),
         "band": Layer("area", opacity=0.18),
-        **{f"class {at}": Layer("line") for at in range(len(others))},
+        **{f"class {at}": Layer("line", color=color, size=1.5) for at, color in others.items()},
+        **{f"class dots {at}": Layer("dots", color=color, size=24) for at, color in others.items()},
         "curve": Layer("line", size=2.5),
         "tangent": Layer("line", color=INK, size=1.2, dashed=True),
         "levels": Layer("dots", size=45),
@@ -124,9 +126,9 @@ def effect_frame(
     if others and not on_link:
         shares = curve.means if len(x) == len(curve.values) else curve.means[shown]
         of_others = np.where(separated[:, None], np.nan, shares[:, list(others)])
-        for at, color in enumerate(others.values()):
-            layers[f"class {at}"] = Layer("line", x, of_others[:, at], color, 1.5, dashed=gap > 0)
-        legend = {level(label): others.get(at, BLUE) for at, label in enumerate(output.classes)}
+        for at, probabilities in zip(others, of_others.T, strict=True):
+            draw(f"class dots {at}" if gap else f"class {at}", x, probabilities)
+        legend = _class_legend(output, others)
 
     if separated.any():
         marked = np.unique(layers["limits"].points()[1])
@@ -146,7 +148,7 @@ def effect_frame(
         low = max(low, 0) if not on_link and np.nanmin(band, initial=0) >= 0 else low
     name = output.link_name if on_link else output.response_name
     if legend:
-        name = f"probability of each {output.target}"
+        name = f"probability of each class of {output.target}"
     y_axis = Axis(
         capital(name if on_link or explanation.classes else f"predicted {name}", output.target),
         low,
@@ -162,10 +164,26 @@ def _other_classes(output: Output) -> dict[int, str]:
     """For ordered classes, the position and colour of each but the explained one."""
     if not output.is_ordered:
         return {}
-    colors, own = [*PALETTE[2:], GREY, INK], output.position % len(output.classes)
-    # Orange marks the row, and blue the explained class.
-    others = [at for at in range(len(output.classes)) if at != own]
-    return dict(zip(others, cycle(colors), strict=False))
+    count = len(output.classes)
+    colors = np.linspace(_LOWEST_CLASS_COLOR, _HIGHEST_CLASS_COLOR, count).round().astype(int)
+    return {
+        at: "#{:02x}{:02x}{:02x}".format(*color)
+        for at, color in enumerate(colors)
+        if at != output.position % count
+    }
+
+
+def _class_legend(output: Output, others: dict[int, str]) -> dict[str, str]:
+    """Every class; or, of many, the explained one and the two ends of the colour ramp."""
+    names = [level(label) for label in output.classes]
+    if len(names) <= _MAX_NAMED_CLASSES:
+        return {name: others.get(at, BLUE) for at, name in enumerate(names)}
+    first, *_, last = others
+    return {
+        level(output.label): BLUE,
+        f"others, from {names[first]}": others[first],
+        f"to {names[last]}": others[last],
+    }
 
 
 def _reasonable(y: Array) -> tuple[float, float]:

@@ -120,7 +120,7 @@ class BarFigure:
         marks = [self.bars, self.outlines, self.intervals, self.markers]
         self.figure = _figure(marks, [self.left, self.right, self.texts, self.bottom])
         self.figure.add_class("gw-bars")
-        self._classes = list(self.figure._dom_classes)
+        self._classes = list(self.figure.get_state("_dom_classes")["_dom_classes"])
         self.bars.on_element_click(lambda _, event: on_click(event["data"]["index"]))
 
     def states(self, frame: BarFrame, room: Room) -> States:
@@ -181,6 +181,32 @@ class BarFigure:
         return states | domain if slots < len(self.slots.domain) else domain | states
 
 
+def _look(layer: Layer) -> dict[str, Any]:
+    """A mark's traits, but for its points. Layers of one name must be of one kind."""
+    if layer.kind == "dots":
+        return {
+            "colors": [layer.color],
+            "default_size": int(layer.size),
+            "opacities": [layer.opacity],
+            "stroke": PAPER,
+            "stroke_width": 1.5 if layer.edge == PAPER else 0.0,
+        }
+    if layer.kind == "area":
+        return {
+            "colors": [layer.color],
+            "fill": "inside",
+            "stroke_width": 0,
+            "fill_colors": [layer.color],
+            "fill_opacities": [layer.opacity],
+        }
+    return {
+        "colors": [layer.color],
+        "stroke_width": layer.size,
+        "line_style": "dashed" if layer.dashed else "solid",
+        "opacities": [layer.opacity],
+    }
+
+
 class PlotFigure:
     """Lines, areas and dots on two axes. A mark is made when a frame first names its layer.
 
@@ -207,28 +233,9 @@ class PlotFigure:
         if name not in self.marks:
             scales = {"x": self.x, "y": self.floor if layer.floor else self.y}
             if layer.kind == "dots":
-                look = {
-                    "default_size": int(layer.size),
-                    "apply_clip": False,
-                    "opacities": [layer.opacity],
-                    "stroke": PAPER,
-                    "stroke_width": 1.5 * (layer.edge == PAPER),
-                }
-            elif layer.kind == "area":
-                look = {
-                    "fill": "inside",
-                    "stroke_width": 0,
-                    "fill_colors": [layer.color],
-                    "fill_opacities": [layer.opacity],
-                }
+                self.marks[name] = bqplot.Scatter(scales=scales, apply_clip=False, **_look(layer))
             else:
-                look = {
-                    "stroke_width": layer.size,
-                    "line_style": "dashed" if layer.dashed else "solid",
-                    "opacities": [layer.opacity],
-                }
-            mark = bqplot.Scatter if layer.kind == "dots" else bqplot.Lines
-            self.marks[name] = mark(scales=scales, colors=[layer.color], **look)
+                self.marks[name] = bqplot.Lines(scales=scales, **_look(layer))
             if name == "handle":
                 self.marks[name].enable_move = self.marks[name].update_on_move = True
             if name == "rows":
@@ -243,7 +250,7 @@ class PlotFigure:
         for name, layer in frame.layers.items():
             x, y = layer.points()
             drawn = {"x": x, "y": y} if layer.kind == "dots" else _line_state(x, y)
-            layers[self._mark(name, layer)] = drawn
+            layers[self._mark(name, layer)] = drawn | _look(layer)
         margin, x_ruler, y_ruler = plot_layout(frame, room)
         states = _axis_states(self.x, self.bottom, x_ruler)
         states |= _axis_states(self.y, self.left, y_ruler)

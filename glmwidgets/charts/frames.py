@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
+from glmwidgets.data.rounding import round_numbers
 from glmwidgets.data.table import Array, Name
 
 BLUE, ORANGE, GREY = "#2f7fd1", "#ee8a2a", "#9aa3ad"
@@ -16,6 +17,7 @@ INK = "var(--jp-ui-font-color1, #222)"
 MUTED = "var(--jp-ui-font-color2, #666)"
 GRID = "var(--jp-border-color2, #e4e4e4)"
 PAPER = "var(--jp-layout-color0, #fff)"
+_AXIS_ENDS = (1, 1.5, 2, 3, 4, 5, 6, 8, 10)
 
 
 @dataclass(frozen=True)
@@ -139,8 +141,7 @@ def round_up(size: float) -> float:
     """The next round number, so that an axis stays put while its data moves a little."""
     if not 0 < size < math.inf:
         return 1.0
-    power = 10.0 ** math.floor(math.log10(size))
-    return next(power * m for m in (1, 1.5, 2, 3, 4, 5, 6, 8, 10) if power * m >= size)
+    return min(each for each in round_numbers(size, _AXIS_ENDS) if each >= size)
 
 
 def within_unit(ends: tuple[float, float], values: Any) -> tuple[float, float]:

@@ -29,7 +29,7 @@ _MAX_STEPS = 14
 
 def model_frame(selection: Selection) -> Frame:
     """The model's coefficients, or the most telling thing that it has instead."""
-    match selection.explanation.adapter.details:
+    match selection.explanation.info.details:
         case "path":
             return _path(selection)
         case "members":
@@ -41,7 +41,7 @@ def model_frame(selection: Selection) -> Frame:
 
 def follows_row(selection: Selection) -> bool:
     """Whether `model_frame` changes with the row."""
-    return selection.explanation.adapter.details in ("path", "members")
+    return selection.explanation.info.details in ("path", "members")
 
 
 def _path(selection: Selection) -> BarFrame:
@@ -83,7 +83,7 @@ def _split_label(name: Name, relation: str, value: Any) -> str:
 def _members(selection: Selection) -> PlotFrame:
     output = selection.explanation.output
     votes = output.mean(output.trees("members").members(selection.row))
-    low, high = (0, 1) if output.adapter.classes else span(votes, 0.02)
+    low, high = (0, 1) if output.classes else span(votes, 0.02)
     counts, edges = np.histogram(votes, 20, (low, high))
     top = span([0, counts.max()])[1]
     layers = {
@@ -103,7 +103,7 @@ def _members(selection: Selection) -> PlotFrame:
 def _stages(selection: Selection) -> PlotFrame:
     explanation = selection.explanation
     title, loss = "Loss by number of trees", explanation.output.loss_name
-    if explanation.train.y is None:
+    if not explanation.train.has_target:
         return PlotFrame(title, "Pass y to see it", Axis("Trees", 0, 1), Axis(loss, 0, 1), {})
     table = explanation.learning_curve()
     names = list(table.columns[1:])

@@ -29,6 +29,7 @@ from glmwidgets.manager import Selection
 MAX_LEVELS = 24
 # A coefficient is a rounding error below these shares of the largest one, and of the baseline.
 _ROUNDING, _BASELINE_ROUNDING = 1e-12, 1e-14
+_LISTED_THRESHOLDS = 4
 _LEAST_RATIO_GAP = 1e-4  # a ratio nearer to 1 is a row of nines or zeros, and is left to the tip
 
 
@@ -67,7 +68,7 @@ def importance_frame(selection: Selection) -> BarFrame | TableFrame:
 
 def comparable_unit(explanation: Explanation) -> str:
     """The unit of coefficients that are not on the original scale."""
-    return "range" if explanation.adapter.scale == "minmax" else "SD"
+    return "range" if explanation.info.scale == "minmax" else "SD"
 
 
 def class_coefficients(explanation: Explanation, original_scale: bool) -> pd.DataFrame:
@@ -79,14 +80,14 @@ def class_coefficients(explanation: Explanation, original_scale: bool) -> pd.Dat
 
 def numeric_rows(explanation: Explanation, table: pd.DataFrame) -> Array:
     """Which coefficients belong to numeric features; all of them, if none does."""
-    levels = explanation.adapter.levels
+    levels = explanation.info.levels
     numeric = np.array([any(levels(n) is None for n in names) for names in table["features"]], bool)
     return numeric if numeric.any() else ~numeric
 
 
 def free_text_rows(explanation: Explanation, table: pd.DataFrame) -> Array:
     """Which coefficients are made from free text, and so are named after pieces of it."""
-    table_of_rows = explanation.train.table
+    table_of_rows = explanation.train.preview.table
     texts = {
         name
         for name in explanation.features
@@ -183,6 +184,8 @@ def coefficient_frame(selection: Selection, numeric_only: bool = False) -> BarFr
     parts += [f"× {ratio_name}"] if any("×" in bar.side for bar in bars) else []
     parts += ["curves left out"] if curves_left_out else []
     parts += [f"{output.confidence} intervals"] if any(bar.interval for bar in bars) else []
+    if output.is_ordered and not focused:
+        parts.append(_thresholds_text(explanation, selection.original_scale))
     title = f"Coefficients of {picked}" if focused else "Coefficients"
     title += f" (largest {largest} of {total:,})" if len(rows) < total else ""
     ends = [0, *(end for bar in bars for end in (bar.value, *(bar.interval or ())))]
@@ -191,6 +194,15 @@ def coefficient_frame(selection: Selection, numeric_only: bool = False) -> BarFr
         *span(ends, 0.02),
     )
     return BarFrame(title, " · ".join(parts), bars, axis)
+
+
+def _thresholds_text(explanation: Explanation, original_scale: bool) -> str:
+    """The scores at which an ordinal model passes from each class to the next."""
+    table = explanation.labelled_coefficients(original_scale)
+    values = list(map(number, table["estimate"][table["features"].map(len) == 0]))
+    if len(values) > _LISTED_THRESHOLDS:
+        return f"{len(values)} thresholds, {values[0]} to {values[-1]}"
+    return f"thresholds {', '.join(values)}"
 
 
 def _coefficient_bar(length: Any, shown: Any, output: Output, focused: bool, faded: bool) -> Bar:

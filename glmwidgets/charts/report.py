@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from glmwidgets.assets import SCRIPTS
-from glmwidgets.charts import compare, diagnose
 from glmwidgets.charts.effect import effect_frame
 from glmwidgets.charts.frames import TableFrame
 from glmwidgets.charts.inside import follows_row, model_frame
@@ -19,9 +18,10 @@ from glmwidgets.charts.row import contribution_frame
 from glmwidgets.charts.sentence import Shape, effect_sentence, model_sentence, row_sentence
 from glmwidgets.charts.still import Still, still_html
 from glmwidgets.charts.text import p_value
+from glmwidgets.charts.views import COMPARISONS, DIAGNOSES
 from glmwidgets.data.free_text import is_free_text
 from glmwidgets.data.table import Name, SparseTable
-from glmwidgets.errors import DataError, SettingError, UnavailableError, choose
+from glmwidgets.errors import DataError, SettingError, UnavailableError, choose, passing_over
 from glmwidgets.explanation import Explanation
 from glmwidgets.explanation.local import NO_ESTIMATE
 from glmwidgets.manager import Selection
@@ -82,7 +82,7 @@ def _notes(explanation: Explanation) -> list[str]:
     for split in filter(None, [explanation.train, explanation.test]):
         for name in explanation.features:
             if is_free_text(split, name):
-                texts |= {repr(str(text))[1:-1] for text in split.table.codes(name).levels}
+                texts |= {repr(str(text))[1:-1] for text in split.preview.table.codes(name).levels}
     # A note quotes a value alone or in a coefficient's name: 'text', 'a = text' or 'a=text:b'.
     quoted = [f"{text}{end}" for text in texts for end in "'\":]"]
     return [note for note in explanation.notes if not any(text in note for text in quoted)]
@@ -92,16 +92,17 @@ def _where_there(selection: Selection, *draws: Callable[[Selection], Still]) -> 
     """The frames that this model and data have."""
     frames = []
     for draw in draws:
-        try:
+        with passing_over("The report leaves a view out", UnavailableError):
             frames.append(draw(selection))
-        except UnavailableError:
-            continue
     return frames
 
 
 def _summary(selection: Selection) -> list[Still]:
-    others = [compare.leaderboard_frame] * (len(selection.models) > 1)
-    return _where_there(selection, diagnose.summary_frame, diagnose.accuracy_frame, *others)
+    views = list(DIAGNOSES.values())
+    if len(selection.models) > 1:
+        views += COMPARISONS.values()
+    frames = [view.frame for view in views if view.in_report and view.applies(selection)]
+    return _where_there(selection, *frames)
 
 
 def _learned(selection: Selection) -> list[Still]:
@@ -132,12 +133,12 @@ def _coefficient_table(selection: Selection) -> TableFrame:
 
 def _typical_values(explanation: Explanation) -> dict[Name, Any]:
     """Edits that leave nothing of the first row: each column near its mean, or its commonest level."""
-    table = explanation.train.table
+    table = explanation.train.preview.table
     if isinstance(table, SparseTable):
         own = table.values(explanation.features)
         return {name: 0 for name, value in zip(explanation.features, own, strict=True) if value}
     values = {}
-    for name in explanation.features + explanation.adapter.offset.columns:
+    for name in explanation.features + explanation.info.offset.columns:
         feature = explanation.feature(name)
         if feature.levels is None:
             at = np.abs(np.array(feature.sweep) - feature.moments[0]).argmin()

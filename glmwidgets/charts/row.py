@@ -76,7 +76,7 @@ def contribution_frame(
     outside = _outside_range(selection)
     bars = _term_bars(selection, total, markers or {}, outside)
     slots = min(len(local.terms), selection.top_k + 1) + bool(offset_roles(explanation))
-    centred = selection.centered or not explanation.adapter.is_linear
+    centred = selection.centered or not explanation.info.is_linear
     notes = [_arithmetic(selection, total, centred)]
     if not selection.original_scale:
         notes.append(f"values in {comparable_unit(explanation)}s")
@@ -178,7 +178,7 @@ def row_prediction(explanation: Explanation, local: Local) -> str:
 
 def offset_roles(explanation: Explanation) -> dict[Name, str]:
     """The model's exposure and offset columns, each with the word for which it is."""
-    return {name: explanation.feature(name).role for name in explanation.adapter.offset.columns}
+    return {name: explanation.feature(name).role for name in explanation.info.offset.columns}
 
 
 def _shown_values(selection: Selection, names: list[Name]) -> list[Any]:
@@ -250,7 +250,7 @@ def _marked(bar: Bar) -> Bar:
 def _waterfall(selection: Selection, total: _Sum, bars: list[Bar]) -> list[Bar]:
     """The bars end to end, between a mark for the baseline and one for the total."""
     explanation = selection.explanation
-    multiplies = explanation.output.adapter.family.link_name == "log"
+    multiplies = explanation.info.family.link_name == "log"
 
     reached = 0.0 if math.isnan(total.baseline) else total.baseline
 

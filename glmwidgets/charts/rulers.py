@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from glmwidgets.charts.frames import Axis
 from glmwidgets.charts.text import cell, fitted, is_number, pixels
+from glmwidgets.data.rounding import round_numbers
 
 LINE = 13  # pixels that a line of text needs across
 _MOST_STEPS = 5
@@ -65,8 +66,7 @@ def _title(title: str, extent: Extent) -> tuple[str, Literal["start", "middle", 
 def _round_ticks(low: float, high: float, form: str, extent: Extent) -> dict[float, str]:
     """The finest round steps whose numbers stay apart."""
     finest = 0.85 * (high - low) / _MOST_STEPS
-    power = 10.0 ** math.floor(math.log10(finest))
-    steps = [power * m for m in (1, 2, 2.5, 5, 10, 20, 25, 50) if power * m >= finest]
+    steps = [s for s in round_numbers(finest, (1, 2, 2.5, 5, 10, 20, 25, 50)) if s >= finest]
     choices = [_unclipped(_multiples(step, low, high, form), low, high, extent) for step in steps]
     for ticks in choices:
         if len(ticks) > 1 and _apart(ticks, low, high, extent, _NUMBER_GAP):

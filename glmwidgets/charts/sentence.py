@@ -31,9 +31,9 @@ def model_sentence(explanation: Explanation) -> str:
             what += f", with {name} as an offset"
     facts = [explanation.description, what, counted(len(explanation.train), "row")]
     use_test = explanation.labelled_splits[-1]
-    if explanation.split(use_test).y is not None:
+    if explanation.split(use_test).has_target:
         name, value = explanation.headline(use_test)
-        facts.append(f"{'test ' * use_test}{name} {value:.3f}")
+        facts.append(f"test {name} {value:.3f}" if use_test else f"{name} {value:.3f}")
     return " · ".join(facts)
 
 
@@ -61,11 +61,11 @@ def row_sentence(selection: Selection) -> str:
         for name, value in selection.active_edits.items()
     ]
     asides = "; ".join(prediction_asides(selection))
-    facts.append(
-        f"predicted {explanation.output.response_name}: {row_prediction(explanation, local)}"
-        + f" ({asides})" * bool(asides)
-    )
-    return " · ".join(facts + [f"actual: {cell(local.actual)}"] * (local.actual is not None))
+    result = f"predicted {explanation.output.response_name}: {row_prediction(explanation, local)}"
+    facts.append(f"{result} ({asides})" if asides else result)
+    if local.actual is not None:
+        facts.append(f"actual: {cell(local.actual)}")
+    return " · ".join(facts)
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Shape:
     @classmethod
     def of(cls, explanation: Explanation, name: Name) -> "Shape":
         """Find it out from the model's terms and predictions."""
-        if not explanation.adapter.is_linear:
+        if not explanation.info.is_linear:
             return cls([], [])
         terms, feature = explanation.ranking().terms, explanation.feature(name)
         partners = [other for term in terms if name in term for other in term if other != name]
@@ -108,7 +108,7 @@ def _straight_and_stepped(explanation: Explanation, feature: Feature) -> tuple[b
     if len(x) == 1 or (feature.is_integer and len(x) == 2):  # nothing lies between them
         return True, False
     swept = explanation.row(0).take([0] * len(x), {feature.name: feature.sweep})
-    link = explanation.adapter.scores(swept) @ explanation.output.compared[0]
+    link = explanation.output.scores(swept) @ explanation.output.compared[0]
     line = np.interp(x, x[[0, -1]], link[[0, -1]])
     rounding = _ROUNDING * np.abs(link).max()
     flat = np.abs(np.diff(link)) <= rounding
@@ -120,7 +120,7 @@ def effect_sentence(selection: Selection, shape: Shape) -> str:
     """What the model does with the shown feature, in general and at this row."""
     explanation, name = selection.explanation, selection.shown_feature
     feature, (curve, slopes) = explanation.feature(name), selection.curve
-    output, is_linear = explanation.output, explanation.adapter.is_linear
+    output, is_linear = explanation.output, explanation.info.is_linear
     quantity = output.response_name if explanation.classes else f"predicted {output.response_name}"
 
     if shape.partners:

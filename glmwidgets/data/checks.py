@@ -131,7 +131,9 @@ def check_target_absent(table: Table, features: Sequence[Name], y: pd.Series) ->
 
     first = start(y, 1)
     suspects = [name for name in features if len(y) >= 20 and [table.value(name)] == first]
-    for name in suspects + [y.name] * (y.name in features):
+    if y.name in features:
+        suspects.append(y.name)
+    for name in suspects:
         column = table.series(name)
         if all(start(column, n) == start(y, n) for n in (20, 20_000)) and y.nunique() > 1:
             raise DataError(
@@ -148,7 +150,9 @@ def blaming_columns(table: Table) -> Iterator[None]:
     except GLMWidgetsError:
         raise
     except (TypeError, ValueError) as error:
-        for name in [] if isinstance(table, SparseTable) else table.names:
+        if isinstance(table, SparseTable):
+            raise
+        for name in table.names:
             if table.is_numeric(name):
                 table.numbers(name)  # which refuses infinities
             elif fault := column_fault(table, name) or numbers_as_text(table, name):

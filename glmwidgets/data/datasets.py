@@ -25,6 +25,12 @@ def load(name: str) -> pd.DataFrame:
     -------
     pandas.DataFrame
         ``frame.attrs["description"]`` says what the rows are and who collected them.
+
+    Examples
+    --------
+    >>> import glmwidgets as gw
+    >>> gw.load("Diabetes").shape
+    (442, 11)
     """
     choose("dataset", name, [*OFFLINE, *DOWNLOADS])
     prepare = OFFLINE.get(name) or DOWNLOADS[name].prepare

@@ -14,9 +14,9 @@ _LOOKED_AT = 1000
 
 def is_free_text(split: Split, name: Name) -> bool:
     """Whether most of a text column's values are rare."""
-    if split.table.is_numeric(name):
+    if split.preview.table.is_numeric(name):
         return False
-    tally = split.held.tally(name)
+    tally = split.preview.tally(name)
     texts = {
         level: rows
         for level, rows in zip(tally.levels, tally.rows, strict=True)
@@ -26,7 +26,7 @@ def is_free_text(split: Split, name: Name) -> bool:
         return False
     rows = np.median(list(texts.values()))
     words = np.median([len(text.split()) for text in list(texts)[:_LOOKED_AT]])
-    is_declared = isinstance(split.table.dtypes[name], pd.CategoricalDtype)
+    is_declared = isinstance(split.preview.table.dtypes[name], pd.CategoricalDtype)
     if len(texts) <= _FEW_LEVELS or is_declared:
         return bool(rows == 1 and (len(texts) > _FEW_NAMES or words >= _WORDS_OF_A_PHRASE))
     return bool(rows <= (_ROWS_OF_A_PHRASE if words >= _WORDS_OF_A_PHRASE else _ROWS_OF_A_NAME))

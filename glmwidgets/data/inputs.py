@@ -77,8 +77,12 @@ def as_table(data: Any) -> Table:
 def _check_reading(frame: pd.DataFrame) -> None:
     """Refuse what pd.read_csv makes of a file with another separator, or with a title."""
     name = str(frame.columns[-1]) if frame.shape[1] else ""
-    for separator in ";\t|," if frame.shape[1] == 1 else "":
-        if separator in name and separator in f"{frame.index[0]}{frame.iat[0, 0]}":
+    for separator in ";\t|,":
+        if (
+            frame.shape[1] == 1
+            and separator in name
+            and separator in f"{frame.index[0]}{frame.iat[0, 0]}"
+        ):
             raise DataError(
                 f"The table has one column, {name[:60]!r}, so its file was read with the wrong "
                 f"separator. Pass sep={separator!r} to pd.read_csv, and decimal=',' if it needs that."

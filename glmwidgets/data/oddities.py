@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api import types
 
 from glmwidgets.data.checks import column_fault, mostly, near_duplicates, numbers_as_text
+from glmwidgets.data.notes import Note
 from glmwidgets.data.split import Split, classes_of
 from glmwidgets.data.table import Array, Name, SparseTable, Table
 from glmwidgets.errors import counted, listing
@@ -22,9 +23,9 @@ _ROUNDING = 1e-6  # of a column's range; enough for single precision
 
 def column_notes(
     train: Split, test: Split | None, names: Sequence[Name], foreign: bool
-) -> list[str]:
+) -> list[Note]:
     """Plain sentences. A ``foreign`` model has had none of the checks that ours make as they fit."""
-    table = train.table
+    table = train.preview.table
     if isinstance(table, SparseTable):
         return []
     numeric = [name for name in names if table.is_numeric(name)]
@@ -34,14 +35,14 @@ def column_notes(
     notes = [_about_the_header(table, names, numbers), *_about_numbers(train, numeric, values)]
     for name in (name for name in names if not table.is_numeric(name)):
         notes += _about_levels(train, test, name, foreign)
-    if train.y is not None and len(rows) >= 20:
+    if train.has_target and len(rows) >= 20:
         notes += _about_the_target(train, rows, numbers, names)
     return [note for note in notes if note]
 
 
 def _about_the_header(
     table: Table, names: Sequence[Name], numbers: dict[Name, Array]
-) -> str | None:
+) -> Note | None:
     def could_be_a_cell(name: Name) -> bool:
         if name not in numbers:
             return any(str(level) == name for level in table.codes(name).levels)
@@ -53,14 +54,15 @@ def _about_the_header(
     numbered = list(names) == [str(at) for at in range(len(names))]
     if len(names) < 2 or numbered or not all(map(could_be_a_cell, names)):
         return None
-    return (
+    return Note(
+        "missing_header",
         f"The column names ({listing(names, 3)}) look like a row of data. If the file has no "
-        "header, pass header=None or names= to pd.read_csv."
+        "header, pass header=None or names= to pd.read_csv.",
     )
 
 
-def _about_numbers(train: Split, names: list[Name], values: Array) -> Iterator[str]:
-    table = train.table
+def _about_numbers(train: Split, names: list[Name], values: Array) -> Iterator[Note]:
+    table = train.preview.table
     varying = (np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)).tolist()
     flat = [
         n
@@ -68,7 +70,7 @@ def _about_numbers(train: Split, names: list[Name], values: Array) -> Iterator[s
         if not varies and table.series(n).nunique() < 2
     ]
     if flat:
-        yield f"Constant or empty in these rows: {listing(flat, 8)}."
+        yield Note("constant", f"Constant or empty in these rows: {listing(flat, 8)}.", flat)
     for name, some in zip(names, values, strict=True):
         named = _ID_NAME.fullmatch(str(name))
         if named or (types.is_integer_dtype(table.dtypes[name]) and len(train) >= 100):
@@ -81,35 +83,46 @@ def _about_numbers(train: Split, names: list[Name], values: Array) -> Iterator[s
                 and table.series(name).is_unique
             ):
                 yield (
-                    f"Column {name!r} is different in every row, like an ID or a row number, and "
-                    "is used as a quantity. If it is one of those, drop it."
+                    Note(
+                        "identifier",
+                        f"Column {name!r} is different in every row, like an ID or a row number, and "
+                        "is used as a quantity. If it is one of those, drop it.",
+                        [name],
+                    )
                 )
 
 
-def _about_levels(
-    train: Split, test: Split | None, name: Name, foreign: bool
-) -> Iterator[str | None]:
-    table, what = train.table, f"Column {name!r}"
+def _about_levels(train: Split, test: Split | None, name: Name, foreign: bool) -> Iterator[Note]:
+    table, what = train.preview.table, f"Column {name!r}"
     if foreign and (fault := column_fault(table, name)):
-        yield fault
+        yield Note("faulty_column", fault, [name])
         return
     present = _present(train, name)
-    yield near_duplicates(what, [level for level in present if level is not None])
+    if twins := near_duplicates(what, [level for level in present if level is not None]):
+        yield Note("near_duplicates", twins, [name])
     if not isinstance(table.dtypes[name], pd.CategoricalDtype):
         if found := numbers_as_text(table, name):
-            yield f"{found} It is treated as categories."
+            yield Note("numbers_as_text", f"{found} It is treated as categories.", [name])
         elif len(present) >= 5 and mostly(_WITH_UNIT, table, name):
-            yield f"{what} looks like numbers with a unit ({listing(present, 2)}), and is treated as categories."
+            yield Note(
+                "numbers_with_unit",
+                f"{what} looks like numbers with a unit ({listing(present, 2)}), and is treated as categories.",
+                [name],
+            )
     if foreign and len(present) == 1:
-        yield f"{what} has only one value, so it can have no effect."
+        yield Note("one_value", f"{what} has only one value, so it can have no effect.", [name])
     if (
         foreign
         and test
         and (new := {k: n for k, n in _present(test, name).items() if k not in present})
     ):
         yield (
-            f"Test rows: {what} has levels that the training rows lack ({listing(new, 5)}) in "
-            f"{counted(sum(new.values()), 'row')}."
+            Note(
+                "unseen_levels",
+                f"Test rows: {what} has levels that the training rows lack ({listing(new, 5)}) in "
+                f"{counted(sum(new.values()), 'row')}.",
+                [name],
+            )
         )
 
 
@@ -119,30 +132,37 @@ def _present(split: Split, name: Name) -> dict[object, int]:
 
 def _about_the_target(
     train: Split, rows: Array, numbers: dict[Name, Array], names: Sequence[Name]
-) -> Iterator[str | None]:
+) -> Iterator[Note]:
     """Columns that may be the target in disguise: they tie where it ties, and rise or fall with it."""
-    assert train.y is not None
-    y = train.y.iloc[rows]
+    assert train.preview.y is not None
+    y = train.preview.y.iloc[rows]
     if not types.is_numeric_dtype(y):
-        yield near_duplicates(f"The target {y.name!r}", classes_of(train.y))
+        if twins := near_duplicates(f"The target {y.name!r}", classes_of(train.preview.y)):
+            yield Note("near_duplicates", twins, [y.name])
     ranks = pd.Index(classes_of(y)).get_indexer(y)
     order = np.argsort(ranks, kind="stable")
     steps = np.sign(np.diff(ranks[order]))
-    for name in names if steps.any() else []:
+    if not steps.any():
+        return
+    for name in names:
         if name in numbers:
             own = np.sign(np.diff(numbers[name][order]))
             same = (own == steps).all() or (own == -steps).all()
             if same and (steps == 0).sum() < _ENOUGH_TIES and types.is_numeric_dtype(y):
                 same = _is_rescaled(numbers[name], y.to_numpy(float))
         else:
-            codes = train.table.codes(name).codes[rows][order]
+            codes = train.preview.table.codes(name).codes[rows][order]
             same = ((np.diff(codes) != 0) == steps).all() and len(
                 set(codes)
             ) == steps.sum() + 1 < len(rows) / 2
         if same:
             yield (
-                f"Column {name!r} follows the target exactly. If it is the target in another "
-                "form, drop it."
+                Note(
+                    "copy_of_target",
+                    f"Column {name!r} follows the target exactly. If it is the target in another "
+                    "form, drop it.",
+                    [name],
+                )
             )
 
 

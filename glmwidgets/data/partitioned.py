@@ -4,31 +4,33 @@ import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from glmwidgets.data.cluster import Partitions
-from glmwidgets.data.split import Split, is_column_name, lined_up
+from glmwidgets.data.notes import Note
+from glmwidgets.data.split import MemorySplit, Split, is_column_name, lined_up
 from glmwidgets.data.summaries import Merge, Spread, Tally, added
 from glmwidgets.data.survey import Survey, stacked
 from glmwidgets.data.table import Array, Edits, Name, Table
 from glmwidgets.errors import DataError, NoRowsError, counted, plain
 
 T = TypeVar("T")
-Step = Callable[[Any], Split]
+Change = Callable[[Any], MemorySplit]
 MAX_LEVELS = 100_000
 _BLOCK, _BLOCKS_KEPT = 256, 64  # rows are fetched with their neighbours
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class PartitionedSplit(Split):
-    """``table``, ``y`` and ``weights`` hold a sample, with every column's levels and extremes."""
+    """The rows of a Dask DataFrame."""
 
     in_memory = False
+    surveyed_rows: MemorySplit  # the sample and the witness rows
     partitions: Partitions
-    steps: tuple[Step, ...]  # from what a partition holds to a Split
+    steps: tuple[Change, ...]  # from what a partition holds to a MemorySplit
     survey: Survey
     _blocks: dict[tuple[int, int], tuple[Any, Any]] = field(default_factory=dict, init=False)
 
@@ -39,10 +41,10 @@ class PartitionedSplit(Split):
         return cls._surveyed(Partitions(X, y, column), (partial(_line_up, name),))
 
     @classmethod
-    def _surveyed(cls, partitions: Partitions, steps: tuple[Step, ...]) -> "PartitionedSplit":
-        def survey_one(at: int, held: list[Any]) -> tuple[Survey | None, int]:
-            return _on_part(steps, partial(Survey.of, at, _fingerprint(held)), at, held), len(
-                held[0]
+    def _surveyed(cls, partitions: Partitions, steps: tuple[Change, ...]) -> "PartitionedSplit":
+        def survey_one(at: int, frames: list[Any]) -> tuple[Survey | None, int]:
+            return _on_part(steps, partial(Survey.of, at, _fingerprint(frames)), at, frames), len(
+                frames[0]
             )
 
         def merge(results: Sequence[tuple[Survey | None, int]]) -> tuple[Survey | None, int]:
@@ -56,23 +58,22 @@ class PartitionedSplit(Split):
             )
         table, kept = Table(survey.X), sum(survey.lengths.values())
         table.is_sample = len(table) < kept
-        notes = [f"Dropped {counted(count - kept, 'row')} with no values at all."] * (kept < count)
+        notes = []
+        if kept < count:
+            notes.append(
+                Note(
+                    "dropped_rows", f"Dropped {counted(count - kept, 'row')} with no values at all."
+                )
+            )
         return cls(
-            table,
-            survey.y,
-            survey.weights,
-            None,
-            notes,
-            partitions=partitions,
-            steps=steps,
-            survey=survey,
+            MemorySplit(table, survey.y, survey.weights), partitions, steps, survey, notes=notes
         )
 
     def __post_init__(self) -> None:
-        if not set(self.table.names) <= set(self.survey.X.columns):
+        if not set(self.preview.table.names) <= set(self.survey.X.columns):
             raise DataError(
                 "The model knows its columns by other names. Give the Dask DataFrame the names "
-                f"{self.table.names[:5]} and so on, or fit the model on a DataFrame."
+                f"{self.preview.table.names[:5]} and so on, or fit the model on a DataFrame."
             )
 
     @cached_property
@@ -90,37 +91,39 @@ class PartitionedSplit(Split):
 
     # All the rows
 
-    def _runner(self, compute: Callable[[Split], T]) -> Callable[[int, Any], Any]:
+    def _runner(self, compute: Callable[[MemorySplit], T]) -> Callable[[int, Any], Any]:
         steps, starts, fingerprints = self.steps, self._starts, self.survey.fingerprints
 
-        def run(at: int, held: Any) -> T | None:
-            def placed(part: Split) -> T:
-                if _fingerprint(held) != fingerprints.get(at):
+        def run(at: int, frames: Any) -> T | None:
+            def placed(part: MemorySplit) -> T:
+                if _fingerprint(frames) != fingerprints.get(at):
                     raise DataError(
                         "It has other rows, or another order, than when it was first read. After a "
                         "join, shuffle or sample, call persist() on the frame, or write it to Parquet."
                     )
                 return compute(replace(part, start=int(starts[at])))
 
-            return _on_part(steps, placed, at, held)
+            return _on_part(steps, placed, at, frames)
 
         return run
 
-    def reduce(self, compute: Callable[[Split], Any], merge: Merge = added) -> Any:
+    def reduce(self, compute: Callable[[MemorySplit], Any], merge: Merge = added) -> Any:
         return self.partitions.reduce(self._runner(compute), _of_present(merge))
 
-    def changed(self, change: Callable[[Split], Split]) -> Split:
-        held = change(self.held)
-        return replace(self, table=held.table, y=held.y, steps=(*self.steps, change))
+    def changed(self, change: Callable[[MemorySplit], MemorySplit]) -> Self:
+        return replace(self, surveyed_rows=change(self.preview), steps=(*self.steps, change))
 
-    def weighted(self) -> Split:
+    def with_table(self, table: Table) -> Self:
+        return replace(self, surveyed_rows=self.preview.with_table(table))
+
+    def weighted(self) -> "PartitionedSplit":
         if not self.survey.weightless:
             return self
         return replace(
-            self._surveyed(self.partitions, (*self.steps, Split.weighted)), notes=self.notes
+            self._surveyed(self.partitions, (*self.steps, MemorySplit.weighted)), notes=self.notes
         )
 
-    def where(self, wanted: Callable[[Split], Array]) -> Split:
+    def where(self, wanted: Callable[[MemorySplit], Array]) -> "PartitionedSplit":
         return self._surveyed(self.partitions, (*self.steps, lambda part: part.where(wanted)))
 
     def spread(self, name: Name) -> Spread:
@@ -143,27 +146,20 @@ class PartitionedSplit(Split):
             self.survey.tallies[name] = self.reduce(lambda part: few(part.tally(name)), merge)
         return self.survey.tallies[name]
 
-    def _no_rows_here(self, *arguments: Any) -> Any:
-        raise TypeError(
-            "These rows are in partitions, so a sum over them must go through reduce()."
-        )
-
-    keep = mean = moments = counts = _no_rows_here  # type: ignore[assignment]
-
     # The rows in memory
 
-    @cached_property
-    def held(self) -> Split:
-        return Split(self.table, self.y, self.weights)
+    @property
+    def preview(self) -> MemorySplit:
+        return self.surveyed_rows
 
     @cached_property
-    def at_hand(self) -> tuple[Split, Array]:
-        chosen = np.isin(np.arange(len(self.table)), self.survey.sampled)
+    def sampled(self) -> tuple[MemorySplit, Array]:
+        chosen = np.isin(np.arange(len(self.preview.table)), self.survey.sampled)
         partitions, rows = self.survey.places[chosen].T
-        return self.held.keep(chosen), self._starts[partitions] + rows
+        return self.preview.keep(chosen), self._starts[partitions] + rows
 
-    def sample(self, size: int) -> Split:
-        return self.at_hand[0].sample(size)
+    def sample(self, size: int) -> MemorySplit:
+        return self.sampled[0].sample(size)
 
     # Single rows
 
@@ -180,30 +176,32 @@ class PartitionedSplit(Split):
     def rows(self, ids: Sequence[int], edits: Edits | None = None) -> Table:
         # The sample goes first to give the columns their types: a block may hold only gaps.
         pieces = [frame.iloc[[row]] for frame, _, row in map(self._fetch, ids)]
-        table = Table(stacked([self.table.data.iloc[:1], *pieces]))
+        table = Table(stacked([self.preview.table.data.iloc[:1], *pieces]))
         return table.take(range(1, len(ids) + 1), edits)
 
     def targets(self, ids: Sequence[int]) -> list[Any]:
         return [None if y is None else plain(y.iat[row]) for _, y, row in map(self._fetch, ids)]
 
 
-def _line_up(weights_name: Name | None, held: list[Any]) -> Split:
-    return lined_up(held[0], held[1], held[2] if weights_name is None else weights_name)
+def _line_up(weights_name: Name | None, frames: list[Any]) -> MemorySplit:
+    return lined_up(frames[0], frames[1], frames[2] if weights_name is None else weights_name)
 
 
-def _fingerprint(held: list[Any]) -> tuple[int, ...]:
+def _fingerprint(frames: list[Any]) -> tuple[int, ...]:
     """A partition's length, and a hash of a few of its rows."""
-    every = len(held[0]) // 32 + 1
-    some = (pd.DataFrame(each.iloc[::every]).iloc[:, :8] for each in held[:2] if each is not None)
-    return len(held[0]), *(zlib.crc32(rows.to_csv(index=False).encode()) for rows in some)
+    every = len(frames[0]) // 32 + 1
+    some = (pd.DataFrame(each.iloc[::every]).iloc[:, :8] for each in frames[:2] if each is not None)
+    return len(frames[0]), *(zlib.crc32(rows.to_csv(index=False).encode()) for rows in some)
 
 
-def _block(block: int, part: Split) -> tuple[Any, Any]:
+def _block(block: int, part: MemorySplit) -> tuple[Any, Any]:
     rows = np.arange(block * _BLOCK, min(len(part), (block + 1) * _BLOCK))
     return part.table.take(rows).data, None if part.y is None else part.y.take(rows)
 
 
-def _on_part(steps: Sequence[Step], compute: Callable[[Split], T], at: int, part: Any) -> T | None:
+def _on_part(
+    steps: Sequence[Change], compute: Callable[[MemorySplit], T], at: int, part: Any
+) -> T | None:
     """``compute`` on one partition, or None if that has no rows."""
     try:
         for step in steps:

@@ -9,7 +9,7 @@ _listener: ContextVar[Callable[[str], object] | None] = ContextVar("listener", d
 
 
 @contextmanager
-def told_to(tell: Callable[[str], object]) -> Iterator[None]:
+def reporting_to(tell: Callable[[str], object]) -> Iterator[None]:
     """Send progress to ``tell`` in place of a bar. It is given "" at the end of each pass."""
     token = _listener.set(tell)
     try:

@@ -1,49 +1,181 @@
 """Rows with their target and weights, lined up and checked."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from glmwidgets.data.inputs import as_table, is_dask
+from glmwidgets.data.notes import Note
 from glmwidgets.data.summaries import Merge, Moments, Spread, Tally, added
 from glmwidgets.data.table import Array, Edits, Name, SparseTable, Table, as_codes, as_numbers
-from glmwidgets.errors import DataError, NoRowsError, counted, listing, plain
+from glmwidgets.errors import DataError, NoRowsError, counted, listing, needs_memory, plain
 
-WEIGHTS_LEFT_OUT = (
+WEIGHTS_LEFT_OUT = Note(
+    "weights_left_out",
     "The model was fitted with weights, but these rows have none, so the baseline, importances and "
-    "accuracy are unweighted. Pass sample_weight to weight them."
+    "accuracy are unweighted. Pass sample_weight to weight them.",
 )
 
 
 @dataclass(frozen=True, eq=False)
-class Split:
-    """The training rows or the test rows.
+class Split(ABC):
+    """The training rows or the test rows: a `MemorySplit` or a `PartitionedSplit`.
 
-    Code that needs every row asks `reduce`, `average`, `pooled`, `spread` or `tally`, and so works
-    for a `PartitionedSplit` too.
+    What they share is sums over every row, single rows, and samples that say that they are.
     """
 
-    in_memory: ClassVar[bool] = True
+    in_memory: ClassVar[bool]
     holds_rows: ClassVar[bool] = True
+    notes: list[Note] = field(default_factory=list, kw_only=True)
+    _known: dict[Any, Any] = field(default_factory=dict, init=False)
+
+    @abstractmethod
+    def __len__(self) -> int:
+        """The number of rows."""
+
+    @property
+    @abstractmethod
+    def total_weight(self) -> float:
+        """The number of rows, or the sum of their weights."""
+
+    @property
+    def names(self) -> list[Name]:
+        """The columns."""
+        return self.preview.table.names
+
+    @property
+    def has_target(self) -> bool:
+        """Whether a target was given."""
+        return self.preview.y is not None
+
+    @property
+    def has_weights(self) -> bool:
+        """Whether weights were given."""
+        return self.preview.weights is not None
+
+    # Samples, and single rows
+
+    @property
+    @abstractmethod
+    def preview(self) -> "MemorySplit":
+        """Rows that show every column's type, levels, gaps and extremes. They are not for sums."""
+
+    @property
+    @abstractmethod
+    def sampled(self) -> tuple["MemorySplit", Array]:
+        """A uniform sample, and its rows' positions: all of them, if they are in memory."""
+
+    @abstractmethod
+    def sample(self, size: int) -> "MemorySplit":
+        """At most ``size`` rows, the same ones every time."""
+
+    @abstractmethod
+    def rows(self, ids: Sequence[int], edits: Edits | None = None) -> Table:
+        """Rows by position."""
+
+    @abstractmethod
+    def targets(self, ids: Sequence[int]) -> list[Any]:
+        """Those rows' targets, or None for each."""
+
+    def whole(self, purpose: str, instead: str = "") -> "MemorySplit":
+        """All the rows, or an error that says that ``purpose`` needs them in memory."""
+        if not isinstance(self, MemorySplit):
+            raise needs_memory(purpose, instead)
+        return self
+
+    # Other rows, made from these
+
+    @abstractmethod
+    def weighted(self) -> Self:
+        """Only the rows that carry weight."""
+
+    @abstractmethod
+    def where(self, wanted: Callable[["MemorySplit"], Array]) -> Self:
+        """Only the rows that a function of any part of them marks."""
+
+    @abstractmethod
+    def changed(self, change: Callable[["MemorySplit"], "MemorySplit"]) -> Self:
+        """The same rows with another target, or other columns."""
+
+    @abstractmethod
+    def with_table(self, table: Table) -> Self:
+        """The same rows, with the preview's table under a model's names for its columns."""
+
+    def with_columns(self, names: Sequence[Name]) -> Self:
+        """The same rows with only these columns, in this order."""
+        return self.changed(partial(_only, names))
+
+    # Sums over every row
+
+    @abstractmethod
+    def reduce(self, compute: Callable[["MemorySplit"], Any], merge: Merge = added) -> Any:
+        """``compute`` on each partition, merged. A result of None is left out."""
+
+    @abstractmethod
+    def spread(self, name: Name) -> Spread:
+        """The summary of a numeric column."""
+
+    @abstractmethod
+    def tally(self, name: Name) -> Tally:
+        """The summary of a column's levels. Some may have no rows."""
+
+    def average(self, means: Callable[["MemorySplit"], Array]) -> Array:
+        """The weighted mean over all rows, from the ``means`` over each partition's."""
+        return self.pooled(lambda part: (means(part), 0))[0]
+
+    def pooled(self, moments: Callable[["MemorySplit"], tuple[Any, Any]]) -> tuple[Any, Any]:
+        """The weighted mean and variance over all rows, from the ``moments`` of each partition's."""
+
+        def of(part: MemorySplit) -> Moments | None:
+            weight = part.total_weight
+            return Moments(weight, *np.broadcast_arrays(*moments(part))) if weight else None
+
+        return self.reduce(of, Moments.merged)[1:]
+
+    def moments_in_pieces(self, compute: Callable[[Table], Array]) -> tuple[Array, Array]:
+        """`moments` of the columns of ``compute(table)``, a run of rows at a time."""
+
+        def of(part: MemorySplit) -> tuple[Any, Any]:
+            found = []
+            for rows, table in part.table.pieces():
+                piece = MemorySplit(
+                    table, weights=None if part.weights is None else part.weights[rows]
+                )
+                if piece.total_weight > 0:
+                    found.append(Moments(piece.total_weight, *piece.moments(compute(table))))
+            return Moments.merged(found)[1:]
+
+        return self.pooled(of)
+
+    def remember(self, key: Any, compute: Callable[[], Any]) -> Any:
+        """``compute()``, kept with these rows."""
+        if key not in self._known:
+            self._known[key] = compute()
+        return self._known[key]
+
+
+@dataclass(frozen=True, eq=False)
+class MemorySplit(Split):
+    """Rows in memory: all of them, a sample, or one partition."""
+
+    in_memory = True
     table: Table
     y: pd.Series | None = None
     weights: Array | None = None
     origin: Array | None = None  # positions in the user's table, if some rows were dropped
-    notes: list[str] = field(default_factory=list)
     start: int = 0  # the first row's position, if this is one partition of many
-    _known: dict[Any, Any] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.table)
 
     @cached_property
     def total_weight(self) -> float:
-        """The number of rows, or the sum of their weights."""
         return float(len(self) if self.weights is None else self.weights.sum())
 
     @property
@@ -51,7 +183,7 @@ class Split:
         """Each row's weight; ones if none were given."""
         return np.ones(len(self)) if self.weights is None else self.weights
 
-    def keep(self, mask: Array, reason: str | None = None) -> "Split":
+    def keep(self, mask: Array, reason: str | None = None) -> "MemorySplit":
         """Only the rows in ``mask``, with a note if ``reason`` says why the rest went."""
         rows = np.flatnonzero(mask)
         if len(rows) == len(self):
@@ -60,7 +192,9 @@ class Split:
             raise NoRowsError(
                 f"No rows are left after dropping those with {reason or 'zero weight'}."
             )
-        dropped = f"Dropped {counted(len(self) - len(rows), 'row')} with {reason}."
+        dropped = Note(
+            "dropped_rows", f"Dropped {counted(len(self) - len(rows), 'row')} with {reason}."
+        )
         return replace(
             self,
             table=self.table.take(rows),
@@ -70,42 +204,33 @@ class Split:
             notes=[*self.notes, dropped] if reason else self.notes,
         )
 
-    def weighted(self) -> "Split":
-        """Only the rows that carry weight."""
+    def weighted(self) -> "MemorySplit":
         return self if self.weights is None else self.keep(self.weights > 0)
 
-    def where(self, wanted: Callable[["Split"], Array]) -> "Split":
-        """Only the rows that a function of any part of them marks."""
+    def where(self, wanted: Callable[["MemorySplit"], Array]) -> "MemorySplit":
         return self.keep(wanted(self))
 
-    def changed(self, change: Callable[["Split"], "Split"]) -> "Split":
-        """The same rows with another target, or fewer columns."""
+    def changed(self, change: Callable[["MemorySplit"], "MemorySplit"]) -> "MemorySplit":
         return change(self)
 
-    def with_columns(self, names: Sequence[Name]) -> "Split":
-        """The same rows with only these columns, in this order."""
-        return self.changed(partial(_only, names))
+    def with_table(self, table: Table) -> "MemorySplit":
+        return replace(self, table=table)
 
     def rows(self, ids: Sequence[int], edits: Edits | None = None) -> Table:
-        """Rows by position."""
         return self.table.take(ids, edits)
 
     def targets(self, ids: Sequence[int]) -> list[Any]:
-        """Those rows' targets, or None for each."""
         return [None if self.y is None else plain(self.y.iat[at]) for at in ids]
 
     @property
-    def held(self) -> "Split":
-        """Rows in memory that show every column's levels, gaps and extremes: here, all of them."""
+    def preview(self) -> "MemorySplit":
         return self
 
     @property
-    def at_hand(self) -> tuple["Split", Array]:
-        """A uniform sample that is in memory, and its rows' positions: here, all of them."""
+    def sampled(self) -> tuple["MemorySplit", Array]:
         return self, np.arange(len(self))
 
-    def sample(self, size: int) -> "Split":
-        """At most ``size`` rows, the same ones every time."""
+    def sample(self, size: int) -> "MemorySplit":
         if len(self) <= size:
             return self
         chosen = np.zeros(len(self), bool)
@@ -133,51 +258,17 @@ class Split:
         """The share of the weight that falls on each code."""
         return np.bincount(codes, self.weights, size) / self.total_weight
 
-    def reduce(self, compute: Callable[["Split"], Any], merge: Merge = added) -> Any:
-        """``compute`` on each partition, merged. A result of None is left out."""
+    def reduce(self, compute: Callable[["MemorySplit"], Any], merge: Merge = added) -> Any:
         return compute(self)
 
-    def average(self, means: Callable[["Split"], Array]) -> Array:
-        """The weighted mean over all rows, from the ``means`` over each partition's."""
-        return self.pooled(lambda part: (means(part), 0))[0]
-
-    def pooled(self, moments: Callable[["Split"], tuple[Any, Any]]) -> tuple[Any, Any]:
-        """The weighted mean and variance over all rows, from the ``moments`` of each partition's."""
-
-        def of(part: Split) -> Moments | None:
-            weight = part.total_weight
-            return Moments(weight, *np.broadcast_arrays(*moments(part))) if weight else None
-
-        return self.reduce(of, Moments.merged)[1:]
-
-    def moments_in_pieces(self, compute: Callable[[Table], Array]) -> tuple[Array, Array]:
-        """`moments` of the columns of ``compute(table)``, a run of rows at a time."""
-
-        def of(part: Split) -> tuple[Any, Any]:
-            found = []
-            for rows, table in part.table.pieces():
-                piece = Split(table, weights=None if part.weights is None else part.weights[rows])
-                if piece.total_weight > 0:
-                    found.append(Moments(piece.total_weight, *piece.moments(compute(table))))
-            return Moments.merged(found)[1:]
-
-        return self.pooled(of)
-
-    def remember(self, key: Any, compute: Callable[[], Any]) -> Any:
-        """``compute()``, kept with these rows."""
-        if key not in self._known:
-            self._known[key] = compute()
-        return self._known[key]
-
     def spread(self, name: Name) -> Spread:
-        """The summary of a numeric column."""
         if (Spread, name) not in self._known:
             values, rows = self.table.numbers(name), self
             gaps = np.isnan(values) if self.table.has_gaps(name) else None
             if gaps is not None:
                 values, rows = (
                     np.where(gaps, 0, values),
-                    Split(self.table, weights=self.row_weights * ~gaps),
+                    MemorySplit(self.table, weights=self.row_weights * ~gaps),
                 )
             moments = rows.moments(values) if rows.total_weight else (0.0, 0.0)
             count = 0 if gaps is None else int(gaps.sum())
@@ -185,7 +276,6 @@ class Split:
         return self._known[Spread, name]
 
     def tally(self, name: Name) -> Tally:
-        """The summary of a column's levels. Some may have no rows."""
         if (Tally, name) not in self._known:
             codes, levels = self.table.codes(name)
             rows = np.bincount(codes + 1, minlength=len(levels) + 1)
@@ -196,26 +286,15 @@ class Split:
         return self._known[Tally, name]
 
 
-def _only(names: Sequence[Name], split: Split) -> Split:
+def _only(names: Sequence[Name], split: MemorySplit) -> MemorySplit:
     return replace(split, table=Table(split.table.frame(names)))
 
 
-def as_split(X: Any, y: Any = None, weights: Any = None) -> Split:
-    """The user's features, target and weights as checked rows. Weights may be a column's name."""
-    if is_dask(X):
-        from glmwidgets.data.partitioned import PartitionedSplit
-
-    split = PartitionedSplit.of(X, y, weights) if is_dask(X) else lined_up(X, y, weights)
-    if not split.total_weight:
-        raise DataError("All weights are zero. At least one row needs a non-zero weight.")
-    return split
-
-
-def lined_up(X: Any, y: Any = None, weights: Any = None) -> Split:
-    """`as_split` for rows in memory, which may all be weightless."""
+def lined_up(X: Any, y: Any = None, weights: Any = None) -> MemorySplit:
+    """The user's features, target and weights in memory, checked. All may be weightless."""
     table = as_table(X)
     target = None if y is None else as_column(y, table, "y")
-    split = Split(table, target)
+    split = MemorySplit(table, target)
     if target is not None and target.hasnans and not isinstance(table, SparseTable):
         blank = target.isna().to_numpy() & table.data.isna().all(axis=1).to_numpy()
         split = split.keep(~blank, "no values at all")

@@ -1,18 +1,17 @@
 """What one pass over partitions brings home: their sizes, each column's summary, and a sample."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glmwidgets.data.split import Split, sorted_levels
+from glmwidgets.data.split import MemorySplit, sorted_levels
 from glmwidgets.data.summaries import Spread, Tally
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.data.witnesses import witness_rows
-from glmwidgets.errors import DataError
+from glmwidgets.errors import DataError, passing_over
 
 MOST_SAMPLED, _SAMPLED_CELLS = 50_000, 2_000_000
 _HEAD = 2000  # rows, which tell whether a column has few enough values to be worth a tally
@@ -32,14 +31,14 @@ class Survey:
     y: pd.Series | None
     weights: Array | None
     places: Array  # of the rows held: partition, and position there
-    tickets: Array  # uniform from 0 to 1: the sample is the rows with the lowest
+    sort_keys: Array  # uniform from 0 to 1: the sample is the rows with the lowest
 
     @classmethod
-    def of(cls, at: int, fingerprint: Any, part: Split) -> "Survey":
+    def of(cls, at: int, fingerprint: Any, part: MemorySplit) -> "Survey":
         """The survey of one partition. What is wrong with a column is told only if it is used."""
         table, count, spreads, tallies = part.table, len(part), {}, {}
         for name in table.names:
-            with suppress(DataError, TypeError):
+            with passing_over("A column could not be surveyed", DataError, TypeError):
                 if table.is_numeric(name):
                     spreads[name] = part.spread(name)
                 if _has_levels(table, name):
@@ -47,8 +46,8 @@ class Survey:
         weightless = 0 if part.weights is None else int((part.weights == 0).sum())
         sums = {at: count}, {at: fingerprint}, part.total_weight, weightless, spreads, tallies
         places = np.c_[np.full(count, at), np.arange(count)]
-        tickets = np.random.default_rng(at).random(count)
-        return cls(*sums, table.data, part.y, part.weights, places, tickets)._thinned(table)
+        sort_keys = np.random.default_rng(at).random(count)
+        return cls(*sums, table.data, part.y, part.weights, places, sort_keys).thinned(table)
 
     @classmethod
     def merged(cls, parts: Sequence["Survey"]) -> "Survey":
@@ -70,18 +69,18 @@ class Survey:
             None if first.y is None else stacked([part.y for part in parts]),
             None if first.weights is None else np.concatenate([part.weights for part in parts]),
             np.concatenate([part.places for part in parts]),
-            np.concatenate([part.tickets for part in parts]),
-        )._thinned(Table(X))
+            np.concatenate([part.sort_keys for part in parts]),
+        ).thinned(Table(X))
 
     @property
     def sampled(self) -> Array:
         """Which of the rows held are the uniform sample."""
         size = min(MOST_SAMPLED, max(_HEAD, _SAMPLED_CELLS // (self.X.shape[1] or 1)))
-        if size >= len(self.tickets):
-            return np.arange(len(self.tickets))
-        return np.sort(np.argpartition(self.tickets, size)[:size])
+        if size >= len(self.sort_keys):
+            return np.arange(len(self.sort_keys))
+        return np.sort(np.argpartition(self.sort_keys, size)[:size])
 
-    def _thinned(self, table: Table) -> "Survey":
+    def thinned(self, table: Table) -> "Survey":
         """Only the sample, and rows with each column's levels, extremes and gaps."""
         rows = [self.sampled, _witnesses(table, set(self.tallies))]
         if self.y is not None:
@@ -93,7 +92,7 @@ class Survey:
             y=None if self.y is None else self.y.take(kept),
             weights=None if self.weights is None else self.weights[kept],
             places=self.places[kept],
-            tickets=self.tickets[kept],
+            sort_keys=self.sort_keys[kept],
         )
 
 
@@ -105,9 +104,10 @@ def _has_levels(table: Table, name: Name) -> bool:
 def _witnesses(table: Table, tallied: set[Name]) -> Array:
     rows = [np.zeros(0, int)]
     for name in table.names:
-        with suppress(DataError, TypeError):
-            coded = name in tallied and _has_levels(table, name)
-            rows.append(witness_rows(table, [name] * coded, [name] * table.is_numeric(name), 0))
+        with passing_over("A column could not be surveyed", DataError, TypeError):
+            coded = [name] if name in tallied and _has_levels(table, name) else []
+            numeric = [name] if table.is_numeric(name) else []
+            rows.append(witness_rows(table, coded, numeric, 0))
     return np.concatenate(rows)
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api import types
 
-from glmwidgets.errors import DataError, listing, plain, unknown
+from glmwidgets.errors import DataError, counted, listing, plain, unknown
 
 T = TypeVar("T")
 Array: TypeAlias = NDArray[Any]
@@ -64,7 +64,7 @@ class Table:
         """Raise unless every one of ``names`` is a column."""
         for name in names:
             if name not in self.dtypes:
-                hint = f" {HEADER_HINT}" * (len(self.dtypes) == 1)
+                hint = f" {HEADER_HINT}" if len(self.dtypes) == 1 else ""
                 if str(name) in map(str, self.dtypes):
                     hint = (
                         " The names differ in type; give both text names with rename(columns=str)."
@@ -196,7 +196,8 @@ class Table:
 
     def describe(self, mask: Array) -> str:
         """Name rows for a message: ``2 rows (index 4, 17)``."""
-        return "at least " * self.is_sample + describe_rows(self.index, mask)
+        rows = describe_rows(self.index, mask)
+        return f"at least {rows}" if self.is_sample else rows
 
 
 class View(Table):
@@ -311,7 +312,7 @@ class SparseTable(Table):
                 data[:, [at]] = np.broadcast_to(np.asarray(values, float), len(rows))[:, None]
         taken = copy(self)
         taken.data, taken.index = data.tocsr(), self.index[rows]
-        taken._numbers, taken._codes, taken._memo = {}, {}, {}
+        taken._numbers, taken._codes, taken._memo = {}, {}, {}  # noqa: SLF001
         return taken
 
     def renamed(self, names: Sequence[Name]) -> Table:
@@ -359,4 +360,4 @@ def as_codes(column: pd.Series) -> Codes:
 def describe_rows(index: pd.Index, mask: Array) -> str:
     """Name rows for a message: ``2 rows (index 4, 17)``."""
     labels = index[np.asarray(mask)]
-    return f"{len(labels):,} row{'s' * (len(labels) != 1)} (index {listing(labels, 5)})"
+    return f"{counted(len(labels), 'row')} (index {listing(labels, 5)})"

@@ -11,8 +11,10 @@ from sklearn.model_selection import train_test_split
 
 from glmwidgets.data.checks import check_categorical
 from glmwidgets.data.datasets import load
+from glmwidgets.data.given import as_split
 from glmwidgets.data.inputs import as_table
-from glmwidgets.data.split import as_column, as_names, as_split, is_column_name
+from glmwidgets.data.notes import Note
+from glmwidgets.data.split import as_column, as_names, is_column_name
 from glmwidgets.data.table import HEADER_HINT, Name, Table, as_numbers
 from glmwidgets.errors import DataError, SettingError, choose, counted, listing
 from glmwidgets.explanation import Explanation
@@ -42,7 +44,7 @@ class DataSteps:
         self._split: tuple[pd.DataFrame, pd.Series, Any, Any, Any] | None = None
         self._models: dict[str, tuple[Any, Explanation]] = {}
         self._manager: ModelManager | None = None
-        self._notes: list[str] = []
+        self._notes: list[Note] = []
 
     @property
     def _table(self) -> Table:
@@ -151,7 +153,13 @@ class DataSteps:
         self._forget_split()
         self._split, self._task = (X, y, weights, train, test), task
         if lost := len(y) - len(known):
-            self._notes = [f"Dropped {counted(lost, 'row')} with no value for {target!r}."]
+            self._notes = [
+                Note(
+                    "dropped_rows",
+                    f"Dropped {counted(lost, 'row')} with no value for {target!r}.",
+                    [target],
+                )
+            ]
         if not silent:
             facts = {
                 "target": target,

@@ -11,7 +11,8 @@ from IPython import get_ipython
 from IPython.display import display
 from sklearn.base import is_classifier, is_regressor
 
-from glmwidgets.data.split import as_split
+from glmwidgets.charts.views import COMPARISONS, DIAGNOSES
+from glmwidgets.data.given import as_split
 from glmwidgets.data.table import Name
 from glmwidgets.errors import SettingError, choose, listing
 from glmwidgets.experiment import views
@@ -26,7 +27,6 @@ from glmwidgets.tuning import Tuner
 from glmwidgets.tuning.code import fetch_with
 from glmwidgets.widgets import Explorer
 from glmwidgets.widgets.explorer import Stack
-from glmwidgets.widgets.pages import COMPARISONS
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,18 @@ class _SharingManager(ModelManager):
 
 
 class Experiment(DataSteps):
-    """Load, prepare, train, interpret: PiML's calls, in that order."""
+    """Load, prepare, train, interpret: PiML's calls, in that order.
+
+    Examples
+    --------
+    >>> import glmwidgets as gw
+    >>> experiment = gw.Experiment()
+    >>> experiment.data_loader("Diabetes", silent=True)
+    >>> experiment.data_prepare(target="progression", silent=True)
+    >>> _ = experiment.model_train(gw.models.GLMRegressor(), "GLM")
+    >>> experiment.get_model_list()
+    ['GLM']
+    """
 
     def model_train(self, model: Any, name: str | None = None) -> None:
         """Fit a copy of an estimator on the training rows. A name used before is replaced."""
@@ -108,7 +119,7 @@ class Experiment(DataSteps):
         if split is not self._split:  # the view is of rows that the experiment has since dropped
             return
         self._require_new(name)
-        self._store(name, explanation.adapter.estimator, explanation)
+        self._store(name, explanation.info.estimator, explanation)
 
     def _require_new(self, name: str | None) -> None:
         if name in self._models:
@@ -149,9 +160,9 @@ class Experiment(DataSteps):
         if show is None:
             display(page := self.explore(name, **traits).show("Diagnose"))
             return Result(explanation.accuracy(), page) if return_data else None
-        choose("show", show, views.DIAGNOSIS_TABLES)
+        choose("show", show, DIAGNOSES)
         manager = ModelManager({name: explanation}, **traits)
-        table = views.DIAGNOSIS_TABLES[show](manager)
+        table = DIAGNOSES[show].table(manager.selection)
         chart = None if show == "accuracy_table" else views.diagnosis(manager, show, figsize)
         display(table.round(4) if chart is None else chart)
         return Result(table, chart) if return_data else None
@@ -172,13 +183,13 @@ class Experiment(DataSteps):
         manager = self._sharing_manager(names, **traits)
         if show is not None:
             show = "accuracy_table" if show == "accuracy_plot" else show
-            choose("show", show, views.COMPARISON_TABLES)
+            choose("show", show, COMPARISONS)
         # First, so that a slow model's importance is drawn as final as it is returned.
-        table = views.COMPARISON_TABLES[show or "accuracy_table"](manager) if return_data else None
+        table = (
+            COMPARISONS[show or "accuracy_table"].table(manager.selection) if return_data else None
+        )
         view = (
-            Explorer(manager).show("Compare")
-            if show is None
-            else Stack(manager, [COMPARISONS[show]], None)
+            Explorer(manager).show("Compare") if show is None else views.comparison(manager, show)
         )
         display(view)
         return Result(table, view) if return_data else None

@@ -1,17 +1,17 @@
 """What each of PiML's ``show`` names draws, and the table of the same numbers."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from glmwidgets.charts.diagnose import vif_frame
 from glmwidgets.charts.model import class_coefficients, coefficient_frame
-from glmwidgets.manager import ModelManager, comparison
+from glmwidgets.charts.views import COMPARISONS, DIAGNOSES
+from glmwidgets.manager import ModelManager
 from glmwidgets.widgets import ContributionPanel, ImportancePanel, RowPanel
 from glmwidgets.widgets.charts import NumericCoefficientPanel
 from glmwidgets.widgets.explorer import Stack
-from glmwidgets.widgets.pages import DIAGNOSES
+from glmwidgets.widgets.pages import ViewCard
 
 _ROW_PANELS = [RowPanel, ContributionPanel]
 CHARTS: dict[str, list[Any]] = {
@@ -22,46 +22,15 @@ CHARTS: dict[str, list[Any]] = {
 }
 
 
-def _residuals(manager: ModelManager) -> pd.DataFrame:
-    """With the feature that they are drawn against, if one is picked."""
-    table, name = manager.explanation.residuals(manager.use_test), manager.feature
-    if name is None:
-        return table
-    values = manager.explanation.split(manager.use_test).table.series(name)
-    return table.assign(value=values.to_numpy())
-
-
-def _variance_inflation(manager: ModelManager) -> pd.DataFrame:
-    """Per degree of freedom and largest first, as drawn; the whole table if too slow to draw."""
-    drawn = vif_frame(manager.selection).table
-    if drawn is None:
-        return manager.explanation.vif()
-    return drawn.rename(columns={"VIF": "vif"}).reset_index(drop=True)
-
-
-DIAGNOSIS_TABLES: dict[str, Callable[[ModelManager], Any]] = {
-    "accuracy_table": lambda m: m.explanation.accuracy(),
-    "accuracy_residual": _residuals,
-    "accuracy_binned": lambda m: m.explanation.binned(m.selection.shown_feature, m.use_test),
-    "accuracy_plot": lambda m: m.explanation.binned(None, m.use_test, 10),
-    "roc": lambda m: m.explanation.roc(m.use_test),
-    "summary": lambda m: m.explanation.summary(),
-    "anova": lambda m: m.explanation.anova(),
-    "vif": _variance_inflation,
-    "correlations": lambda m: m.explanation.correlations(),
-    "influence": lambda m: m.explanation.influence(),
-}
-COMPARISON_TABLES: dict[str, Callable[[ModelManager], Any]] = {
-    "accuracy_table": lambda m: m.leaderboard,
-    "global_fi": lambda m: comparison.importances(m.selection),
-    "effect": lambda m: comparison.effects(m.selection),
-}
+def comparison(manager: ModelManager, show: str) -> Stack:
+    """One card of the Compare page."""
+    return Stack(manager, [partial(ViewCard, COMPARISONS[show])], None)
 
 
 def diagnosis(manager: ModelManager, show: str, size: tuple[float, float] | None) -> Stack:
     """One card of the Diagnose page. A row that is clicked opens beneath it."""
     names = [show, "roc"] if show == "accuracy_plot" else [show]
-    stack = Stack(manager, [DIAGNOSES[name] for name in names], size)
+    stack = Stack(manager, [partial(ViewCard, DIAGNOSES[name]) for name in names], size)
 
     def open_row() -> None:
         if not isinstance(stack.children[-1], ContributionPanel):

@@ -8,20 +8,21 @@ import pandas as pd
 from scipy import special
 from sklearn.metrics import roc_auc_score
 
-from glmwidgets.data.split import Split, class_codes, require_complete
+from glmwidgets.data.split import MemorySplit, Split, class_codes, require_complete
 from glmwidgets.data.table import Array, Name, as_numbers
 from glmwidgets.errors import UnavailableError
 from glmwidgets.explanation.output import Output
 from glmwidgets.fitting.design import Design
+from glmwidgets.fitting.families.base import log_losses
 from glmwidgets.fitting.inference.submodels import null_deviance
 from glmwidgets.fitting.training import Target, as_problem
 
 AUC_BINS = 40_000  # for rows in partitions, which cannot be sorted together
 _PERMUTED_ROWS = 5000
-Outcome: TypeAlias = Callable[[Split], tuple[Array, Array]]  # some rows' target and scores
+Outcome: TypeAlias = Callable[[MemorySplit], tuple[Array, Array]]  # some rows' target and scores
 
 
-def observed(output: Output, split: Split) -> Array:
+def observed(output: Output, split: MemorySplit) -> Array:
     """The target as numbers, or as positions in the model's classes."""
     if split.y is None:
         raise UnavailableError("This needs the target. Pass y to explain() or explore().")
@@ -40,7 +41,7 @@ def probabilities(output: Output, scores: Array) -> Array:
 def metrics(output: Output, split: Split, scores: Array | None) -> dict[str, float]:
     """One row of the accuracy table. ``scores`` are those of rows in memory, to spare the work."""
 
-    def outcome(part: Split) -> tuple[Array, Array]:
+    def outcome(part: MemorySplit) -> tuple[Array, Array]:
         return observed(output, part), output.adapter.scores(
             part.table
         ) if scores is None else scores
@@ -49,9 +50,9 @@ def metrics(output: Output, split: Split, scores: Array | None) -> dict[str, flo
 
 
 def _number_metrics(output: Output, split: Split, outcome: Outcome) -> dict[str, float]:
-    family, near = output.adapter.family, observed(output, split)[0]
+    family, near = output.adapter.family, observed(output, split.preview)[0]
 
-    def means(part: Split) -> Array:
+    def means(part: MemorySplit) -> Array:
         y, scores = outcome(part)
         errors, away = y - output.mean(scores), y - near  # which keeps the variance's digits
         deviances = [losses(output, y, scores)] if not family.is_squared_error else []
@@ -73,7 +74,7 @@ def _class_metrics(output: Output, split: Split, outcome: Outcome) -> dict[str, 
     count, exact = len(output.adapter.classes or []), split.in_memory
     classes = range(count) if output.is_multiclass else [output.position % 2]
 
-    def sums(part: Split) -> tuple[Any, ...]:
+    def sums(part: MemorySplit) -> tuple[Any, ...]:
         y, scores = outcome(part)
         shares, weights = probabilities(output, scores), part.row_weights
         chosen = shares.argmax(axis=1)
@@ -81,7 +82,7 @@ def _class_metrics(output: Output, split: Split, outcome: Outcome) -> dict[str, 
             np.bincount(y, weights, count),
             np.bincount(chosen, weights, count),
             np.bincount(y, (chosen == y) * weights, count),
-            weights @ _log_losses(y, shares),
+            weights @ _losses_of_classes(y, shares),
             sum(weights @ (shares[:, k] - (y == k)) ** 2 for k in classes),
             tuple(
                 (y == k, shares[:, k]) if exact else _binned(y == k, shares[:, k], weights)
@@ -92,7 +93,7 @@ def _class_metrics(output: Output, split: Split, outcome: Outcome) -> dict[str, 
     actual, chosen, right, log_loss, brier, ranked = split.reduce(sums)
     f1 = [2 * right[k] / (actual[k] + chosen[k]) for k in classes if actual[k] + chosen[k]]
     auc = [
-        roc_auc_score(*rows, sample_weight=split.weights) if exact else _binned_auc(rows)
+        roc_auc_score(*rows, sample_weight=split.preview.weights) if exact else _binned_auc(rows)
         for k, rows in zip(classes, ranked, strict=True)
         if 0 < actual[k] < actual.sum()
     ]
@@ -116,15 +117,15 @@ def _binned_auc(weights: Array) -> float:
     return roc_auc_score(is_class, place, sample_weight=weights)
 
 
-def _log_losses(y: Array, shares: Array) -> Array:
-    return -np.log(np.maximum(shares[np.arange(len(y)), y], np.finfo(float).eps))
+def _losses_of_classes(y: Array, shares: Array) -> Array:
+    return log_losses(shares[np.arange(len(y)), y])
 
 
 @np.errstate(all="ignore")
 def losses(output: Output, y: Array, scores: Array) -> Array:
     """Each row's log loss for a classifier, and otherwise its deviance."""
     if output.adapter.classes:
-        return _log_losses(y, probabilities(output, scores))
+        return _losses_of_classes(y, probabilities(output, scores))
     return output.adapter.family.deviances(y, output.mean(scores))
 
 

@@ -5,18 +5,16 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from glmwidgets.adapters import adapt
 from glmwidgets.adapters.base import Adapter
 from glmwidgets.adapters.linear import LinearAdapter
 from glmwidgets.data.checks import blaming_columns
+from glmwidgets.data.given import as_split
 from glmwidgets.data.inputs import as_table
-from glmwidgets.data.split import (
-    WEIGHTS_LEFT_OUT,
-    Split,
-    as_split,
-    classes_of,
-    is_column_name,
-)
+from glmwidgets.data.notes import Note
+from glmwidgets.data.split import WEIGHTS_LEFT_OUT, MemorySplit, Split, classes_of, is_column_name
 from glmwidgets.data.table import Name, Table
 from glmwidgets.errors import DataError, SettingError, listing
 from glmwidgets.explanation.accuracy import observed
@@ -33,9 +31,10 @@ from glmwidgets.fitting.training import Target, Training
 from glmwidgets.models.base import TableEstimator
 from glmwidgets.models.glm import GLM
 
-_TEST_UNWEIGHTED = (
+_TEST_UNWEIGHTED = Note(
+    "test_unweighted",
     "They have no weights, unlike the training rows, so their scores are unweighted. Name a column "
-    "of weights that both have."
+    "of weights that both have.",
 )
 
 
@@ -73,6 +72,15 @@ def explain(
         A column's name, or a value per training row, for clustered standard errors.
     conf_level
         The level of every interval.
+
+    Examples
+    --------
+    >>> import glmwidgets as gw
+    >>> X = gw.load("Diabetes")
+    >>> y = X.pop("progression")
+    >>> ex = gw.explain(gw.models.GLMRegressor(), X[["age", "bmi"]], y)
+    >>> ex.importance()["term"].tolist()
+    ['bmi', 'age']
     """
     offsets, options = Offset(exposure, offset), ErrorOptions(cov_type, cluster, conf_level)
     remembered = sample_weight is None
@@ -86,16 +94,16 @@ def explain(
         model = fitted_copy(model, _without(train, spare), reserved, offsets)
         if isinstance(model, GLM):
             model.fit_.warn()
-    with nullcontext() if train is None else blaming_columns(train.table):
-        names = [] if train is None else train.table.names
+    with nullcontext() if train is None else blaming_columns(train.preview.table):
+        names = [] if train is None else train.names
         adapter, train = adapt(model, train, offsets, reserved + options.columns)
-    if train.in_memory and cluster is not None:
-        given, kept = (train.table, None) if X is None else (as_table(X), train.origin)
-        options = options.lined_up(given, kept)
+    if isinstance(train, MemorySplit) and cluster is not None:
+        options = _clusters_lined_up(options, X, train)
     elif cluster is not None and not options.columns:
         raise SettingError("With a Dask DataFrame, cluster must be the name of one of its columns.")
-    if sample_weight is not None and train.weights is None:  # for a result's own rows
-        train = replace(train, weights=as_split(train.table, None, sample_weight).weights)
+    if sample_weight is not None and not train.has_weights:
+        train = train.whole("Weighting a result's own rows")
+        train = replace(train, weights=as_split(train.table, None, sample_weight).preview.weights)
     if unfitted and exposure is not None and adapter.family.link_name not in ("log", "cloglog"):
         raise SettingError(
             f"Exposure multiplies the mean, which needs the log link, not "
@@ -115,23 +123,33 @@ def explain(
         if remembered and not _has_column(rows, sample_weight):
             by_name = False
         held_out = as_split(rows, target, sample_weight if by_name else weights)
-        own = held_out.table.names
+        own = held_out.names
         if not adapter.named and own != names and set(own) == set(names):  # it goes by position
             held_out = held_out.with_columns(names)
         held_out = _conformed(held_out, adapter)
     train = _conformed(train, adapter)
-    if train.weights is None and adapter.estimator is not None and adapter.estimator.weighted_:
+    if not train.has_weights and adapter.estimator is not None and adapter.estimator.weighted_:
         train = replace(train, notes=[*train.notes, WEIGHTS_LEFT_OUT])
-    if held_out is not None and held_out.in_memory:
-        held_out = replace(held_out, table=held_out.table.typed_like(train.table))
+    if isinstance(held_out, MemorySplit):
+        held_out = replace(held_out, table=held_out.table.typed_like(train.preview.table))
     return _explanation(adapter, train, held_out, options)
 
 
+def _clusters_lined_up(options: ErrorOptions, X: Any, train: MemorySplit) -> ErrorOptions:
+    if X is not None:
+        return options.lined_up(as_table(X), train.origin)
+    # A result's own rows lack those that its library dropped, which the values may still have.
+    if not options.columns and train.origin is not None:
+        if len(options.cluster) > max(len(train), train.origin[-1]):
+            options = replace(options, cluster=np.take(options.cluster, train.origin, axis=0))
+    return options.lined_up(train.table, None)
+
+
 def _without(rows: Split, columns: list[Name]) -> Split:
-    rows.table.require(columns, "cluster column")
+    rows.preview.table.require(columns, "cluster column")
     if not columns:
         return rows
-    return rows.with_columns([name for name in rows.table.names if name not in columns])
+    return rows.with_columns([name for name in rows.names if name not in columns])
 
 
 def output_for(model: Any, own_columns: Split, like: Explanation) -> Output:
@@ -166,9 +184,9 @@ def _has_column(rows: Any, name: Name | None) -> bool:
 
 
 def _conformed(split: Split, adapter: Adapter) -> Split:
-    split, table = adapter.with_target(split), adapter.conform(split.table)
+    split, table = adapter.with_target(split), adapter.conform(split.preview.table)
     adapter.offset(table)
-    return split if table is split.table else replace(split, table=table)
+    return split if table is split.preview.table else split.with_table(table)
 
 
 def _explanation(
@@ -176,14 +194,9 @@ def _explanation(
 ) -> Explanation:
     output = output_of(adapter, train, options)
     for split in (train, test):
-        if split is not None and split.y is not None:
-            observed(output, split)  # so that a wrong target is reported now
-    if (
-        test is not None
-        and test.y is not None
-        and test.weights is None
-        and train.weights is not None
-    ):
+        if split is not None and split.has_target:
+            observed(output, split.preview)  # so that a wrong target is reported now
+    if test is not None and test.has_target and not test.has_weights and train.has_weights:
         test = replace(test, notes=[*test.notes, _TEST_UNWEIGHTED])
     return Explanation(output, train, test)
 
@@ -219,11 +232,18 @@ def glm(
         otherwise precisions.
     cov_type, cluster, conf_level
         As for `explain`.
+
+    Examples
+    --------
+    >>> import glmwidgets as gw
+    >>> ex = gw.glm("progression ~ bmi", gw.load("Diabetes"))
+    >>> ex.coefficients()["estimate"].round(1).tolist()
+    [-117.8, 10.2]
     """
     from glmwidgets.fitting.formula import Formula
 
     distribution, offsets = as_family(family, link, power), Offset(exposure, offset)
-    table, caller = as_table(data), sys._getframe(1)
+    table, caller = as_table(data), sys._getframe(1)  # noqa: SLF001
     options = ErrorOptions(cov_type, cluster, conf_level)
     extra = offsets.columns + options.columns + ([weights] if is_column_name(weights) else [])
     table.require(extra)
@@ -244,7 +264,7 @@ def glm(
     return _explanation(LinearAdapter(fit), train, held_out, options)
 
 
-def _formula_target(train: Split, family: Family) -> Target:
+def _formula_target(train: MemorySplit, family: Family) -> Target:
     """Classes if the family needs them, or can take them and is given text or only 0 and 1."""
     assert train.y is not None
     is_numeric = Table(train.y.to_frame()).is_numeric(train.y.name)

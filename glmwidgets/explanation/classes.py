@@ -94,6 +94,11 @@ class OrderedClasses(Output):
         first_predictor = super()._link_of(table, scores)
         return lambda coef: first_predictor(coef) + self._first_threshold(coef)
 
+    def intervals(self, table: Table, scores: Array) -> tuple[Array, Array]:
+        """The score has none: it would depend on where each column's zero happens to be."""
+        link, prediction = super().intervals(table, scores)
+        return np.full_like(link, np.nan), prediction
+
     @np.errstate(all="ignore")
     def _prediction_scale(self, scores: Array) -> tuple[Array, Array]:
         family, own = self.adapter.family, self.position % len(self.classes)
@@ -105,13 +110,11 @@ class OrderedClasses(Output):
 
     @property
     def link_name(self) -> str:
-        if self.adapter.family.link_name == "logit":
-            return f"log-odds of a higher {self.target}"
-        return f"score for a higher {self.target}"
+        return f"score of {self.target}"
 
     @property
     def compared(self) -> tuple[Array, str]:
-        return self.weights, f"a higher {self.target}"
+        return self.weights, f"a higher class of {self.target}"
 
 
 def output_of(adapter: Adapter, rows: Split, options: ErrorOptions) -> Output:
@@ -120,4 +123,4 @@ def output_of(adapter: Adapter, rows: Split, options: ErrorOptions) -> Output:
     if isinstance(adapter.family, Ordinal):
         kind = OrderedClasses
     robust = RobustErrors.of(adapter, rows, options)
-    return kind(adapter, target_name(rows.y), options=options, robust=robust)
+    return kind(adapter, target_name(rows.preview.y), options=options, robust=robust)

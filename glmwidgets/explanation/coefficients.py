@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import linalg, stats
 
 from glmwidgets.adapters.protocols import Coefficients
-from glmwidgets.data.split import Split
+from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import UnavailableError
 from glmwidgets.explanation import wald
@@ -150,7 +150,7 @@ def _with_intercept(output: Output, root: Array, train: Split) -> Array:
     """
     adapter, family = output.linear("VIF"), output.adapter.family
 
-    def sums(part: Split) -> tuple[Array, float]:
+    def sums(part: MemorySplit) -> tuple[Array, float]:
         eta = adapter.scores(part.table)[:, 0]
         mu = family.mean(eta)
         weights = part.row_weights * family.working(mu, eta, mu)[1]
@@ -170,7 +170,7 @@ def vif_table(output: Output, view: Coefficients, train: Split) -> pd.DataFrame:
     """Generalised variance inflation factors (Fox and Monette, 1992), as car::vif gives them."""
     root = output.linear("VIF").information_root
     if root is None or output.is_multiclass:
-        raise UnavailableError("VIF needs an unpenalised GLM with one linear predictor.")
+        raise UnavailableError("VIF needs an unpenalised GLM, not multinomial or ordinal.")
     if not root.any():
         raise UnavailableError("Every row is separated, so there is no VIF.")
     table = coefficient_table(output, view)

@@ -5,13 +5,14 @@ import pandas as pd
 from scipy import sparse
 from sklearn.metrics import roc_curve
 
-from glmwidgets.data.split import Split
+from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.data.table import Array, Name
-from glmwidgets.errors import UnavailableError, needs_memory
+from glmwidgets.errors import UnavailableError
 from glmwidgets.explanation.accuracy import observed
 from glmwidgets.explanation.features import Feature
 from glmwidgets.explanation.output import Output
 from glmwidgets.fitting.bases import Levels
+from glmwidgets.fitting.families.base import log_losses
 
 _SAMPLE = 20_000
 _OWN_BINS = (
@@ -19,18 +20,18 @@ _OWN_BINS = (
 )
 
 
-def _actual(output: Output, split: Split) -> Array:
+def _actual(output: Output, split: MemorySplit) -> Array:
     """The target on the scale of the prediction: for a classifier, 1 for the explained class."""
     y, classes = observed(output, split), output.adapter.classes
     return (y == output.position % len(classes)) * 1.0 if classes else y
 
 
 @np.errstate(all="ignore")
-def residuals(output: Output, split: Split, scores: Array) -> pd.DataFrame:
+def residuals(output: Output, split: MemorySplit, scores: Array) -> pd.DataFrame:
     """Each row's residual, plain and as the signed root of its deviance."""
     actual, prediction = _actual(output, split), output.mean(scores)
     if output.adapter.classes:
-        deviance = -2 * np.log(np.maximum(1 - np.abs(actual - prediction), np.finfo(float).eps))
+        deviance = 2 * log_losses(1 - np.abs(actual - prediction))
     else:
         deviance = np.maximum(output.adapter.family.deviances(actual, prediction), 0)
     table = pd.DataFrame(
@@ -44,7 +45,7 @@ def residuals(output: Output, split: Split, scores: Array) -> pd.DataFrame:
 
 
 def binned(
-    output: Output, split: Split, scores: Array, feature: Feature | None, bins: int
+    output: Output, split: MemorySplit, scores: Array, feature: Feature | None, bins: int
 ) -> pd.DataFrame:
     """Mean actual and predicted per unit of exposure: by level, or by bins of a feature or the rate."""
     column = output.adapter.offset.exposure
@@ -84,7 +85,7 @@ def _edges(values: Array, weights: Array, bins: int) -> Array:
     return np.quantile(values, shares, weights=weights, method="inverted_cdf")
 
 
-def roc(output: Output, split: Split, scores: Array) -> pd.DataFrame:
+def roc(output: Output, split: MemorySplit, scores: Array) -> pd.DataFrame:
     """The explained class against the rest, at each threshold."""
     if not output.adapter.classes:
         raise UnavailableError("Only a classifier has an ROC curve.")
@@ -100,12 +101,11 @@ def roc(output: Output, split: Split, scores: Array) -> pd.DataFrame:
 @np.errstate(all="ignore")
 def influence(output: Output, train: Split, scores: Array) -> pd.DataFrame:
     """Leverage and Cook's distance as R defines them, most influential row first."""
-    if not train.in_memory:
-        raise needs_memory("Influence")
+    train = train.whole("Influence")
     adapter, family = output.linear("influential rows"), output.adapter.family
     root = adapter.information_root
     if root is None or output.is_multiclass or adapter.backward is not None:
-        raise UnavailableError("Influence needs an unpenalised GLM with one linear predictor.")
+        raise UnavailableError("Influence needs an unpenalised GLM, not multinomial or ordinal.")
     weights = train.row_weights * ~adapter.is_separated(train.table)
     if not weights.any():
         raise UnavailableError("Every row is separated, so none has any influence.")
@@ -118,7 +118,7 @@ def influence(output: Output, train: Split, scores: Array) -> pd.DataFrame:
     leverage, rank = np.where(weights > 0, leverage, 0), root.shape[-1]
     if not abs(leverage.sum() - rank) < 1e-3 * rank:
         raise UnavailableError("Influence needs the rows that the model was fitted on.")
-    pearson = np.where(weights > 0, weights * (y - mu) ** 2 / family.variance(mu), 0)
+    pearson = np.where(weights > 0, weights * family.pearson_residuals(y, mu) ** 2, 0)
     dispersion = adapter.statistics()["dispersion"]
     if family.estimates_dispersion and adapter.separation is not None:
         dispersion = pearson.sum() / (np.count_nonzero(weights) - rank)

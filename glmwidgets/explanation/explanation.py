@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from glmwidgets.data.inputs import by_partition
+from glmwidgets.data.notes import Note
 from glmwidgets.data.oddities import column_notes
 from glmwidgets.data.table import Array, Edits, Name
 from glmwidgets.errors import SettingError, choose, counted
@@ -30,6 +31,11 @@ class Explanation(Workings):
     ``link(prediction) = baseline + offset + one contribution per term``.
     """
 
+    def __dir__(self) -> list[str]:
+        """Tab completion offers what the manual lists, and leaves out the `Workings`."""
+        listed = {*vars(Explanation), "features", "classes", "target_class"}
+        return [name for name in super().__dir__() if name in listed or name.startswith("_")]
+
     def for_class(self, label: Any) -> "Explanation":
         """The same explanation for another class."""
         output = self.output.for_class(label)
@@ -40,38 +46,54 @@ class Explanation(Workings):
         )
 
     @cached_property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         """Plain sentences on anything the reader must know."""
         notes = [
             *self.train.notes,
-            *(f"Test rows: {n}" for n in (self.test or self.train).notes if self.test),
         ]
-        notes += self.adapter.notes(self.train, self.test)
+        if self.test is not None:
+            notes += [note.on_test_rows() for note in self.test.notes]
+        notes += self._adapter.notes(self.train, self.test)
         if self.output.robust is not None:
-            notes = [note for note in notes if getattr(note, "code", "") not in REPLACED_NOTES]
+            notes = [note for note in notes if note.code not in REPLACED_NOTES]
             notes += self.output.robust.notes
-        notes += column_notes(self.train, self.test, self.features, self.adapter.is_foreign)
-        if self.adapter.is_linear and not (
+        elif self.output.options.is_robust:
+            text = "Trees have no standard errors, so cov_type and cluster do not give them any."
+            notes.append(Note("no_errors", text))
+        notes += column_notes(self.train, self.test, self.features, self._adapter.is_foreign)
+        if self._adapter.is_linear and not (
             self.ranking().shares.any() or self.ranking().is_separated
         ):
-            notes.append("The model predicts the same for every row, so every importance is zero.")
+            notes.append(
+                Note(
+                    "constant_prediction",
+                    "The model predicts the same for every row, so every importance is zero.",
+                )
+            )
         notes += [
-            f"Column {name!r} is in both the offset and a term; its coefficient leaves the offset out."
-            for name in self.adapter.offset.columns
+            Note(
+                "offset_in_term",
+                f"Column {name!r} is in both the offset and a term; its coefficient leaves the offset out.",
+                [name],
+            )
+            for name in self._adapter.offset.columns
             if name in self.features
         ]
         if not all(self.split(test).in_memory for test in {False, self.test is not None}):
             notes.append(
-                "The rows are in partitions. Residuals, bins, ROC curves, correlations, histograms "
-                "and any tree or permutation importance use a sample of them"
-                + (", and AUC is approximate." if self.classes else ".")
+                Note(
+                    "partitions",
+                    "The rows are in partitions. Residuals, bins, ROC curves, correlations, histograms "
+                    "and any tree or permutation importance use a sample of them"
+                    + (", and AUC is approximate." if self.classes else "."),
+                )
             )
         return list(dict.fromkeys(notes))
 
     @by_partition
     def predict(self, frame: Any) -> Array:
         """The mean response or, for a classifier, the probability of the explained class."""
-        return self.output.mean(self.adapter.scores(self._table(frame)))
+        return self.output.mean(self._adapter.scores(self._table(frame)))
 
     # The sum
 
@@ -240,7 +262,7 @@ class Explanation(Workings):
 
     def residuals(self, use_test: bool = False) -> pd.DataFrame:
         """``sample_id, prediction, actual, residual, deviance_residual`` for every row."""
-        rows, ids = self.split(use_test).at_hand
+        rows, ids = self.split(use_test).sampled
         return diagnostics.residuals(self.output, rows, self.scores(use_test)).assign(sample_id=ids)
 
     def binned(
@@ -252,12 +274,12 @@ class Explanation(Workings):
         """
         column = None if feature is None else self.feature(feature)
         return diagnostics.binned(
-            self.output, self.split(use_test).at_hand[0], self.scores(use_test), column, bins
+            self.output, self.split(use_test).sampled[0], self.scores(use_test), column, bins
         )
 
     def roc(self, use_test: bool = False) -> pd.DataFrame:
         """``false_positive_rate, true_positive_rate, threshold`` for the explained class."""
-        return diagnostics.roc(self.output, self.split(use_test).at_hand[0], self.scores(use_test))
+        return diagnostics.roc(self.output, self.split(use_test).sampled[0], self.scores(use_test))
 
     def influence(self) -> pd.DataFrame:
         """``sample_id, leverage, cooks_distance`` of the training rows, most influential first."""

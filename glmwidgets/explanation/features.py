@@ -11,7 +11,8 @@ from pandas.api import types
 
 from glmwidgets.adapters.base import Adapter
 from glmwidgets.data.free_text import is_free_text
-from glmwidgets.data.split import Split
+from glmwidgets.data.rounding import magnitude, round_below, round_nearest
+from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import SettingError, plain, unknown
 from glmwidgets.fitting.bases import MISSING, Levels
@@ -46,7 +47,7 @@ class Feature:
     def levels(self) -> list[Any] | None:
         """The levels, with None for missing; None for a numeric column."""
         known = None if self.is_offset else self.adapter.levels(self.name)
-        if known is None and not self.train.table.is_numeric(self.name):
+        if known is None and not self.train.preview.table.is_numeric(self.name):
             return Levels.learn(self.train, self.name).levels
         return known
 
@@ -63,7 +64,7 @@ class Feature:
             return None in self.levels
         return not self.is_offset and self.adapter.takes_missing(self.name)
 
-    def _present(self, rows: Split) -> tuple[Array, Array | None]:
+    def _present(self, rows: MemorySplit) -> tuple[Array, Array | None]:
         values, weights = rows.table.numbers(self.name), rows.weights
         if not rows.table.has_gaps(self.name):
             return values, weights
@@ -75,7 +76,7 @@ class Feature:
     @cached_property
     def range(self) -> tuple[float, float]:
         """The least and greatest value."""
-        values = self._present(self.train.held)[0]
+        values = self._present(self.train.preview)[0]
         return float(values.min()), float(values.max())
 
     @cached_property
@@ -89,7 +90,7 @@ class Feature:
         """Whether this is a numeric column of only 0 and 1, with nothing between them to show."""
         if self.levels is not None or self.range != (0, 1):
             return False
-        values = self._present(self.train.held)[0]
+        values = self._present(self.train.preview)[0]
         return bool(((values == 0) | (values == 1)).all())
 
     @cached_property
@@ -100,12 +101,12 @@ class Feature:
     @property
     def is_integer(self) -> bool:
         """Whether the column can hold only whole numbers."""
-        return self.is_flag or types.is_integer_dtype(self.train.table.dtypes[self.name])
+        return self.is_flag or types.is_integer_dtype(self.train.preview.table.dtypes[self.name])
 
     @cached_property
     def step(self) -> float:
         """A round step of about one standard deviation: 1, 2 or 5 times a power of ten."""
-        step = _round_step(self.moments[1] or 1)
+        step = round_nearest(self.moments[1] or 1)
         return max(step, 1) if self.is_integer else step
 
     @cached_property
@@ -115,13 +116,10 @@ class Feature:
             return self.levels
         low, high = self.range
         rough = (high - low) / 70 or 1
-        power = 10.0 ** np.floor(np.log10(rough))
-        step = power * max(
-            m for m in (1, 2, 5 if self.is_integer else 2.5, 5) if m <= rough / power * 1.001
-        )
+        step = round_below(rough, (1, 2, 5) if self.is_integer else (1, 2, 2.5, 5))
         step = max(step, 1) if self.is_integer else step
         inner = np.arange(np.floor(low / step) + 1, np.ceil(high / step)) * step
-        inner = np.round(inner, max(0, 1 - int(np.floor(np.log10(step)))))
+        inner = np.round(inner, max(0, 1 - magnitude(step)))
         values = np.unique(np.r_[low, inner[(inner > low) & (inner < high)], high])
         return (values.astype(int) if self.is_integer else values).tolist()
 
@@ -148,7 +146,7 @@ class Feature:
         lower, upper = self.quantiles(2)
         if lower == upper:
             return self.grid[0], self.grid[-1]
-        digits = -int(np.floor(np.log10((upper - lower) / 2)))
+        digits = -magnitude((upper - lower) / 2)
         lower, upper = self.as_values(np.round([lower, upper], digits))
         return lower, upper
 
@@ -159,7 +157,7 @@ class Feature:
 
     def quantiles(self, count: int) -> Array:
         """Values of the column that divide its rows evenly."""
-        values = self._present(self.train.at_hand[0])[0]
+        values = self._present(self.train.sampled[0])[0]
         values = np.sort(values[:: (len(values) // _QUANTILE_ROWS) | 1])
         return values[((np.arange(count) + 0.5) / count * len(values)).astype(int)]
 
@@ -185,7 +183,7 @@ class Feature:
             shares = dict(zip(found.levels, found.shares, strict=True))
             edges = np.arange(len(self.levels) + 1) - 0.5
             return edges, np.array([shares.get(level, 0.0) for level in self.levels])
-        (low, high), (values, weights) = self.range, self._present(self.train.at_hand[0])
+        (low, high), (values, weights) = self.range, self._present(self.train.sampled[0])
         if self.is_integer or low == high:  # as many whole numbers in every bin
             width = np.ceil((high - low + 1) / 30)
             count = int(np.ceil((high - low + 1) / width))
@@ -226,8 +224,3 @@ class Feature:
         if self.role == "exposure" and float(value) <= 0:
             raise SettingError(f"The exposure {self.name!r} must be above 0; got {value:g}.")
         return int(float(value)) if self.is_integer and value % 1 == 0 else float(value)
-
-
-def _round_step(size: float) -> float:
-    power = 10.0 ** np.floor(np.log10(size))
-    return float(min((power * m for m in (1, 2, 5, 10)), key=lambda s: abs(np.log(s / size))))

@@ -143,6 +143,10 @@ class Output:
         """The combination of the model's scores that is explained."""
         return np.array([-1.0 if self.is_flipped else 1.0])
 
+    def scores(self, table: Table) -> Array:
+        """The model's link-scale predictions: one column, or several for classes."""
+        return self.adapter.scores(table)
+
     def link(self, scores: Array) -> Array:
         """The total that the contributions add up to."""
         return scores @ self.weights + self.constant

@@ -11,7 +11,7 @@ import pandas as pd
 from glmwidgets.adapters.base import Adapter
 from glmwidgets.adapters.protocols import LinearModel
 from glmwidgets.data.notes import Note
-from glmwidgets.data.split import Split, as_column, is_column_name
+from glmwidgets.data.split import MemorySplit, Split, as_column, is_column_name
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import DataError, SettingError, choose, counted
 from glmwidgets.fitting.inference import Uncertainty
@@ -20,9 +20,14 @@ from glmwidgets.fitting.inference.validity import Reason
 
 _FEW_CLUSTERS = 30  # with fewer, clustered errors are known to come out too small
 _FULL_LEVERAGE = 1 - 1e-9
+_ROUNDING = 1e-8  # of a deviance, as a share of the null deviance
 _UNBALANCED = 0.02  # a score test's chi-square that no fit of these very rows would have
 # What the notes of these codes say holds only for the model's own standard errors.
 REPLACED_NOTES = ("overdispersion", "fractional_counts", "own_covariance")
+_WITH_FIRTH = (
+    "Where the data is separated, Firth's fit leaves small residuals, so robust errors are too small. "
+    "Compare them with its own, without cov_type and cluster."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +44,11 @@ class ErrorOptions:
             raise SettingError(
                 f"Clustered errors are HC0 times G / (G - 1), so cov_type={self.cov_type!r} cannot "
                 "go with cluster. Leave out one of them."
+            )
+        if isinstance(self.cluster, list | tuple) and len(self.cluster) == 2:
+            raise SettingError(
+                "cluster is one column's name, or a value for each row. Clustering in two ways at "
+                "once is not offered: choose the coarser column."
             )
         if not isinstance(self.conf_level, Real) or not 0 < float(self.conf_level) < 1:
             raise SettingError(
@@ -64,7 +74,7 @@ class ErrorOptions:
         values = as_column(given, table, "cluster").rename(*self.columns or [None])
         return replace(self, cluster=values if kept is None else values.take(kept))
 
-    def clusters_of(self, rows: Split) -> pd.Series | None:
+    def clusters_of(self, rows: MemorySplit) -> pd.Series | None:
         """The cluster of each of some rows in memory: a partition, or all the training rows."""
         if self.cluster is None:
             return None
@@ -94,14 +104,10 @@ class RobustErrors:
 
     @classmethod
     def of(cls, model: Adapter, rows: Split, options: ErrorOptions) -> "RobustErrors | None":
-        """None if the options ask for the model's own errors. Refuses what cannot be given."""
-        if not options.is_robust:
+        """None for the model's own errors, and for trees, which have none. Refuses what cannot be given."""
+        if not options.is_robust or not isinstance(model, LinearModel):
             return None
-        if not isinstance(model, LinearModel):
-            raise SettingError(
-                f"A {model.kind} has no standard errors, so cov_type and cluster do not apply."
-            )
-        if rows.y is None:
+        if not rows.has_target:
             raise SettingError("Robust and clustered errors need the target. Pass y.")
         if model.family.needs_classes and options.cov_type not in (None, "HC0"):
             raise SettingError(
@@ -135,7 +141,10 @@ class RobustErrors:
         if reason := self._why_invalid(meat, figures):
             return _Found(None, [reason.note])
         uncertainty = replace(own, root=sandwich_root(root, meat, kind, figures["rank"]))
-        return _Found(uncertainty, self._described(meat))
+        notes = self._described(meat)
+        if model.is_bias_reduced:
+            notes.append(Note("robust_firth", _WITH_FIRTH))
+        return _Found(uncertainty, notes)
 
     def _why_invalid(self, meat: Meat, figures: dict[str, Any]) -> Reason | None:
         if self.model.counts_rows_its_own_way:
@@ -144,10 +153,7 @@ class RobustErrors:
                 "The result has frequency weights or constraints, which only its own library's "
                 "robust errors allow for (leave out cov_type and cluster here, and give them there)",
             )
-        imbalance = meat.total @ meat.total / np.nan_to_num(figures["dispersion"], nan=1)
-        is_exact_fit = not figures["deviance"] > 1e-20 * figures["null_deviance"]
-        is_balanced = imbalance < _UNBALANCED or is_exact_fit or self.model.is_bias_reduced
-        if meat.rows != figures["n"] or not is_balanced:
+        if not self._are_the_fitted_rows(meat, figures):
             return Reason(
                 "other_rows",
                 "Robust errors need the rows, target and weights that the model was fitted on, and "
@@ -155,6 +161,11 @@ class RobustErrors:
             )
         if meat.rows <= figures["rank"]:
             return Reason("saturated", "There are as many coefficients as rows")
+        if meat.clusters_cancel:
+            return Reason(
+                "clusters_cancel",
+                "The terms fit every cluster's mean exactly, which leaves nothing to vary between them",
+            )
         if meat.most_leverage > _FULL_LEVERAGE:
             return Reason(
                 "full_leverage",
@@ -162,6 +173,17 @@ class RobustErrors:
                 "one of its level (merge rare levels, or use HC0 or HC1)",
             )
         return None
+
+    def _are_the_fitted_rows(self, meat: Meat, figures: dict[str, Any]) -> bool:
+        """They have the fit's count and deviance and, at a maximum, scores that add up to zero."""
+        slack = _UNBALANCED * np.nan_to_num(figures["dispersion"], nan=1)
+        slack += _ROUNDING * figures["null_deviance"]
+        gap = abs(meat.deviance - figures["deviance"])
+        if self.model.is_foreign:  # whose solver may have stopped short of the deviance reported
+            gap -= slack + float(self.model.separation is not None)
+        is_balanced = self.model.is_bias_reduced or meat.total @ meat.total <= slack
+        has_deviance = gap <= _ROUNDING * max(figures["null_deviance"], figures["deviance"])
+        return bool(meat.rows == figures["n"] and has_deviance and is_balanced)
 
     def _described(self, meat: Meat) -> list[Note]:
         if meat.by_cluster is None:
@@ -177,7 +199,7 @@ class RobustErrors:
 def _some_clusters(options: ErrorOptions) -> Any:
     """A function that checks the clusters of some rows, and gives at most two of them."""
 
-    def of(rows: Split) -> Array:
+    def of(rows: MemorySplit) -> Array:
         clusters = options.clusters_of(rows)
         assert clusters is not None
         return np.asarray(clusters[rows.row_weights > 0].unique()[:2], object)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from glmwidgets.data.split import Split
+from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.errors import choose
 from glmwidgets.explanation.accuracy import observed, probabilities
 from glmwidgets.explanation.explanation import Explanation
@@ -32,7 +32,7 @@ def label_text(label: Any) -> str:
 def labelled(split: Split, text: str) -> Matches:
     """The rows whose index label is written as ``text``."""
 
-    def within(part: Split) -> Matches:
+    def within(part: MemorySplit) -> Matches:
         found = np.flatnonzero(_is_labelled(part.table.index, text.strip()))
         return Matches(len(found), (part.start + found[:_LISTED_MATCHES]).tolist())
 
@@ -66,7 +66,7 @@ def notable(explanation: Explanation, kind: str, use_test: bool = False) -> int:
         return int(np.random.default_rng().integers(len(split)))
     known = explanation.scores(use_test) if split.in_memory else None
 
-    def best(part: Split) -> tuple[float, int]:
+    def best(part: MemorySplit) -> tuple[float, int]:
         scores = output.adapter.scores(part.table) if known is None else known
         if kind != "largest error":
             keys = output.mean(scores) * (-1 if kind == "highest" else 1)

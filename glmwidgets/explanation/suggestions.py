@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from glmwidgets.data.rounding import magnitude
 from glmwidgets.data.table import Edits, Name
 from glmwidgets.explanation.explanation import Explanation
 from glmwidgets.explanation.features import Feature
@@ -48,9 +49,8 @@ def suggestions(
 def _roundings(feature: Feature, exact: float) -> Iterator[float]:
     """The round numbers on either side of ``exact`` and within the range, the roundest first."""
     low, high = feature.range
-    magnitude = math.floor(math.log10(high - low or 1))
     for digits in range(_COARSEST_DIGITS, _FINEST_DIGITS + 1):
-        decimals = digits - magnitude
+        decimals = digits - magnitude(high - low or 1)
         nearest = round(exact, decimals)
         other = round(nearest + math.copysign(10.0**-decimals, exact - nearest), decimals)
         yield from (value for value in (nearest, other) if low <= value <= high)

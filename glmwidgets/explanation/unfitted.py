@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from glmwidgets.data.checks import blaming_columns
 from glmwidgets.data.split import Split, require_complete
 from glmwidgets.data.table import Name, SparseTable
-from glmwidgets.errors import SettingError, listing, needs_memory
+from glmwidgets.errors import SettingError, listing
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.limits import check_pipeline
 from glmwidgets.models.base import TableEstimator
@@ -64,9 +64,9 @@ def is_unfitted(model: Any) -> bool:
 
 def fitted_copy(model: Any, rows: Split, reserved: list[Name], offset: Offset) -> Any:
     """A clone of an estimator, fitted. The ``reserved`` columns are not features."""
-    if rows.y is None:
+    if not rows.has_target:
         raise SettingError(f"This {type(model).__name__} is not fitted. Fit it, or pass y.")
-    model, table = clone(model), rows.table
+    model = clone(model)
     last = LastStep.of(model)
     if isinstance(last.estimator, GLM):  # which reads those columns itself
         last.estimator.set_params(**{k: v for k, v in vars(offset).items() if v is not None})
@@ -75,8 +75,8 @@ def fitted_copy(model: Any, rows: Split, reserved: list[Name], offset: Offset) -
         _require_offset_keyword(last, offset)
     if isinstance(model, TableEstimator):
         return model.fit_rows(rows, reserved)
-    if not rows.in_memory:
-        raise needs_memory(f"Fitting a {type(model).__name__}", "Pass one that is already fitted.")
+    rows = rows.whole(f"Fitting a {type(model).__name__}", "Pass one that is already fitted.")
+    table = rows.table
     require_complete(rows.y, table)
     X = table.frame([name for name in table.names if name not in reserved + offset.columns])
     if not isinstance(table, SparseTable):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glmwidgets.data.table import Array, Table
-from glmwidgets.errors import DataError
+from glmwidgets.errors import DataError, log_handled
 from glmwidgets.explanation.features import Feature
 from glmwidgets.explanation.output import Output
 
@@ -69,6 +69,7 @@ def slopes(output: Output, rows: Table, feature: Feature) -> Array:
     try:
         scores = output.adapter.scores(nearby)
     except DataError:
+        log_handled("The model refused a value next to the row")
         return result
     link, mean = output.link(scores).reshape(3, -1), output.mean(scores).reshape(3, -1)
     left, right = np.diff(link, axis=0)

@@ -18,6 +18,7 @@ from glmwidgets.data.table import Array, Edits, Name, Table
 from glmwidgets.errors import SettingError, counted, plain, unknown
 from glmwidgets.explanation import accuracy, coefficients
 from glmwidgets.explanation.features import Feature
+from glmwidgets.explanation.info import ModelInfo
 from glmwidgets.explanation.local import Batch, Local
 from glmwidgets.explanation.output import Output
 
@@ -41,7 +42,7 @@ class Workings:
     """A model with its rows. Whatever is slow to compute is computed once."""
 
     def __init__(self, output: Output, train: Split, test: Split | None = None) -> None:
-        self.output, self.adapter, self.train, self.test = output, output.adapter, train, test
+        self.output, self._adapter, self.train, self.test = output, output.adapter, train, test
         self._kept: dict[Any, Any] = {}
         self._recent: dict[Any, Table] = {}
         self._refining = threading.Lock()
@@ -60,14 +61,19 @@ class Workings:
         self._kept = state["sums"]
 
     @property
+    def info(self) -> ModelInfo:
+        """The model's kind, and what it can do."""
+        return ModelInfo.of(self._adapter)
+
+    @property
     def features(self) -> list[Name]:
         """The user's columns that the model uses."""
-        return self.adapter.features
+        return self._adapter.features
 
     @property
     def classes(self) -> list[Any] | None:
         """A classifier's classes."""
-        return self.adapter.classes
+        return self._adapter.classes
 
     @property
     def target_class(self) -> Any:
@@ -83,7 +89,7 @@ class Workings:
     @property
     def labelled_splits(self) -> list[bool]:
         """The values of ``use_test`` for which accuracy is reported."""
-        return [False] if self.test is None or self.test.y is None else [False, True]
+        return [False] if self.test is None or not self.test.has_target else [False, True]
 
     def split_name(self, use_test: bool = False) -> str:
         """``Train`` or ``Test``; ``Data`` where there is no test set."""
@@ -91,7 +97,7 @@ class Workings:
 
     @cached_property
     def _editable(self) -> set[Name]:
-        return {*self.features, *self.adapter.offset.columns}
+        return {*self.features, *self._adapter.offset.columns}
 
     def can_edit(self, name: Name) -> bool:
         """Whether a column is a feature, the exposure or the offset."""
@@ -101,29 +107,29 @@ class Workings:
         """The range or levels of a column that can be edited."""
         if not self.can_edit(name):
             raise SettingError(unknown("feature", name, self.features))
-        return self._once(("feature", name), lambda: Feature(name, self.adapter, self.train))
+        return self._once(("feature", name), lambda: Feature(name, self._adapter, self.train))
 
     def _table(self, frame: Any) -> Table:
-        table = self.adapter.conform(as_table(frame))
-        if not self.adapter.is_foreign:  # another library's model has its own rule for new levels
+        table = self._adapter.conform(as_table(frame))
+        if not self._adapter.is_foreign:  # another library's model has its own rule for new levels
             warn_of_misspellings(table, self._known_levels)
         # A cluster's workers get no training rows, and their partitions have settled dtypes.
-        return table if self.train is None else table.typed_like(self.train.table)
+        return table if self.train is None else table.typed_like(self.train.preview.table)
 
     @cached_property
     def _known_levels(self) -> dict[Name, list[Any]]:
-        return {name: known for name in self.features if (known := self.adapter.levels(name))}
+        return {name: known for name in self.features if (known := self._adapter.levels(name))}
 
     def scores(self, use_test: bool = False) -> Array:
-        """The model's link-scale output for the rows of a split that are `Split.at_hand`."""
-        table = self.split(use_test).at_hand[0].table
-        return self._once(("scores", use_test), lambda: self.adapter.scores(table))
+        """The model's link-scale output for the rows of a split that are `Split.sampled`."""
+        table = self.split(use_test).sampled[0].table
+        return self._once(("scores", use_test), lambda: self._adapter.scores(table))
 
     def _terms(self, centered: bool) -> Decomposition:
-        centered = centered or not self.adapter.is_linear
+        centered = centered or not self._adapter.is_linear
         return self._once(
             ("terms", centered),
-            lambda: self.adapter.decompose(self.train, self.output.weights, centered),
+            lambda: self._adapter.decompose(self.train, self.output.weights, centered),
         )
 
     def ranking(self, use_test: bool = False, wait: bool = True) -> Ranking:
@@ -217,7 +223,7 @@ class Workings:
     def headline(self, use_test: bool = False) -> tuple[str, float]:
         """The one metric that sums the model up: AUC, D2 or R2; for trees on many rows, of a sample."""
         split = self.split(use_test)
-        if sampled := not self.adapter.is_linear and len(split) > _HEADLINE_ROWS:
+        if sampled := not self._adapter.is_linear and len(split) > _HEADLINE_ROWS:
             key = "headline", use_test
             values = self._once(
                 key, lambda: accuracy.metrics(self.output, split.sample(_HEADLINE_ROWS), None)
@@ -225,9 +231,9 @@ class Workings:
         else:
             values = self.metrics(use_test)
         name = next(name for name in ("AUC", "D2", "R2") if name in values)
-        return name + " of a sample" * sampled, values[name]
+        return f"{name} of a sample" if sampled else name, values[name]
 
     @property
     def description(self) -> str:
         """The kind of model, in a few words."""
-        return self.adapter.description
+        return self._adapter.description

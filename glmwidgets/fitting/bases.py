@@ -8,7 +8,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from glmwidgets.data.split import Split, ordered_levels
+from glmwidgets.data.notes import Note
+from glmwidgets.data.split import MemorySplit, Split, ordered_levels
 from glmwidgets.data.summaries import Moments
 from glmwidgets.data.table import Array, Codes, Name, SparseTable, Table
 from glmwidgets.errors import DataError, SettingError, counted, listing, unknown
@@ -26,21 +27,29 @@ class Gap(NamedTuple):
     general_remedy: str  # the same, for a sentence about many columns
 
 
-def gap_notes(gaps: Sequence[Gap]) -> list[str]:
+def gap_notes(gaps: Sequence[Gap]) -> list[Note]:
     """One note on all the missing values, or none."""
     gaps = sorted(dict.fromkeys(gaps), key=lambda gap: -gap.rows)
-    if len(gaps) < 2:
-        return [
-            f"Column {gap.column!r} is missing in {counted(gap.rows, 'row')}; {gap.remedy}."
-            for gap in gaps
-        ]
+    columns = [gap.column for gap in gaps]
+    if not gaps:
+        return []
+    if len(gaps) == 1:
+        (gap,) = gaps
+        text = f"Column {gap.column!r} is missing in {counted(gap.rows, 'row')}; {gap.remedy}."
+        return [Note("missing_values", text, columns)]
     shown = ", ".join(
         f"{gap.column!r} ({counted(gap.rows, 'row')})" for gap in gaps[:_MOST_GAPS_LISTED]
     )
     if len(gaps) > _MOST_GAPS_LISTED:
         shown += f" and {len(gaps) - _MOST_GAPS_LISTED:,} more"
     remedies = " ".join(dict.fromkeys(gap.general_remedy for gap in gaps))
-    return [f"{len(gaps):,} columns have missing values: {shown}. {remedies}"]
+    return [
+        Note(
+            "missing_values",
+            f"{len(gaps):,} columns have missing values: {shown}. {remedies}",
+            columns,
+        )
+    ]
 
 
 class Encoded(NamedTuple):
@@ -57,12 +66,12 @@ class Encoded(NamedTuple):
         rows = self.values if self.codes is None else self.values[self.codes]
         return rows.toarray() if sparse.issparse(rows) else rows
 
-    def moments(self, split: Split) -> tuple[Array, Array]:
+    def moments(self, split: MemorySplit) -> tuple[Array, Array]:
         """Each column's weighted mean and variance."""
         if self.codes is None:
             return split.moments(self.values)
         shares = split.counts(self.codes, self.values.shape[0])
-        return Split(split.table, weights=shares).moments(self.values)
+        return MemorySplit(split.table, weights=shares).moments(self.values)
 
 
 @dataclass(eq=False)
@@ -120,7 +129,7 @@ class Basis:
     def extremes(self, split: Split) -> tuple[Array, Array]:
         """The least and greatest value of each column before scaling."""
 
-        def of(part: Split) -> tuple[Array, Array]:
+        def of(part: MemorySplit) -> tuple[Array, Array]:
             values, codes = self.raw(part.table)
             if codes is not None:
                 values = values[np.flatnonzero(np.bincount(codes))]
@@ -134,7 +143,7 @@ class Basis:
         source = getattr(self, "source", None)
         return [] if source is None else source.gaps(split)
 
-    def level_notes(self, split: Split) -> list[str]:
+    def level_notes(self, split: Split) -> list[Note]:
         """What a reader should know about the levels in these rows."""
         source = getattr(self, "source", None)
         return [] if source is None else source.level_notes(split)
@@ -183,26 +192,26 @@ class Numbers(Basis):
         return Encoded(np.array([self.column(table, name) for name in self.columns]).T)
 
     def moments(self, split: Split) -> tuple[Array, Array]:
-        if isinstance(split.table, SparseTable):
-            return split.moments(split.table.matrix(self.columns))
+        if isinstance(split.preview.table, SparseTable):
+            return split.pooled(lambda part: part.moments(part.table.matrix(self.columns)))
         found = []
         for name in self.columns:
             present, gaps = split.spread(name)
             if gaps:
-                self.column(split.table, name)  # which refuses them, if there is no fill
+                self.column(split.preview.table, name)  # which refuses them, if there is no fill
                 filled = Moments(split.total_weight - present.weight, (self.fill or {})[name], 0)
                 present = Moments.merged([present, filled])
             found.append(present)
         return np.array(found).T[1], np.array(found).T[2]
 
     def extremes(self, split: Split) -> tuple[Array, Array]:
-        if isinstance(split.table, SparseTable):
+        if isinstance(split.preview.table, SparseTable):
             return super().extremes(split)
-        columns = [self.column(split.table, name) for name in self.columns]
+        columns = [self.column(split.preview.table, name) for name in self.columns]
         return np.array([c.min() for c in columns]), np.array([c.max() for c in columns])
 
     def gaps(self, split: Split) -> list[Gap]:
-        if self.fill is None or isinstance(split.table, SparseTable):
+        if self.fill is None or isinstance(split.preview.table, SparseTable):
             return []
         return [
             Gap(
@@ -212,7 +221,7 @@ class Numbers(Basis):
                 "The training mean stands in for a missing number.",
             )
             for name in self.columns
-            if split.table.has_gaps(name)
+            if split.preview.table.has_gaps(name)
         ]
 
 
@@ -234,7 +243,7 @@ class Levels(Basis):
         """The levels that occur in a column. The reference defaults to the first."""
         values, _, weights = split.tally(name)
         share = {v: w / split.total_weight for v, w in zip(values, weights, strict=True) if w > 0}
-        present = ordered_levels(split.table.dtypes[name], share.keys() - {None})
+        present = ordered_levels(split.preview.table.dtypes[name], share.keys() - {None})
         levels = present if order is None else order
         levels = [level for level in [*levels, None] if level in share]
         names = [str(level) for level in levels]
@@ -287,17 +296,27 @@ class Levels(Basis):
             return []
         return [Gap(name, rows, "that is its own level", "A missing category is its own level.")]
 
-    def level_notes(self, split: Split) -> list[str]:
+    def level_notes(self, split: Split) -> list[Note]:
         name, notes = self.columns[0], []
         rows = {v: int(n) for v, n in zip(*split.tally(name)[:2], strict=True) if n}
         if self.width == 1:
-            notes.append(f"Column {name!r} has only one value, so it can have no effect.")
+            notes.append(
+                Note(
+                    "one_value",
+                    f"Column {name!r} has only one value, so it can have no effect.",
+                    [name],
+                )
+            )
         if unseen := {
             MISSING if v is None else v: n for v, n in rows.items() if v not in self._position
         }:
             notes.append(
-                f"Column {name!r} has levels not seen in training ({listing(unseen, 5)}) in "
-                f"{counted(sum(unseen.values()), 'row')}; they contribute the average."
+                Note(
+                    "unseen_levels",
+                    f"Column {name!r} has levels not seen in training ({listing(unseen, 5)}) in "
+                    f"{counted(sum(unseen.values()), 'row')}; they contribute the average.",
+                    [name],
+                )
             )
         return notes
 

@@ -17,7 +17,7 @@ from formulaic.utils.stateful_transforms import stateful_eval
 from pandas.api import types
 
 from glmwidgets.data.table import Array, Name, Table
-from glmwidgets.errors import DataError, GLMWidgetsError, SettingError, unknown
+from glmwidgets.errors import DataError, GLMWidgetsError, SettingError, log_handled, unknown
 
 _QUOTED = re.compile(r"`(.*?)`|\bQ\(['\"](.*?)['\"]\)")
 _DEALS_WITH_GAPS = re.compile(
@@ -163,6 +163,7 @@ class Expression:
             with warnings.catch_warnings(action="ignore"):
                 value = _typed(self._evaluate(data, deepcopy(self.state)), len(table))
         except Exception:  # np.where, among others, cannot take an NA
+            log_handled("An expression refused missing values")
             return _missing_in(table, self._compared_with_their_gaps())
         if isinstance(value, Categories):
             return missing & value.labels.isna().to_numpy()

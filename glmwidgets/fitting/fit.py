@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from glmwidgets.data.split import Split
+from glmwidgets.data.notes import Note
+from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.data.table import Array
 from glmwidgets.errors import SettingError, choose
 from glmwidgets.fitting.bases import Basis, Levels
@@ -37,7 +38,7 @@ class Fit:
     classes: list[Any] | None
     inference: Inference
     aliased: Array  # design columns left out, with coefficient 0
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     scale: str | None = None  # how the design's columns are scaled, if comparably
     separation: Separation | None = None
     aliasing: Undetermined | None = None
@@ -49,6 +50,7 @@ class Fit:
             lost = vars(self.inference).pop("lost", None)
             self.separation = stored.separation_from_format_1(self.design, self.coef, lost)
             self.aliasing = None
+            self.notes = stored.notes_from_format_1(self.notes)
 
     @property
     def is_huber(self) -> bool:
@@ -122,7 +124,7 @@ def _levels_of_other_rows(
 ) -> dict[Any, Any]:
     """Each basis with its shares, and if need be its reference, from the rows not separated."""
 
-    def weights_by_level(part: Split) -> tuple[Array, ...]:
+    def weights_by_level(part: MemorySplit) -> tuple[Array, ...]:
         weights = part.row_weights * ~separated.rows(design.evaluate, part.table)
         return tuple(
             np.bincount(basis.positions(part.table), weights, basis.width) for basis in bases

@@ -12,7 +12,9 @@ from formulaic.parser.types import Factor
 from formulaic.transforms import ContrastsRegistry, encode_contrasts
 
 from glmwidgets.data.checks import check_categorical
-from glmwidgets.data.split import Split, as_column, as_split, classes_of, is_column_name
+from glmwidgets.data.given import as_split
+from glmwidgets.data.notes import Note
+from glmwidgets.data.split import MemorySplit, Split, as_column, classes_of, is_column_name
 from glmwidgets.data.table import Array, Codes, Name, Table, as_codes
 from glmwidgets.errors import DataError, SettingError, choose, listing
 from glmwidgets.fitting.bases import Basis, Coded, Curve, Encoded, Levels, Numbers
@@ -46,10 +48,17 @@ class ComputedLevels(Levels):
             )
         return found
 
-    def level_notes(self, split: Split) -> list[str]:
+    def level_notes(self, split: Split) -> list[Note]:
         if self.width == 1:
-            return [f"{self.label} has only one value, so it can have no effect."]
-        labels = _as_column_of(self.label, self.expression(split.table)[0], split)
+            return [
+                Note(
+                    "one_value",
+                    f"{self.label} has only one value, so it can have no effect.",
+                    self.columns,
+                )
+            ]
+        rows = split.whole("A formula")
+        labels = _as_column_of(self.label, self.expression(rows.table)[0], rows)
         return Levels(self.label, (self.label,), self.names, self.levels, self.shares).level_notes(
             labels
         )
@@ -96,7 +105,7 @@ class Formula:
 
     # The rows
 
-    def training_rows(self, table: Table, weights: Any) -> Split:
+    def training_rows(self, table: Table, weights: Any) -> MemorySplit:
         """The rows that can be fitted, with their target. Expressions learn from these."""
         split = self._complete(table, weights)
         if split.weights is not None:
@@ -117,7 +126,7 @@ class Formula:
                 self._kinds[factor] = value._replace(matrix=np.empty(0))
         return self._with_target(split, values)
 
-    def test_rows(self, table: Table, weights: Name | None) -> Split:
+    def test_rows(self, table: Table, weights: Name | None) -> MemorySplit:
         """Other rows, treated as the training rows were."""
         split = self._complete(table, weights)
         if self.target.column is None:
@@ -125,7 +134,7 @@ class Formula:
         labelled = [f for f, kind in self._kinds.items() if isinstance(kind, Categories)]
         return self._with_target(split, {factor: factor(split.table) for factor in labelled})
 
-    def _complete(self, table: Table, weights: Any) -> Split:
+    def _complete(self, table: Table, weights: Any) -> MemorySplit:
         """The rows in which nothing that the model needs is missing."""
         used = [self.target, *self.factors]
         table.require([name for each in used for name in each.columns] + self.reserved)
@@ -134,14 +143,16 @@ class Formula:
         gaps = [(names, rows) for names, rows in gaps if rows.any()]
         blamed = [n for names, rows in gaps for n in names if table.series(n)[rows].hasnans]
         complete = _in_none([rows for _, rows in gaps], len(table))
-        split = Split(table).keep(complete, f"a missing value in {listing(dict.fromkeys(blamed))}")
+        split = MemorySplit(table).keep(
+            complete, f"a missing value in {listing(dict.fromkeys(blamed))}"
+        )
         if weights is not None and not is_column_name(weights):
             weights = as_column(weights, table, "weights")[complete]
-        return replace(split, weights=as_split(split.table, None, weights).weights)
+        return replace(split, weights=as_split(split.table, None, weights).preview.weights)
 
     def _with_target(
-        self, split: Split, values: Mapping[Expression, Categories | Quantities]
-    ) -> Split:
+        self, split: MemorySplit, values: Mapping[Expression, Categories | Quantities]
+    ) -> MemorySplit:
         """Add the target. As in R, a row outside a factor's bins or levels is missing, and goes."""
         y = self.response(split.table)
         outside = {f.text: _outside(v) for f, v in values.items() if isinstance(v, Categories)}
@@ -169,7 +180,7 @@ class Formula:
 
     # The design
 
-    def design(self, split: Split, offset: Offset) -> Design:
+    def design(self, split: MemorySplit, offset: Offset) -> Design:
         """The right-hand side, with levels learned from the `training_rows`."""
         reduced = {factor: self._basis(factor, split, False) for factor in self.factors}
         blocks, needs_intercept = [], not self.intercept
@@ -189,7 +200,7 @@ class Formula:
         check_size(blocks, len(split), penalised=False)
         return Design(blocks, self.intercept, offset)
 
-    def _basis(self, factor: Expression, split: Split, full: bool) -> Basis:
+    def _basis(self, factor: Expression, split: MemorySplit, full: bool) -> Basis:
         kind = self._kinds.get(factor)
         if kind is None:  # a bare column
             if split.table.is_numeric(factor.column):
@@ -263,14 +274,14 @@ def _classes(text: str, value: Categories) -> pd.Series:
         choose(f"reference class of {text}", reference, order)
         order = [reference, *(level for level in order if level != reference)]
     codes = pd.Index(order, dtype=object).get_indexer(value.labels.astype(object))
-    return pd.Series(pd.Categorical.from_codes(codes, order))
+    return pd.Series(pd.Categorical.from_codes(codes, order, ordered=value.levels is not None))
 
 
-def _as_column_of(name: Name, labels: Any, split: Split) -> Split:
-    return Split(Table(labels.to_frame(name)), weights=split.weights)
+def _as_column_of(name: Name, labels: Any, split: MemorySplit) -> MemorySplit:
+    return MemorySplit(Table(labels.to_frame(name)), weights=split.weights)
 
 
-def _levels(factor: Expression, kind: Categories, split: Split) -> Levels:
+def _levels(factor: Expression, kind: Categories, split: MemorySplit) -> Levels:
     reference = _reference(kind.contrasts)
     if kind.levels is not None and len(set(kind.levels)) < len(kind.levels):
         raise SettingError(f"{factor.text} lists a level twice. Give each once.")

@@ -37,7 +37,7 @@ class Recipe:
 
     def learn(self, split: Split, features: list[Name], target: Target) -> tuple[Design, Design]:
         """The design, and the one to train on, which differs where a column is cross-fitted."""
-        table = split.table
+        table = split.preview.table
         self._check(table, features)
         if isinstance(table, SparseTable):
             lines = Numbers.of(features)
@@ -47,7 +47,7 @@ class Recipe:
 
         multiplied = {name for group in self.interactions for name in group}
         special = {*self.categorical, *self.transforms, *self.reference, *multiplied}
-        outcome = cache(partial(outcome_of, split, target, self.offset))
+        outcome = cache(lambda: outcome_of(split.whole("Target encoding"), target, self.offset))
         blocks, main, held_out, saw_target = [], {}, {}, []
         for plain, run in groupby(
             features, lambda n: n not in special and table.is_numeric(n) and not table.has_gaps(n)
@@ -120,13 +120,13 @@ class Recipe:
 
     def _basis(self, split: Split, name: Name, outcome: Callable[[], Outcome]) -> Learned:
         declared, reference = name in self.categorical, self.reference.get(name)
-        categorical = declared or not split.table.is_numeric(name)
+        categorical = declared or not split.preview.table.is_numeric(name)
         if name in self.transforms:
             transformer = as_transformer(self.transforms[name])
             return transformed(split, name, transformer, outcome, reference, categorical)
         if categorical:
             if not declared:
-                check_categorical(split.table, name)
+                check_categorical(split.preview.table, name)
             return Learned(Levels.learn(split, name, reference))
         if reference is not None:
             raise SettingError(

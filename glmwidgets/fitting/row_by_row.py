@@ -6,7 +6,6 @@ Most such steps leave an ordinary row as it is, so the rows to try are the extre
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from scipy import sparse
 
 from glmwidgets.data.table import Array, Edits, Name, SparseTable, Table
 from glmwidgets.data.witnesses import first_rows
+from glmwidgets.errors import log_handled, passing_over
 
 Step = Callable[[Table], Any]
 _COMPANY = 5000  # the other rows, among which a suspect is transformed
@@ -57,13 +57,14 @@ def depends_on_other_rows(
             try:
                 alone = as_array(step(table.take([row])))
             except Exception:  # the user's own step, which took this row among the others
+                log_handled("A step refused a row alone")
                 return True
             if not _same(alone, expected, sizes):
                 return True
 
         few = np.union1d(suspects, others[:_SMALL_COMPANY])
         for cells in _made_up_rows(table, columns, few):
-            with suppress(Exception):  # a step may refuse values that the data does not have
+            with passing_over("A step refused values that the data does not have", Exception):
                 middle = len(few) // 2
                 among = table.take(few, _with_row(table.take(few), middle, cells))
                 expected = _rows(step(among), np.array([middle]))[0]

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.preprocessing import TargetEncoder
 from sklearn.utils.validation import has_fit_parameter
 
-from glmwidgets.data.split import Split
+from glmwidgets.data.split import MemorySplit
 from glmwidgets.data.table import Array
 from glmwidgets.fitting.design import Design, Offset
 from glmwidgets.fitting.fit import Method, fit_glm
@@ -27,7 +27,7 @@ class Outcome(NamedTuple):
         return Outcome(self.values[rows], None if self.weights is None else self.weights[rows])
 
 
-def outcome_of(split: Split, target: Target, offset: Offset) -> Outcome:
+def outcome_of(split: MemorySplit, target: Target, offset: Offset) -> Outcome:
     """The target as it would be with no offset: under the log link, the rate per unit of exposure.
 
     In general that is the working response of the model with only an intercept and the offset,

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from glmwidgets.data.checks import near_duplicates
-from glmwidgets.data.split import Split, class_codes, classes_of, require_complete, target_name
+from glmwidgets.data.split import (
+    MemorySplit,
+    Split,
+    class_codes,
+    classes_of,
+    require_complete,
+    target_name,
+)
 from glmwidgets.data.table import Array
 from glmwidgets.errors import DataError, SettingError, listing
 from glmwidgets.fitting.design import Design
@@ -36,22 +43,22 @@ class Target:
     @classmethod
     def learn(cls, split: Split, family: Family, classify: bool) -> "Target":
         """Find the classes, if there are to be any."""
-        assert split.y is not None
-        require_complete(split.y, split.table)
-        name = target_name(split.y)
+        assert split.preview.y is not None
+        require_complete(split.preview.y, split.preview.table)
+        name = target_name(split.preview.y)
         if not classify:
             positive = family.is_squared_error and family.link_name in (
                 "log",
                 "sqrt",
                 "inverse_squared",
             )
-            if positive and family.response(split.y, split.table).max() <= 0:
+            if positive and family.response(split.preview.y, split.preview.table).max() <= 0:
                 raise DataError(
                     f"The {family.link_name} link gives only positive means, and the target "
                     f"{name!r} is never above 0. Use the identity link, or change its sign."
                 )
             return cls(family)
-        classes = classes_of(split.y)
+        classes = classes_of(split.preview.y)
         if twins := near_duplicates(f"The target {name!r}", classes):
             raise DataError(twins)
         if len(classes) < 2:
@@ -64,10 +71,10 @@ class Target:
                 f"The target {name!r} has {len(classes)} classes ({listing(classes, 6)}), but the "
                 f"{family.name} family models two. Use family='multinomial', or merge some."
             )
-        family.check_classes(split.y, classes)
+        family.check_classes(split.preview.y, classes)
         return cls(family, classes)
 
-    def __call__(self, split: Split) -> Array:
+    def __call__(self, split: MemorySplit) -> Array:
         """The numbers for the rows that are in memory."""
         assert split.y is not None
         if self.classes:
@@ -112,7 +119,7 @@ def as_problem(design: Design, target: Target, split: Split) -> Problem:
         raise SettingError(f"A {family.name} model takes no exposure or offset.")
     kind = _PROBLEMS.get(type(family), Problem)
 
-    def build(rows: Split) -> Problem:
+    def build(rows: MemorySplit) -> Problem:
         y, offset = target(rows), design.offset(rows.table)
         matrix, n_classes = as_matrix(design, rows.table), len(target.classes or [])
         return kind(matrix, family, y, rows.row_weights, offset, n_classes=n_classes)

@@ -12,9 +12,10 @@ from sklearn import preprocessing
 from sklearn.base import clone
 from sklearn.model_selection import KFold
 
-from glmwidgets.data.split import Split
+from glmwidgets.data.notes import Note
+from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.data.table import Array, Name, Table
-from glmwidgets.errors import DataError, SettingError, choose, listing, needs_memory
+from glmwidgets.errors import DataError, SettingError, choose, listing, log_handled, needs_memory
 from glmwidgets.fitting.bases import MISSING, Basis, Coded, Curve, Encoded, Gap, Levels, Numbers
 from glmwidgets.fitting.bins import bin_names, inner_edges
 from glmwidgets.fitting.row_by_row import depends_on_other_rows
@@ -89,7 +90,7 @@ class Binned(Levels):
             general = "A missing number that has no bin contributes the average."
         return [gap._replace(remedy=remedy, general_remedy=general) for gap in found]
 
-    def level_notes(self, split: Split) -> list[str]:
+    def level_notes(self, split: Split) -> list[Note]:
         return []
 
 
@@ -125,6 +126,7 @@ def _output_names(transformer: Any, name: Name, width: int) -> list[str]:
     try:
         names = [str(output) for output in transformer.get_feature_names_out()]
     except (AttributeError, ValueError):
+        log_handled("A transform did not name its outputs")
         names = [f"{name}[{at}]" for at in range(width)]
     return [f"transformed {name}"] if names == [str(name)] else names
 
@@ -158,21 +160,21 @@ def transformed(
     source: Levels | Numbers
     if categorical or _encodes_levels(transformer):
         source = Levels.learn(split, name, reference)
-        _check_takes_levels(split.table, source, transformer)
-        column = _as_frame(name, _labels(source).take(source.positions(split.table)))
+        _check_takes_levels(split.preview.table, source, transformer)
+        column = _as_frame(name, _labels(source).take(source.positions(split.preview.table)))
         if isinstance(transformer, preprocessing.OneHotEncoder) and reference is not None:
             transformer.set_params(drop=[_labels(source)[source.reference]])
     else:
         source = Numbers.filled(split, [name])
         is_bins = isinstance(transformer, preprocessing.KBinsDiscretizer)
         if is_bins and transformer.encode != "ordinal":
-            return Learned(_binned(split, source, transformer, reference))
+            return Learned(_binned(split.whole("Binning"), source, transformer, reference))
         if reference is not None:
             raise SettingError(
                 f"Column {name!r} is transformed into a curve, so it has no reference level. Take "
                 "it out of reference, or use the 'bins' or 'onehot' transform."
             )
-        column = _as_frame(name, source.column(split.table, name))
+        column = _as_frame(name, source.column(split.preview.table, name))
 
     def basis_of(step: Any) -> Basis:
         _require_row_by_row(name, step, column)
@@ -231,6 +233,7 @@ def _takes_labels(transformer: Any, levels: Levels) -> bool:
         try:
             _dense(clone(transformer).fit_transform(_as_frame(levels.label, _labels(levels))))
         except (TypeError, ValueError, AttributeError):
+            log_handled("A transform refused the levels")
             return False
         return True
     steps = [step for _, step in getattr(transformer, "steps", [("", transformer)])]
@@ -244,6 +247,7 @@ def _fitted_blind(transformer: Any, informed: Any, column: pd.DataFrame) -> Any:
         blind = clone(transformer).fit(column, object())  # unlike None, never taken for "no target"
         output, expected = (_dense(each.transform(column)) for each in (blind, informed))
     except Exception:  # the user's own step, trying to use the target
+        log_handled("A transform could not be fitted without the target")
         return None
     return blind if np.array_equal(output, expected, equal_nan=True) else None
 
@@ -340,7 +344,7 @@ def _curved(source: Numbers, transformer: Any, column: pd.DataFrame) -> Basis:
     return Curve(name, (name,), [n for n in names if n != "1"], function, source)
 
 
-def _binned(split: Split, source: Numbers, discretizer: Any, reference: Any) -> Binned:
+def _binned(split: MemorySplit, source: Numbers, discretizer: Any, reference: Any) -> Binned:
     name, values = source.label, split.table.numbers(source.label)
     known = ~np.isnan(values)
     edges = inner_edges(discretizer, values[known], split.row_weights[known])

@@ -15,6 +15,7 @@ from glmwidgets.charts.frames import Frame, TableFrame
 from glmwidgets.charts.still import Still
 from glmwidgets.charts.svg import WIDTH
 from glmwidgets.charts.text import cell
+from glmwidgets.data.rounding import magnitude
 from glmwidgets.errors import SettingError, choose
 from glmwidgets.widgets.canvas import Canvas
 from glmwidgets.widgets.modules import Caption
@@ -45,7 +46,7 @@ class Chart(Displayed):
             on_resize=lambda: self.draw(self.frame),
         )
         self.canvas.height = _HEIGHT
-        self.held: Any = None  # a mark in the user's hand, which a late answer must not move
+        self.dragged: Any = None  # a mark in the user's hand, which a late answer must not move
         self._heading = box("gw-heading", self.canvas.caption)
         self.add_class("gw-panel").add_class("gw-card")
 
@@ -53,7 +54,7 @@ class Chart(Displayed):
         """Show another frame."""
         self.frame = frame
         states, child = self.canvas.states(frame)
-        states.pop(self.held, None)
+        states.pop(self.dragged, None)
         apply(states | {self: {"children": [self._heading, child]}})
 
     def picture(self) -> list[Still]:
@@ -188,7 +189,7 @@ def slider(label: str, values: Iterable[float], value: float, **more: Any) -> An
 
 def round_stops(low: float, high: float) -> list[float]:
     """Between 50 and 500 round values from about ``low`` to about ``high``."""
-    step = 10 ** np.floor(np.log10((high - low) / 50))
+    step = 10.0 ** magnitude((high - low) / 50)
     counts = np.arange(np.ceil(low / step - 1e-9), np.floor(high / step + 1e-9) + 1)
     return [float(f"{value:.12g}") + 0.0 for value in counts * step]
 

@@ -111,7 +111,7 @@ def _profile(distribution: Any, axis: Axis) -> tuple[Array, Array]:
 
 
 def _scene(points: Points, explanation: Explanation, at: float, line: Any) -> Scene:
-    family, grid, x_axis = explanation.adapter.family, points.grid, points.x_axis
+    family, grid, x_axis = explanation.info.family, points.grid, points.x_axis
     intercept, slope = explanation.coefficients()["estimate"]
     dispersion, eta = explanation.summary()["dispersion"], intercept + slope * at
     stops = np.r_[grid[[30, 90, 190]], at]
@@ -172,7 +172,7 @@ def _scene(points: Points, explanation: Explanation, at: float, line: Any) -> Sc
         f"{family.link_name.replace('_', ' ')} link makes that a mean of {number(mean)}, and the "
         f"{family.name.replace('_', ' ')} family gives a standard deviation of {number(deviation)}."
     )
-    lowest, highest = (*family.mean_range,)
+    lowest, highest = family.mean_range
     if beyond := [number(value) for value in straight if not lowest <= value <= highest]:
         sentence += f" Least squares reaches {' and '.join(beyond)}, which cannot happen."
     if explanation.output.uncertainty is None:

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from glmwidgets.charts.frames import GREY, Axis, Layer, span
+from glmwidgets.data.given import as_split
 from glmwidgets.data.split import (
-    Split,
-    as_split,
+    MemorySplit,
     class_codes,
     classes_of,
     require_complete,
@@ -23,24 +23,24 @@ from glmwidgets.explanation import Explanation
 MAX_ROWS, _FEWEST_ROWS, _DOTS = 5000, 8, 300
 
 
-def lesson_rows(X: Any, y: Any) -> tuple[Split, str]:
+def lesson_rows(X: Any, y: Any) -> tuple[MemorySplit, str]:
     """The complete rows, or few enough of them for a slider to keep up, and a note on that."""
     if X is None or y is None:
         raise SettingError("Give a lesson both the features and the target, or neither.")
-    rows = as_split(X, y)
+    rows = as_split(X, y).whole("A lesson")
     assert rows.y is not None
     complete = rows.table.data.notna().all(axis=1).to_numpy() & rows.y.notna().to_numpy()
     rows = rows.keep(complete, "a missing value")
     if len(rows) < _FEWEST_ROWS:
         raise DataError(f"A lesson needs at least {_FEWEST_ROWS} complete rows; got {len(rows)}.")
-    notes = list(rows.notes)
+    notes: list[str] = list(rows.notes)
     if len(rows) > MAX_ROWS:
         notes.append(f"A seeded sample of {MAX_ROWS:,} of {len(rows):,} rows.")
     sample = rows.sample(MAX_ROWS)
     return replace(sample, y=_as_target(sample)), " ".join(notes)
 
 
-def _as_target(rows: Split) -> pd.Series:
+def _as_target(rows: MemorySplit) -> pd.Series:
     """The target as named numbers. Of two values, the last becomes 1."""
     assert rows.y is not None
     name, classes = str(target_name(rows.y)), classes_of(rows.y)

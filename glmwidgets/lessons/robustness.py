@@ -73,7 +73,7 @@ def _let_drag(lesson: Lesson) -> None:
         lesson.act(**{k: np.clip(value, stops[k][0], stops[k][-1]) for k, value in place.items()})
 
     def hold(mark: Any) -> None:
-        chart.held = mark
+        chart.dragged = mark
         follow()
 
     handle.observe(follow, ["x", "y"])

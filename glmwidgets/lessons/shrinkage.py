@@ -10,7 +10,7 @@ import pandas as pd
 from glmwidgets.charts.frames import GREY, PALETTE, Axis, Bar, BarFrame, span
 from glmwidgets.charts.text import number
 from glmwidgets.charts.tune import NAMED, path_frame
-from glmwidgets.data.split import Split, as_split
+from glmwidgets.data.split import MemorySplit, lined_up
 from glmwidgets.errors import DataError
 from glmwidgets.lessons.lesson import Lesson, Scene, slider
 from glmwidgets.lessons.points import lesson_rows
@@ -64,14 +64,14 @@ def ridge_and_lasso(X: Any = None, y: Any = None) -> Lesson:
     return Lesson("Ridge against lasso", controls, scene, note)
 
 
-def _simulated(correlation: float) -> Split:
+def _simulated(correlation: float) -> MemorySplit:
     a, other, loner, idle, noise = np.random.default_rng(2).normal(size=(5, 60))
     b = correlation * a + np.sqrt(1 - correlation**2) * other
     X = pd.DataFrame({"twin A": a, "twin B": b, "loner": loner, "idle": idle})
-    return as_split(X, a + b + loner + 1.5 * noise)
+    return lined_up(X, a + b + loner + 1.5 * noise)
 
 
-def _paths(rows: Split) -> list[pd.DataFrame]:
+def _paths(rows: MemorySplit) -> list[pd.DataFrame]:
     """Ridge's and lasso's coefficients by strength, with the largest columns first."""
     assert rows.y is not None
     refitter = Refitter(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from glmwidgets.data.split import Split
+from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.data.table import Array
 from glmwidgets.errors import counted
 from glmwidgets.explanation import Explanation
@@ -36,7 +36,7 @@ def leaderboard(models: Models, target_class: Any = None) -> pd.DataFrame:
     scored = {
         name: for_class(explanation, target_class)
         for name, explanation in models.items()
-        if explanation.train.y is not None
+        if explanation.train.has_target
     }
     groups = _by_target(scored)
     boards = [_board(group) for group in groups.values()]
@@ -92,29 +92,32 @@ def _has_test(model: Explanation) -> bool:
 
 
 def _shared_positions(splits: list[Split]) -> list[Array] | None:
-    """Where in each split's table the rows of all are; None if there are none, or targets differ."""
-    first, in_memory = splits[0], all(split.in_memory for split in splits)
+    """Where in each split's preview the rows of all are; None if there are none, or targets differ."""
+    previews, in_memory = [s.preview for s in splits], all(s.in_memory for s in splits)
+    first = previews[0]
     # Rows in partitions can be neither picked nor weighted anew, so they must be alike already.
-    if not in_memory and not all(np.array_equal(s.weights, first.weights) for s in splits):  # type: ignore[arg-type]
+    if not in_memory and not all(
+        np.array_equal(p.row_weights, first.row_weights) for p in previews
+    ):
         return None
-    labelled = [_with_labels(split, splits) for split in splits] if in_memory else splits
-    index = labelled[0].table.index
-    if all(len(s) == len(first) and s.table.index.equals(index) for s in labelled):
-        positions = [np.arange(len(first.table))] * len(splits)
+    labelled = [_with_labels(rows, previews) for rows in previews] if in_memory else previews
+    index, same_length = labelled[0].table.index, len({len(split) for split in splits}) == 1
+    if same_length and all(rows.table.index.equals(index) for rows in labelled):
+        positions = [np.arange(len(first))] * len(splits)
     elif in_memory:
-        unique = all(split.table.index.is_unique for split in labelled)
-        labels = [split.table.index if unique else _unique_labels(split) for split in labelled]
+        unique = all(rows.table.index.is_unique for rows in labelled)
+        labels = [rows.table.index if unique else _unique_labels(rows) for rows in labelled]
         shared = reduce(lambda kept, own: kept[kept.isin(own)], labels)
         positions = [own.get_indexer(shared) for own in labels]
     else:
         return None
-    targets = [np.asarray(split.y)[at] for split, at in zip(splits, positions, strict=True)]
+    targets = [np.asarray(rows.y)[at] for rows, at in zip(previews, positions, strict=True)]
     if len(targets[0]) and all(_same_values(targets[0], other) for other in targets[1:]):
         return positions
     return None
 
 
-def _with_labels(split: Split, others: list[Split]) -> Split:
+def _with_labels(split: MemorySplit, others: list[MemorySplit]) -> MemorySplit:
     """The split whose index labels these rows.
 
     An array, or a frame whose index was reset, has only positions. Its rows are those of any split
@@ -129,11 +132,11 @@ def _with_labels(split: Split, others: list[Split]) -> Split:
     return split
 
 
-def _is_only_numbered(split: Split) -> bool:
+def _is_only_numbered(split: MemorySplit) -> bool:
     return split.table.index.equals(pd.RangeIndex(len(split)))
 
 
-def _unique_labels(split: Split) -> pd.Index:
+def _unique_labels(split: MemorySplit) -> pd.Index:
     """A repeated label needs the row's position in the user's table to say which row it is."""
     origin = np.arange(len(split)) if split.origin is None else split.origin
     return pd.MultiIndex.from_arrays([split.table.index.to_flat_index(), origin])
@@ -152,31 +155,33 @@ def _in_proportion(first: Array, second: Array) -> bool:
 
 def _comparable(splits: list[Split], name: str) -> tuple[list[Split], list[str]]:
     """The splits with the same rows and weights, and notes on what that took."""
-    positions, notes = _shared_positions(splits), []
+    positions = _shared_positions(splits)
+    notes: list[str] = []
     if positions is None:
         return splits, [f"{name} scores are on each model's own rows"]
-    if any(len(at) < len(split.table) for split, at in zip(splits, positions, strict=True)):
-        notes.append(f"{name}: the {counted(len(positions[0]), 'row')} that all the models have")
-
     if not all(split.in_memory for split in splits):
         return splits, notes
-    weights = [split.row_weights[at] for split, at in zip(splits, positions, strict=True)]
-    given = [own for own, split in zip(weights, splits, strict=True) if split.weights is not None]
+    whole = [split.whole("Picking shared rows") for split in splits]
+    if any(len(at) < len(split) for split, at in zip(whole, positions, strict=True)):
+        notes.append(f"{name}: the {counted(len(positions[0]), 'row')} that all the models have")
+
+    weights = [split.row_weights[at] for split, at in zip(whole, positions, strict=True)]
+    given = [own for own, split in zip(weights, whole, strict=True) if split.has_weights]
     common = given[0] if given else weights[0]
     if not all(_in_proportion(common, own) for own in given):
         common = np.ones(len(common))
         notes.append(f"{name} scores are unweighted, as the models' weights differ")
     elif not all(_in_proportion(common, own) for own in weights):
         notes.append(f"{name} scores all use the weights that only some models were given")
-    return [_rows_at(split, at, common) for split, at in zip(splits, positions, strict=True)], notes
+    return [_rows_at(split, at, common) for split, at in zip(whole, positions, strict=True)], notes
 
 
-def _rows_at(split: Split, positions: Array, weights: Array) -> Split:
+def _rows_at(split: MemorySplit, positions: Array, weights: Array) -> Split:
     """Some of a split's rows with these weights; the split itself if that changes nothing."""
     if len(positions) == len(split) and np.array_equal(split.row_weights[positions], weights):
         return split
     assert split.y is not None
-    return Split(split.table.take(positions), split.y.take(positions), weights)
+    return MemorySplit(split.table.take(positions), split.y.take(positions), weights)
 
 
 # Scores
@@ -207,7 +212,7 @@ def _common_loss(models: list[Explanation]) -> tuple[str, Family | None]:
     """A loss that is proper for every model, with its family if it is a deviance."""
     if all(model.classes for model in models):
         return "LogLoss", None
-    families = [model.adapter.family for model in models]
+    families = [model.info.family for model in models]
     if families[0].is_squared_error or any(model.classes for model in models):
         return "MSE", None
     counts = [family for family in families if isinstance(family, NegativeBinomial)]
@@ -224,7 +229,7 @@ def _scores(
     if split is not model.split(use_test):
         model, use_test = Explanation(model.output, split), False
     scores = {
-        f"D2 ({model.adapter.family.deviance_name})" if metric == "D2" else metric: value
+        f"D2 ({model.info.family.deviance_name})" if metric == "D2" else metric: value
         for metric, value in model.metrics(use_test).items()
     }
     if model.classes and loss == "MSE":  # beside a regression of the same 0s and 1s
@@ -237,8 +242,8 @@ def _scores(
 def _mean_deviance(model: Explanation, split: Split, family: Family) -> float:
     output = model.output
 
-    def mean(part: Split) -> Array:
-        predicted = output.mean(output.adapter.scores(part.table))
+    def mean(part: MemorySplit) -> Array:
+        predicted = output.mean(output.scores(part.table))
         with np.errstate(all="ignore"):
             return np.array([part.mean(family.deviances(observed(output, part), predicted))])
 

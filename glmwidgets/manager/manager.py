@@ -50,6 +50,14 @@ class ModelManager(traitlets.HasTraits):
         The number of bars.
     selection : Selection
         All of these as one immutable value, which changes once per action. Observe this.
+
+    Examples
+    --------
+    >>> import glmwidgets as gw
+    >>> manager = gw.ModelManager(gw.glm("progression ~ bmi", gw.load("Diabetes")))
+    >>> manager.edits = {"bmi": 30}
+    >>> round(manager.local.prediction)
+    189
     """
 
     model = traitlets.Any()

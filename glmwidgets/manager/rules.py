@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from glmwidgets.data.split import Split
+from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.errors import SettingError, choose, plain, unknown
 from glmwidgets.manager.selection import FrozenEdits, Selection
 
@@ -93,7 +93,7 @@ def _check_simple(changes: dict[str, Any], old: Selection) -> None:
 
 def _same_row(before: Split, position: int, after: Split) -> int | None:
     """Where a row is in another model's rows, which may have dropped others."""
-    if not (before.in_memory and after.in_memory):
+    if not (isinstance(before, MemorySplit) and isinstance(after, MemorySplit)):
         same = position < len(after) and after.rows([position]).index.equals(
             before.rows([position]).index
         )

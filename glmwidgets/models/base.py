@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator, MappingView, Sequence
 from copy import deepcopy
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -12,8 +12,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from glmwidgets.data.checks import check_target_absent, near_duplicates, warn_of_misspellings
+from glmwidgets.data.given import as_split
 from glmwidgets.data.inputs import as_table, by_partition
-from glmwidgets.data.split import Split, as_split, classes_of, is_column_name, lined_up, target_name
+from glmwidgets.data.split import Split, classes_of, is_column_name, lined_up, target_name
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import DataError, listing
 from glmwidgets.fitting.design import Design
@@ -30,6 +31,9 @@ def _lasting(value: Any) -> Any:
     if isinstance(value, _FLEETING) or has_fleeting:
         return [tuple(item) if isinstance(item, _FLEETING) else item for item in value]
     return value
+
+
+Rows = TypeVar("Rows", bound=Split)
 
 
 class TableEstimator(BaseEstimator):
@@ -87,16 +91,16 @@ class TableEstimator(BaseEstimator):
         raise NotImplementedError
 
     @staticmethod
-    def _training_rows(split: Split, reserved: Sequence[Name]) -> tuple[Split, list[Name]]:
+    def _training_rows(split: Rows, reserved: Sequence[Name]) -> tuple[Rows, list[Name]]:
         """The rows that carry weight, and the columns that are features."""
         split = split.weighted()
-        features = [name for name in split.table.names if name not in reserved]
-        assert split.y is not None
-        check_target_absent(split.table, features, split.y)
+        features = [name for name in split.names if name not in reserved]
+        assert split.preview.y is not None
+        check_target_absent(split.preview.table, features, split.preview.y)
         return split, features
 
     def _remember_columns(self, split: Split, features: list[Name], design: Design) -> None:
-        table, self.weighted_ = split.table, split.weights is not None
+        table, self.weighted_ = split.preview.table, split.has_weights
         self.features_, self.columns_, self.named_ = features, table.names, table.named
         self.n_features_in_, self.levels_ = len(self.columns_), design.levels
         self.__dict__.pop("feature_names_in_", None)
@@ -149,12 +153,12 @@ def class_array(classes: list[Any]) -> Any:
 
 def require_labels(split: Split) -> list[Any]:
     """The target's classes, or an error if it looks like a quantity."""
-    assert split.y is not None
-    classes = classes_of(split.y)
+    assert split.preview.y is not None
+    classes = classes_of(split.preview.y)
     fractions = any(isinstance(label, float) and label % 1 > 0 for label in classes)
     if fractions or len(classes) > MAX_CLASSES:
         raise DataError(
-            f"Unknown label type: the target {target_name(split.y)!r} has continuous or very many "
+            f"Unknown label type: the target {target_name(split.preview.y)!r} has continuous or very many "
             f"values ({listing(classes, 3)}). Use a regressor or, for proportions, "
             "GLMRegressor(family='binomial')."
         )

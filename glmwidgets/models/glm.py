@@ -207,6 +207,14 @@ class GLMRegressor(Regressor, GLM):
     ----------
     coef_, intercept_
         In the user's units, without reference levels. ``explain(...).coefficients()`` names them.
+
+    Examples
+    --------
+    >>> import glmwidgets as gw
+    >>> X = gw.load("Diabetes")
+    >>> y = X.pop("progression")
+    >>> gw.models.GLMRegressor().fit(X[["bmi"]], y).coef_.round(1)
+    array([10.2])
     """
 
     def __init__(
@@ -247,7 +255,7 @@ class GLMRegressor(Regressor, GLM):
     def _family(self, split: Split) -> Family:
         family = as_family(self.family, self.link, self.power)
         if family.needs_classes:
-            raise SettingError(f"A {family.name} target is a label; use GLMClassifier.")
+            raise SettingError(f"The {family.name} family's target is a label; use GLMClassifier.")
         return family
 
     def _method(self, strength: Strength) -> Method:
@@ -299,6 +307,14 @@ class GLMClassifier(Classifier, GLM):
         ``"logit"``, ``"probit"`` or ``"cloglog"``, and ``intercept_`` is minus each threshold.
 
     The other parameters and the attributes are as in `GLMRegressor`.
+
+    Examples
+    --------
+    >>> import glmwidgets as gw
+    >>> X = gw.load("Diabetes")
+    >>> y = X.pop("progression")
+    >>> gw.models.GLMClassifier().fit(X, y > 140).predict_proba(X).shape
+    (442, 2)
     """
 
     ordinal = False  # for an estimator that was pickled without the keyword

@@ -10,7 +10,7 @@ from glmwidgets.data.checks import check_categorical
 from glmwidgets.data.inputs import by_partition
 from glmwidgets.data.split import Split, as_names
 from glmwidgets.data.table import Array, Name, SparseTable, Table
-from glmwidgets.errors import DataError, SettingError, choose, needs_memory
+from glmwidgets.errors import DataError, SettingError, choose
 from glmwidgets.fitting.bases import Levels, Numbers
 from glmwidgets.fitting.design import Design, Offset
 from glmwidgets.fitting.families import as_family
@@ -53,8 +53,7 @@ class TreeEstimator(TableEstimator):
         raise NotImplementedError
 
     def fit_rows(self, split: Split, reserved: Sequence[Name] = ()) -> Self:
-        if not split.in_memory:
-            raise needs_memory(f"Fitting a {type(self).__name__}")
+        split = split.whole(f"Fitting a {type(self).__name__}")
         estimator = self._estimator()
         split, features = self._training_rows(split, reserved)
         table, declared = split.table, as_names(self.categorical)

@@ -25,7 +25,7 @@ _MAX_ONEHOT_VALUES = 60
 
 def sizes(tuner: Tuner, keyword: str) -> list[Any]:
     """The values of a keyword of trees, with the original's and the draft's. None is no limit."""
-    own = [getattr(model, keyword) for model in (tuner.original.adapter.estimator, tuner.model)]
+    own = [getattr(model, keyword) for model in (tuner.original.info.estimator, tuner.model)]
     return sorted({*TREE_SIZES[keyword][1], *own}, key=lambda value: (value is None, value))
 
 
@@ -39,9 +39,9 @@ def transforms(tuner: Tuner, name: Name) -> list[str]:
     """The transforms that a column can take, with the original's and the draft's."""
     feature = tuner.original.feature(name)
     train = feature.train
-    if not tuner.is_glm or isinstance(train.table, SparseTable):
+    if not tuner.is_glm or isinstance(train.preview.table, SparseTable):
         offered = {}
-    elif train.table.is_numeric(name):
+    elif train.preview.table.is_numeric(name):
         lowest = feature.range[0]
         n_values = train.sample(5000).table.series(name).nunique(dropna=False)
         offered = {
@@ -55,7 +55,7 @@ def transforms(tuner: Tuner, name: Name) -> list[str]:
     else:
         offered = {"ordinal": True, "target": train.in_memory}
     usable = [form for form, applies in offered.items() if applies]
-    own = [transform_of(m, name) for m in (tuner.original.adapter.estimator, tuner.draft.settings)]
+    own = [transform_of(m, name) for m in (tuner.original.info.estimator, tuner.draft.settings)]
     return list(dict.fromkeys([NO_TRANSFORM, *usable, *own]))
 
 
@@ -67,13 +67,13 @@ def with_transform(tuner: Tuner, name: Name, form: str) -> dict[Name, Any] | Non
     elif form != CUSTOM:
         entries[name] = form
     elif transform_of(tuner.draft.settings, name) != CUSTOM:
-        entries[name] = tuner.original.adapter.estimator.transforms[name]
+        entries[name] = tuner.original.info.estimator.transforms[name]
     return entries or None
 
 
 def with_family(tuner: Tuner, family: str) -> dict[str, Any]:
     """The keywords for a family. The original's family comes back with its link and power."""
-    original = tuner.original.adapter.estimator
+    original = tuner.original.info.estimator
     firth = tuner.model.firth and as_family(family).takes_firth
     if family == original.fit_.family_keyword:
         own = {"family": original.family, "link": original.link, "power": original.power}
@@ -84,7 +84,7 @@ def with_family(tuner: Tuner, family: str) -> dict[str, Any]:
 
 def with_link(tuner: Tuner, link: str) -> dict[str, Any]:
     """The keyword for a link, spelt as the original spells it if it is the original's."""
-    original = tuner.original.adapter.estimator
+    original = tuner.original.info.estimator
     own, draft = original.fit_, tuner.model.fit_
     is_own = (own.family_keyword, own.family.link_name) == (draft.family_keyword, link)
     return {"link": original.link if is_own else link}

@@ -27,17 +27,17 @@ def program(model: Any, train: Split, by_position: bool, searched: bool) -> str:
     source = Source([] if fetcher is None else [fetcher.partition(".")[0]])
     prefix = "" if fetcher is None else "training_rows."
     table = f"{prefix}X"
-    has_all_columns = model.columns_ == train.table.names
-    if by_position and (train.table.named or not has_all_columns):
+    has_all_columns = model.columns_ == train.names
+    if by_position and (train.preview.table.named or not has_all_columns):
         source.imports.add("import pandas as pd")
-        count = len(train.table.names)
+        count = len(train.names)
         table = f"pd.DataFrame({table}).set_axis([f'x{{at}}' for at in range({count})], axis=1)"
 
     arguments = [table, f"{prefix}y"]
     given = "X and y are the training rows and their target"
     if not has_all_columns:
-        arguments[0] = _selected(table, model.columns_, train.table.names, source)
-    if train.weights is not None:
+        arguments[0] = _selected(table, model.columns_, train.names, source)
+    if train.has_weights:
         column = _weights_column(train, model.features_)
         if fetcher is not None:
             arguments.append(f"sample_weight={prefix}sample_weight")
@@ -69,12 +69,12 @@ def _selected(table: str, wanted: list[Name], names: list[Name], source: Source)
 
 def _weights_column(train: Split, features: list[Name]) -> Name | None:
     """The column that holds the weights, if one does."""
-    table, used = train.table, set(features)
-    if isinstance(table, SparseTable) or train.weights is None:
+    table, weights, used = train.preview.table, train.preview.weights, set(features)
+    if isinstance(table, SparseTable) or weights is None:
         return None
     for name in table.names:
         if name not in used and table.is_numeric(name):
             values = table.series(name).to_numpy(float, na_value=np.nan)
-            if np.array_equal(values, train.weights):
+            if np.array_equal(values, weights):
                 return name
     return None

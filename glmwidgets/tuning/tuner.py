@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
 
-from glmwidgets.adapters.linear import LinearAdapter
-from glmwidgets.data.split import Split, as_names
+from glmwidgets.data.split import MemorySplit, Split, as_names
 from glmwidgets.data.table import Name, SparseTable
 from glmwidgets.errors import GLMWidgetsError, SettingError, UnavailableError, choose
 from glmwidgets.explanation import Explanation
@@ -40,15 +39,15 @@ class Draft:
 
 def why_untunable(explanation: Explanation) -> str | None:
     """Why a model cannot have a draft, if it cannot."""
-    estimator = explanation.adapter.estimator
-    if estimator is None or explanation.train.y is None:
+    estimator = explanation.info.estimator
+    if estimator is None or not explanation.train.has_target:
         return (
             "Only the estimators of glmwidgets.models, given with y, can be tuned. Other "
             "models are explained as they are."
         )
     # An estimator from an older release shows its weights only as a column that it set aside.
     has_spare_column = set(estimator.columns_) - {*estimator.features_, *offset_columns(estimator)}
-    if explanation.train.weights is None and (estimator.weighted_ or has_spare_column):
+    if not explanation.train.has_weights and (estimator.weighted_ or has_spare_column):
         return (
             "The model was fitted with weights, and a draft would lose them. Pass the same "
             "sample_weight to explain() or explore()."
@@ -60,12 +59,22 @@ class Tuner:
     """Changes a copy of one of our estimators. A change that fails leaves the draft as it was.
 
     The draft starts with the estimator's keywords, fitted on the explanation's training rows.
+
+    Examples
+    --------
+    >>> import glmwidgets as gw
+    >>> X = gw.load("Diabetes")
+    >>> y = X.pop("progression")
+    >>> tuner = gw.Tuner(gw.explain(gw.models.GLMRegressor(), X, y))
+    >>> tuner.change(exclude=["age"])
+    >>> "age" in tuner.explanation().features
+    False
     """
 
     def __init__(self, explanation: Explanation) -> None:
         if reason := why_untunable(explanation):
             raise UnavailableError(reason)
-        self.original, self._estimator = explanation, explanation.adapter.estimator
+        self.original, self._estimator = explanation, explanation.info.estimator
         self.features: list[Name] = self._estimator.features_
         self._refitter: Refitter | None = None
         self._first = self.draft = self._fitted(clone(self._estimator), [], {})
@@ -102,7 +111,7 @@ class Tuner:
     def code(self) -> str:
         """Source that fits the draft again. Its first lines say where the rows come from."""
         train = self.original.train
-        by_position = not (self._estimator.named_ and train.table.named)
+        by_position = not (self._estimator.named_ and train.preview.table.named)
         return program(self.model, train, by_position, self.search_withholds)
 
     # Changes
@@ -135,7 +144,7 @@ class Tuner:
             choose("feature", name, self.features)
         if len(excluded) == len(self.features):
             raise SettingError("A model needs at least one feature. Exclude fewer.")
-        if excluded and isinstance(self.original.train.table, SparseTable):
+        if excluded and isinstance(self.original.train.preview.table, SparseTable):
             raise SettingError(
                 "Columns of a sparse matrix cannot be excluded here; use an L1 penalty."
             )
@@ -176,22 +185,22 @@ class Tuner:
     def _rows(self, model: Any, excluded: list[Name]) -> Split:
         """The training rows, with the features that are left and the exposure and offset."""
         train, offsets = self.original.train, offset_columns(model)
-        train.table.require(offsets, "exposure or offset column")
+        train.preview.table.require(offsets, "exposure or offset column")
         wanted = set(self.features).difference(excluded).union(offsets)
         names = dict.fromkeys([*self._estimator.columns_, *offsets])
         return _with_columns(train, [name for name in names if name in wanted])
 
     @cached_property
-    def _samples(self) -> tuple[Split, Split | None]:
+    def _samples(self) -> tuple[MemorySplit, MemorySplit | None]:
         test = self.original.test
-        return self.original.train.sample(SAMPLE), test and test.sample(SAMPLE)
+        return self.original.train.sample(SAMPLE), None if test is None else test.sample(SAMPLE)
 
     @property
     def sample_size(self) -> int:
         """How many of the training rows the paths and searches use."""
         return len(self._samples[0])
 
-    def _sample(self) -> Split:
+    def _sample(self) -> MemorySplit:
         """The rows for paths and searches. A row of no weight would be no test of a fit."""
         rows = self._rows(self.model, self.excluded)
         sample = rows.sample(SAMPLE)
@@ -288,7 +297,7 @@ class Tuner:
     def trials(self, candidates: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
         """Cross-validate each candidate. One that cannot be fitted gets its error."""
         models = [without_columns(self._with(each), self.excluded) for each in candidates]
-        family = self.explanation(sampled=True).adapter.family
+        family = self.explanation(sampled=True).info.family
         features = [name for name in self.features if name not in self.excluded]
         on_cluster = not self.original.train.in_memory
         results = search.trials(models, self._folds(), features, family, on_cluster)
@@ -314,12 +323,11 @@ class Tuner:
 
 def _won_a_search(explanation: Explanation) -> bool:
     """Whether a GLM came out of a search."""
-    assert isinstance(explanation.adapter, LinearAdapter)
-    return explanation.adapter.fit.inference.circumstances.searched
+    return explanation.output.linear("p-values").won_a_search
 
 
 def _with_columns(rows: Split, names: list[Name]) -> Split:
-    if isinstance(rows.table, SparseTable) or names == rows.table.names:
+    if isinstance(rows.preview.table, SparseTable) or names == rows.names:
         return rows
     return rows.with_columns(names)
 

@@ -8,10 +8,11 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import KFold, StratifiedKFold
 
-from glmwidgets.data.split import Split, class_codes, classes_of
+from glmwidgets.data.split import MemorySplit, class_codes, classes_of
 from glmwidgets.data.table import Name, as_numbers
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import Family
+from glmwidgets.fitting.families.base import log_losses
 from glmwidgets.models.glm import GLM
 
 
@@ -19,7 +20,7 @@ from glmwidgets.models.glm import GLM
 class Folds:
     """Seeded (training, held-out) pairs."""
 
-    pairs: list[tuple[Split, Split]]
+    pairs: list[tuple[MemorySplit, MemorySplit]]
     share: float  # of the training rows' weight, if these are a sample of them
 
     def __sizeof__(self) -> int:
@@ -27,7 +28,7 @@ class Folds:
         return 8 * sum(len(rows) * len(rows.table.dtypes) for rows in self.pairs[0])
 
 
-def folds(rows: Split, count: int, stratified: bool, share: float) -> Folds:
+def folds(rows: MemorySplit, count: int, stratified: bool, share: float) -> Folds:
     """Folds that keep each class's share, if ``stratified`` and there are enough of each."""
     assert rows.y is not None
     codes = (
@@ -42,7 +43,7 @@ def folds(rows: Split, count: int, stratified: bool, share: float) -> Folds:
 
 
 @np.errstate(all="ignore")
-def loss(model: Any, rows: Split, family: Family) -> float:
+def loss(model: Any, rows: MemorySplit, family: Family) -> float:
     """Mean log loss, or mean deviance under one ``family`` so that every candidate compares."""
     assert rows.y is not None
     if not hasattr(model, "classes_"):
@@ -51,7 +52,7 @@ def loss(model: Any, rows: Split, family: Family) -> float:
         )
     own = rows.y.to_numpy(object)[:, None] == model.classes_.astype(object)
     shares = (model.predict_proba(rows.table) * own).sum(axis=1)
-    return float(rows.mean(-np.log(np.maximum(shares, np.finfo(float).eps))))
+    return float(rows.mean(log_losses(shares)))
 
 
 def summarise_losses(losses: list[tuple[float, float]]) -> pd.DataFrame:
@@ -85,12 +86,12 @@ def trial(model: Any, folds: Folds, features: list[Name], family: Family) -> dic
     return {"loss": losses.mean(), "std_error": losses.sem(), "error": ""}
 
 
-def _fitted(model: Any, rows: Split, features: list[Name], share: float) -> Any:
+def _fitted(model: Any, rows: MemorySplit, features: list[Name], share: float) -> Any:
     """Some penalty keywords weigh less the more rows there are, so a sample counts as them all."""
     if not isinstance(model, GLM):
         return model.fit_rows(rows)
     # The draft's exposure is no feature, even for a candidate that does without it.
-    prepared = model.prepare(rows, list(set(rows.table.names).difference(features)))
+    prepared = model.prepare(rows, list(set(rows.names).difference(features)))
     return model.finish(
         prepared._replace(units=prepared.units._replace(n=prepared.units.n / share))
     )

@@ -150,7 +150,7 @@ class ContributionPanel(ChartPanel):
         return [self.markers, self.view]
 
     def _why_no_markers(self, selection: Selection) -> str:
-        if not selection.explanation.adapter.is_linear:
+        if not selection.explanation.info.is_linear:
             return "Only linear models have coefficients"
         return "Coefficients are drawn in the Bars view" if self.view.value == "Waterfall" else ""
 

@@ -14,6 +14,7 @@ from glmwidgets.charts.row import row_prediction
 from glmwidgets.charts.sentence import model_sentence, prediction_asides, row_sentence
 from glmwidgets.charts.still import Still
 from glmwidgets.charts.text import cell, probability
+from glmwidgets.data.notes import is_fact
 from glmwidgets.data.table import Name
 from glmwidgets.errors import SettingError, counted, needs_memory
 from glmwidgets.explanation import rows
@@ -27,6 +28,7 @@ from glmwidgets.widgets.screen import Panel, box
 SEARCH_FROM = 20  # features; with more, lists get a search box
 _LISTED = 200
 _ROW_STOPS = 101
+_LISTED_CLASSES = 5
 _NEARBY = 12
 _SHOWN_NOTES = 2
 _VANISHING = 1e-9  # under separation, a probability this near 0 or 1 is on its way there
@@ -117,7 +119,7 @@ class Toolbar(Panel):
         explanation, picked = selection.explanation, selection.feature
         searchable = len(explanation.features) > SEARCH_FROM
         names = _listed_features(selection, self.search.value if searchable else "")
-        classes, linear = explanation.output.classes, explanation.adapter.is_linear
+        classes, linear = explanation.output.classes, explanation.info.is_linear
         no_test = explanation.test is None
         split_tips = (
             ["No test rows were given"] * 2 if no_test else ["The training rows", "The test rows"]
@@ -149,7 +151,7 @@ class Toolbar(Panel):
                 "tooltip": centring if linear else "A tree's contributions are always centred",
             },
             self.original_scale: {"value": selection.original_scale},
-            self.foresight: {"reel": self.foresight.state()},
+            self.foresight: {"frames_key": self.foresight.state()},
         }
 
     def stills(self, selection: Selection) -> list[Still]:
@@ -175,7 +177,7 @@ class NotesPanel(Panel):
 def _about(selection: Selection) -> str:
     explanation = selection.explanation
     notes = [
-        f"<li>{escape(note)}</li>"
+        f"<li class='gw-fact'>{escape(note)}</li>" if is_fact(note) else f"<li>{escape(note)}</li>"
         for note in islice(filter(None, [selection.notice, *explanation.notes]), 200)
     ]
     html = (
@@ -249,7 +251,7 @@ class RowPanel(Panel):
                 notice = _shared_label(matches, text.strip())
                 self.manager.update(sample_id=matches.positions[0], use_test=test, notice=notice)
                 return
-        example = rows.label_text(explanation.split(use_test).table.index[0])
+        example = rows.label_text(explanation.row(0, use_test).index[0])
         raise SettingError(f"No row has the index label {text!r}. Labels look like {example}.")
 
     def _jump(self, kind: str) -> None:
@@ -258,13 +260,13 @@ class RowPanel(Panel):
     def states(self, selection: Selection) -> States:
         at, count = selection.sample_id, selection.n_rows
         split = selection.explanation.split(selection.use_test)
-        kinds = [kind for kind in rows.NOTABLE if split.y is not None or "error" not in kind]
+        kinds = [kind for kind in rows.NOTABLE if split.has_target or "error" not in kind]
         slider = {"row": at, "rows": count, "stops": min(count, _ROW_STOPS)}
         return {
             self.readout: {"value": _readout(selection)},
             self.sample_id: {"value": at},
             self.label: {"value": rows.label_text(selection.local.label)},
-            self.slider: {**slider, "reel": self.film.state()},
+            self.slider: {**slider, "frames_key": self.film.state()},
             self.jump: {"options": ["…", *kinds], "value": "…"},
         }
 
@@ -308,12 +310,14 @@ def _readout(selection: Selection) -> str:
     html = f"<span>{escape(what)} <b>{row_prediction(explanation, local)}</b></span>"
     html += f"<small>{'<br>'.join(asides)}</small>" if asides else ""
     if shares := local.probabilities:
-        likeliest = sorted(shares, key=shares.__getitem__, reverse=True)[:5]
+        likeliest = sorted(shares, key=shares.__getitem__, reverse=True)[:_LISTED_CLASSES]
         listed = " · ".join(
             f"{label}: {_class_share(selection, shares[label])}"
             for label in shares
             if label in likeliest
         )
+        if len(shares) > len(likeliest):
+            listed += f" (the likeliest of {len(shares)})"
         html += f"<small class='gw-classes'>{escape(listed)}</small>"
     if local.actual is not None:
         html += f"<span>Actual <b>{escape(cell(local.actual))}</b></span>"

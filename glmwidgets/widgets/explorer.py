@@ -167,6 +167,16 @@ def explore(
         As for `explain`.
     **traits
         Starting values for the manager's traits, such as ``sample_id=7``.
+
+    Examples
+    --------
+    >>> import glmwidgets as gw
+    >>> X = gw.load("Diabetes")
+    >>> y = X.pop("progression")
+    >>> ui = gw.explore(gw.models.GLMRegressor(), X, y, feature="bmi")
+    >>> ui.manager.feature
+    'bmi'
+    >>> ui.close()
     """
     errors: dict[str, Any] = {"cov_type": cov_type, "cluster": cluster, "conf_level": conf_level}
     for name in traits.keys() - set(TRAITS):

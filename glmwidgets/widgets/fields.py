@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from glmwidgets.charts.text import cell, level
+from glmwidgets.data.rounding import magnitude
 from glmwidgets.errors import SettingError
 from glmwidgets.explanation.features import Feature
 from glmwidgets.fitting.bases import MISSING
@@ -40,7 +41,7 @@ def write_number(value: float, digits: int = _ALL_DIGITS) -> str:
     """A number that `read_number` can read, with every digit that comes before its point."""
     if value != 0 and not _PLAIN_FROM <= abs(value) < _PLAIN_BELOW:
         return np.format_float_scientific(value, digits - 1, trim="-", exp_digits=1)
-    decimals = max(0, digits - 1 - math.floor(math.log10(abs(value) or 1)))
+    decimals = max(0, digits - 1 - magnitude(abs(value) or 1))
     rounded = round(float(value), decimals) + 0.0
     whole, point, fraction = np.format_float_positional(rounded, trim="-").partition(".")
     if abs(value) >= _GROUPED_FROM:
@@ -65,7 +66,7 @@ def _is_list(feature: Feature) -> bool:
     """Whether a column's control lists its values. A flag with gaps needs a box to empty."""
     if feature.levels is not None:
         return True
-    return feature.is_flag and not feature.train.table.has_gaps(feature.name)
+    return feature.is_flag and not feature.train.preview.table.has_gaps(feature.name)
 
 
 def field(feature: Feature, label: str) -> dict[str, Any]:

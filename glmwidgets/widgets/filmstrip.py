@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from glmwidgets.charts.figures import States
+from glmwidgets.errors import log_handled
 from glmwidgets.manager import Selection
 from glmwidgets.widgets.screen import Panel, Screen, differs
 
@@ -38,7 +39,7 @@ class Filmstrip:
         widget.on_msg(self._receive)
 
     def state(self) -> dict[str, int]:
-        """The widget's ``reel`` trait."""
+        """The widget's ``frames_key`` trait."""
         return {"epoch": self.screen.epoch}
 
     def _receive(self, _: Any, message: dict[str, Any], buffers: Any) -> None:
@@ -55,6 +56,7 @@ class Filmstrip:
             first, selections = self._previews(slider)
             frames = [self._states(selection) for selection in selections]
         except Exception:  # the drag then goes through the kernel, which shows the error
+            log_handled("A slider's frames could not be made")
             return
         varying = varying_traits(frames)
         early = {
@@ -93,7 +95,7 @@ class Filmstrip:
 
 def can_play(screen: Screen) -> bool:
     """Whether frames are cheap enough to make before they are needed."""
-    is_slow = screen.manager.explanation.adapter.row_seconds > _MAX_SECONDS
+    is_slow = screen.manager.explanation.info.row_seconds > _MAX_SECONDS
     return not is_slow and all(panel.is_quick for panel in screen.shown)
 
 

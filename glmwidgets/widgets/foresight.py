@@ -5,6 +5,7 @@ from typing import Any
 
 import traitlets
 
+from glmwidgets.errors import log_handled
 from glmwidgets.manager.rules import changed
 from glmwidgets.widgets.filmstrip import can_play, tracks_of, varying_traits
 from glmwidgets.widgets.modules import Module
@@ -19,7 +20,7 @@ def foreseen(control: Any, trait: str) -> Any:
 class Foresight(Module):
     """Answers the browser's requests for what the screen's leading chart would show."""
 
-    reel = traitlets.Dict().tag(sync=True)
+    frames_key = traitlets.Dict().tag(sync=True)
 
     def __init__(self, screen: Screen) -> None:
         super().__init__("foresight")
@@ -28,7 +29,7 @@ class Foresight(Module):
         self.on_msg(self._receive)
 
     def state(self) -> dict[str, int]:
-        """The `reel` trait. Any redraw outdates a frame."""
+        """The `frames_key` trait. Any redraw outdates a frame."""
         return {"epoch": self._screen.draws}
 
     def _receive(self, _: Any, message: dict[str, Any], buffers: Any) -> None:
@@ -49,6 +50,7 @@ class Foresight(Module):
         try:
             frames = [screen.lead.states(changed(selection, json.loads(name)))]
         except Exception:  # such as a row that is not there; the change itself will say so
+            log_handled("A frame could not be made ahead")
             return
         varying = varying_traits(frames)
         for widget, names in varying.items():

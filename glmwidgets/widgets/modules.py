@@ -99,7 +99,7 @@ class RowSlider(Module):
     stops = traitlets.Int(1).tag(sync=True)
     row = traitlets.Int().tag(sync=True)
     rows = traitlets.Int(1).tag(sync=True)
-    reel = traitlets.Dict().tag(sync=True)
+    frames_key = traitlets.Dict().tag(sync=True)
 
     def __init__(self) -> None:
         super().__init__("rows")
@@ -110,7 +110,7 @@ class Form(Module):
 
     fields: traitlets.List[dict[str, object]] = traitlets.List().tag(sync=True)
     cells: traitlets.List[dict[str, object]] = traitlets.List().tag(sync=True)
-    reel = traitlets.Dict().tag(sync=True)
+    frames_key = traitlets.Dict().tag(sync=True)
 
     def __init__(self) -> None:
         super().__init__("form")

@@ -6,7 +6,6 @@ it. So the picture is a second output, which follows the widget's changes, and
 """
 
 import asyncio
-import logging
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -17,12 +16,12 @@ from IPython.display import display
 
 from glmwidgets.assets import SCRIPTS
 from glmwidgets.charts.still import Still, still_html
+from glmwidgets.errors import log_handled
 
 # A picture is redrawn once its widget has rested this long, or has changed for that long.
 _REST_SECONDS, _LONGEST_WAIT_SECONDS = 0.5, 5.0
 _STYLE = (SCRIPTS / "saved.css").read_text("utf-8")
 _NOT_LIVE = "These charts are as they were last saved. Run this cell to make them live."
-_log = logging.getLogger("glmwidgets")
 
 
 class Displayed(ipywidgets.VBox):
@@ -112,8 +111,8 @@ class _Changes:
             elif not changed.isdisjoint(_descendants(picture.widget)):
                 try:
                     picture.refresh()
-                except Exception as error:  # which the live widget shows
-                    _log.debug("A picture was not redrawn", exc_info=error)
+                except Exception:  # which the live widget shows
+                    log_handled("A picture was not redrawn")
 
 
 _pictures: list[Picture] = []

@@ -10,7 +10,7 @@ import numpy as np
 
 from glmwidgets.charts.figures import States
 from glmwidgets.charts.still import Still
-from glmwidgets.data.progress import told_to
+from glmwidgets.data.progress import reporting_to
 from glmwidgets.errors import GLMWidgetsError
 from glmwidgets.manager import ModelManager, Selection
 from glmwidgets.widgets.modules import Caption, Script
@@ -115,8 +115,10 @@ def close_tree(widget: Any) -> None:
     def inside(value: Any) -> Iterator[Any]:
         if isinstance(value, ipywidgets.Widget):
             yield value
-        elif isinstance(value, list | tuple | dict):
-            for item in value.values() if isinstance(value, dict) else value:
+        elif isinstance(value, dict):
+            yield from inside(list(value.values()))
+        elif isinstance(value, list | tuple):
+            for item in value:
                 yield from inside(item)
 
     parts = [part for name in widget.keys for part in inside(getattr(widget, name))]
@@ -173,7 +175,7 @@ class Screen:
 
     def act(self, panel: Panel, action: Callable[[], object]) -> None:
         """Run a user's action. If it fails, say why; the charts still show the selection."""
-        with self.manager.lock, told_to(panel.show_status):
+        with self.manager.lock, reporting_to(panel.show_status):
             draws, self._acting = self.draws, True
             try:
                 action()
@@ -188,7 +190,7 @@ class Screen:
 
     def carry_on(self, panel: Panel, work: Callable[[], object]) -> None:
         """Do a step of work that no user waits for, and redraw; an error on show stays there."""
-        with self.manager.lock, told_to(panel.show_status):
+        with self.manager.lock, reporting_to(panel.show_status):
             errors = {each: each.caption.error for each in self.panels if each.caption.error}
             try:
                 work()

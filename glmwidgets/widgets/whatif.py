@@ -76,7 +76,7 @@ class WhatIfPanel(Panel):
         key = explanation, selection.use_test, query, ranking.rows == ranking.planned
         if key != self._order[0]:
             self._order = key, matching_features(selection, query, _FIELDS)
-        names = self._order[1] + explanation.adapter.offset.columns
+        names = self._order[1] + explanation.info.offset.columns
         if not query:
             names += list(selection.active_edits)
         return [explanation.feature(name) for name in dict.fromkeys(names)]
@@ -93,7 +93,7 @@ class WhatIfPanel(Panel):
     def _feature(self, key: str) -> Feature:
         """The column of a control. The one being typed in may since have left the form."""
         explanation = self.manager.explanation
-        for name in explanation.features + explanation.adapter.offset.columns:
+        for name in explanation.features + explanation.info.offset.columns:
             if repr(name) == key:
                 return explanation.feature(name)
         raise SettingError(f"{self.manager.model} does not use column {key}.")
@@ -195,7 +195,7 @@ class WhatIfPanel(Panel):
         subtitle = self._subtitle(aim, bool(offers), listed, total)
         fields = self._laid_out(features)
         return {
-            self.form: {"fields": fields, "cells": cells, "reel": self.film.state()},
+            self.form: {"fields": fields, "cells": cells, "frames_key": self.film.state()},
             self.caption: {"title": "What if", "subtitle": subtitle},
             self.reset: {"disabled": not selection.edits},
             self.target: {"value": "" if aim is None else self.target.value},

@@ -40,7 +40,7 @@ export class Filmstrip {
   constructor(model, onSettled) {
     this.model = model;
     this.onSettled = onSettled;
-    model.on("change:reel", () => this.forget());
+    model.on("change:frames_key", () => this.forget());
     model.on("msg:custom", (message) => {
       if (message.type === "film") this.load(message);
       if (message.type === "moved" && this.waiting !== null) {
@@ -73,7 +73,7 @@ export class Filmstrip {
     const ids = [...new Set(film.tracks.map((track) => track.model))];
     /** @type {any[]} */
     const models = await Promise.all(ids.map((id) => this.model.widget_manager.get_model(id)));
-    if (film.slider !== this.requested || film.epoch !== this.model.get("reel").epoch) return;
+    if (film.slider !== this.requested || film.epoch !== this.model.get("frames_key").epoch) return;
     this.film = { ...film, targets: new Map(ids.map((id, at) => [id, models[at]])) };
     this.advance();
   }

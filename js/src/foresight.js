@@ -19,7 +19,7 @@ function frameName(input, checked) {
   return trait === undefined ? null : JSON.stringify({ [trait]: value });
 }
 
-/** @type {import("./dom.js").Renderer<{reel: object}>} */
+/** @type {import("./dom.js").Renderer<{frames_key: object}>} */
 export function foresee(el, model, signal) {
   const root = rootOf(el) ?? el;
   const film = new Filmstrip(model, () => {});
@@ -46,7 +46,7 @@ export function foresee(el, model, signal) {
     film.forget(); // any control's change is about to outdate the frame
   }
 
-  model.on("change:reel", () => {
+  model.on("change:frames_key", () => {
     // Another change may have overtaken the frame, so the kernel sends its own values again.
     if (film.played) model.send({ type: "played" });
     film.played = false;

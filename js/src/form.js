@@ -126,7 +126,7 @@ function arrange(list, nodes) {
 /** Fields that agree in this can share a line. @param {Field} field */
 const identity = (field) => JSON.stringify({ ...field, label: "" });
 
-/** @type {import("./dom.js").Renderer<{fields: Field[], cells: Cell[], reel: object}>} */
+/** @type {import("./dom.js").Renderer<{fields: Field[], cells: Cell[], frames_key: object}>} */
 export function renderForm(el, model, signal) {
   /** @type {Map<string, Line>} by identity: the model's fields in order, then any that is kept */
   let lines = new Map();
@@ -183,8 +183,8 @@ export function renderForm(el, model, signal) {
     if (lines.size > model.get("fields").length) setTimeout(layOut);
   });
   model.on("change:fields", layOut);
-  // A refused value changes no cell, but must still leave its box; every redraw changes the reel.
-  model.on("change:cells change:reel", fill);
+  // A refused value changes no cell, but must still leave its box; every redraw changes the frames_key.
+  model.on("change:cells change:frames_key", fill);
   signal.addEventListener("abort", () => film.release());
   layOut();
 }

@@ -2,7 +2,7 @@
 import { element, rootOf } from "./dom.js";
 import { Filmstrip } from "./filmstrip.js";
 
-/** @typedef {{row: number, rows: number, stops: number, reel: object}} Rows */
+/** @typedef {{row: number, rows: number, stops: number, frames_key: object}} Rows */
 
 /** @param {EventTarget?} target @returns {target is HTMLInputElement} */
 const isRowBox = (target) => target instanceof HTMLInputElement && target.type === "number";

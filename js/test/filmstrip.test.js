@@ -15,10 +15,10 @@ const FILM = {
 
 /** A filmstrip on a stand-in for the kernel and for one widget. */
 function rig({ reachesOthers = true } = {}) {
-  const [sent, painted, handlers, reel] = [[], [], {}, { epoch: 1 }];
+  const [sent, painted, handlers, frames_key] = [[], [], {}, { epoch: 1 }];
   const target = { set_state: (state) => painted.push(...state.y) };
   const model = {
-    get: () => reel,
+    get: () => frames_key,
     on: (name, handler) => (handlers[name] = handler),
     send: (message) => sent.push(message),
     widget_manager: reachesOthers ? { get_model: async () => target } : undefined,
@@ -32,8 +32,8 @@ function rig({ reachesOthers = true } = {}) {
       await new Promise(setImmediate);
     },
     changeScreen() {
-      reel.epoch += 1;
-      handlers["change:reel"]();
+      frames_key.epoch += 1;
+      handlers["change:frames_key"]();
     },
   };
 }

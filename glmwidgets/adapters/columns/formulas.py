@@ -52,7 +52,8 @@ def formula_columns(spec: Any, atoms: Atoms) -> list[Column]:
 
     columns: list[Column] = []
     names = iter(spec.column_names)
-    for factors in _patsy_terms(spec) if hasattr(spec, "term_codings") else _formulaic_terms(spec):
+    read_terms = _patsy_terms if hasattr(spec, "term_codings") else _formulaic_terms
+    for factors in read_terms(spec):
         choices = [columns_of(key, *factor) for key, factor in reversed(factors)]
         term = tuple(_label(factor[0]) for _, factor in factors)
         cells = (reduce(mul, reversed(cell), ONE) for cell in product(*choices))
@@ -114,7 +115,9 @@ def _formulaic_terms(spec: Any) -> Iterator[list[tuple[Any, _Factor]]]:
     def alone(scoped: Any) -> tuple[Any, _Factor]:
         factor, first = scoped.factor.factor, int(scoped.reduced)
         kind, state = spec.encoder_state[factor.expr]
-        terms = [Term([Factor("1", eval_method="literal")])] * first + [Term([factor])]
+        terms = [Term([factor])]
+        if first:
+            terms.insert(0, Term([Factor("1", eval_method="literal")]))
         single = formulaic.ModelSpec(
             formulaic.SimpleFormula(terms),
             na_action="ignore",

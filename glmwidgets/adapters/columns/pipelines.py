@@ -27,8 +27,9 @@ from glmwidgets.adapters.columns.algebra import (
     sources_of,
 )
 from glmwidgets.adapters.columns.probing import probe
+from glmwidgets.data.notes import Note
 from glmwidgets.data.table import Name, SparseTable, Table
-from glmwidgets.errors import listing
+from glmwidgets.errors import listing, log_handled
 from glmwidgets.fitting.supervision import sees_target
 
 # Exact types only: a subclass may do anything, so it is probed.
@@ -62,7 +63,7 @@ class Lineage:
         self, steps: Sequence[tuple[str, Any]], table: Table, names: list[Name], framed: bool
     ):
         self.table, self.atoms = table, Atoms(table)
-        self.notes: list[str] = []
+        self.notes: list[Note] = []
         self.saw_target: str | None = None
         self._framed = framed
         self.source = self._user_columns(names, [self.atoms.raw(name) for name in names])
@@ -119,14 +120,19 @@ class Lineage:
         dropped = [c.name for c, known in zip(inputs, given, strict=True) if known not in kept]
         if dropped:
             self.notes.append(
-                f"The step {name!r} drops {listing(dropped, 5)}, which had no values when the "
-                "model was fitted. Any values there now have no effect."
+                Note(
+                    "empty_when_fitted",
+                    f"The step {name!r} drops {listing(dropped, 5)}, which had no values when the "
+                    "model was fitted. Any values there now have no effect.",
+                    dropped,
+                )
             )
 
     def _side_by_side(self, step: Any, flow: Flow) -> list[Column]:
         columns, weights = [], step.transformer_weights or {}
         union = isinstance(step, FeatureUnion)
-        for name, part, *key in step.transformer_list if union else step.transformers_:
+        members = step.transformer_list if union else step.transformers_
+        for name, part, *key in members:
             if part == "drop" or (
                 not union and (span := step.output_indices_[name]).start == span.stop
             ):
@@ -192,7 +198,11 @@ class Lineage:
             found, separated = probe(run, self.table, sources, f"{name!r} ({kind.__name__})")
             if not separated:
                 self.notes.append(
-                    f"The step {name!r} could not be taken apart, so {listing(sources, 5)} are one term."
+                    Note(
+                        "opaque_step",
+                        f"The step {name!r} could not be taken apart, so {listing(sources, 5)} are one term.",
+                        sources,
+                    )
                 )
             # category_encoders passes the columns that it does not encode straight through.
             plain = {s for s in plain if s <= set(getattr(step, "cols", None) or s)}
@@ -222,6 +232,7 @@ class Lineage:
         try:
             own = step.get_feature_names_out(None if hasattr(step, "feature_names_in_") else given)
         except (AttributeError, ValueError, TypeError):
+            log_handled("A step did not name its outputs")
             own = []
         names = [str(name) for name in own] if len(own) == len(found) else [""] * len(found)
         made_up = [at for at, name in enumerate(names) if not name or name in given]

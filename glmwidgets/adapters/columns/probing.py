@@ -9,7 +9,7 @@ import numpy as np
 from glmwidgets.adapters.columns.algebra import Run, Sources
 from glmwidgets.data.table import Array, Name, SparseTable, Table
 from glmwidgets.data.witnesses import first_rows, witness_rows
-from glmwidgets.errors import UnsupportedModelError
+from glmwidgets.errors import UnsupportedModelError, log_handled
 from glmwidgets.fitting.row_by_row import as_array, depends_on_other_rows
 
 _MAX_PROBED = 300  # source columns; a step that reads more is taken to mix them all
@@ -58,7 +58,7 @@ def probe(run: Run, table: Table, sources: list[Name], step: str) -> tuple[list[
             if _holds(run, rows, sources, found, base):
                 return found, True
     except (ValueError, ArithmeticError, LookupError):
-        pass  # the step rejects a mixture of values that no row has
+        log_handled("A step refused a mixture of values that no row has")
     return [frozenset(sources)] * base.shape[1], False
 
 
@@ -66,7 +66,8 @@ def _with_rare_outputs(run: Run, table: Table, positions: Array) -> Array:
     """Add rows until every output that varies in the data also varies among them."""
     base = as_array(run(table.take(positions)))
     still = ~_changed(base, base[[0] * len(base)])
-    for rows, piece in table.pieces() if still.any() and len(positions) < len(table) else []:
+    pieces = table.pieces() if still.any() and len(positions) < len(table) else []
+    for rows, piece in pieces:
         output = as_array(run(piece))[:, still]
         differs = output != base[0, still].astype(output.dtype)
         positions = np.union1d(positions, rows.start + differs.argmax(axis=0)[differs.any(axis=0)])

@@ -14,6 +14,7 @@ from glmwidgets.adapters.protocols import Node, TreeModel
 from glmwidgets.adapters.trees.centring import term_shifts
 from glmwidgets.adapters.trees.ensemble import WORK_PER_SECOND, Ensemble
 from glmwidgets.adapters.trees.thresholds import column_of, in_own_units
+from glmwidgets.data.notes import Note
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import DataError, GLMWidgetsError, UnsupportedModelError
@@ -31,7 +32,7 @@ class TreeInput:
     sources: list[Sources]
     names: list[str]
     levels: dict[Name, list[Any]] = field(default_factory=dict)
-    notes: Callable[[Split, Split | None], list[str]] = lambda train, test: []
+    notes: Callable[[Split, Split | None], list[Note]] = lambda train, test: []
 
 
 class TreeAdapter(TreeModel):
@@ -84,13 +85,13 @@ class TreeAdapter(TreeModel):
     @cached_property
     def first(self) -> tuple[Array, Array]:
         """The first row's SHAP values, and the baseline of each score that they imply."""
-        row = self.train.table.take([0])
+        row = self.train.preview.table.take([0])
         values = self._shap(row)
         return values, self.scores(row)[0] - values.sum(axis=0)[0]
 
     def shap(self, table: Table) -> Array:
         """SHAP values, checked to add up to the model's own output."""
-        is_first = getattr(table, "parent", None) is self.train.table and len(table) == 1
+        is_first = getattr(table, "parent", None) is self.train.preview.table and len(table) == 1
         if is_first and not table.edits and table.rows[0] == 0:  # type: ignore[attr-defined]
             return self.first[0]
         values, scores = table.remember(self._shap, self._shap), self.scores(table)
@@ -126,7 +127,7 @@ class TreeAdapter(TreeModel):
         return columns[finite], thresholds[finite]
 
     def _find_thresholds(self, feature: Name) -> Array:
-        table, unknown = self.train.table, np.zeros(0)
+        table, unknown = self.train.preview.table, np.zeros(0)
         if feature in self.input.levels or not table.is_numeric(feature):
             return unknown
         columns, thresholds = self._splits
@@ -159,7 +160,7 @@ class TreeAdapter(TreeModel):
     def takes_missing(self, feature: Name) -> bool:
         return True  # only trying can tell, and the error says so
 
-    def notes(self, train: Split, test: Split | None) -> list[str]:
+    def notes(self, train: Split, test: Split | None) -> list[Note]:
         return self.input.notes(train, test)
 
     def stages(self, table: Table) -> Iterator[tuple[int, Array]]:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from glmwidgets.adapters.trees.ensemble import WORK_PER_SECOND, Ensemble
-from glmwidgets.data.split import Split
+from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.data.table import Array, Table
 
 _SCORED_ROWS = 50_000  # a longer table's mean score comes from a sample of this many
@@ -36,7 +36,7 @@ def term_shifts(
     gap, spread = mean - expected, np.sqrt(variance)
     allowed = ensemble.tolerance * spread + ensemble.rounding * np.abs(mean)
     # Without weights, a forest's resamples all but cancel. With them, its mean score can be far off.
-    if scored is not train or (ensemble.is_bootstrapped and train.weights is None):
+    if scored is not train or (ensemble.is_bootstrapped and not train.has_weights):
         weights = scored.sample(_SCORED_ROWS).row_weights
         allowed += _CHANCE * spread * np.linalg.norm(weights) / weights.sum()
     if (np.abs(gap) <= allowed).all():
@@ -63,7 +63,7 @@ def term_shifts(
     return means + (gap - means.sum(axis=0)) * _shares(covariances)
 
 
-def _weighted_sample(train: Split, size: int) -> Split:
+def _weighted_sample(train: Split, size: int) -> MemorySplit:
     """A seeded sample in which some rows carry weight."""
     sample = train.sample(size)
     return sample if sample.total_weight > 0 else train.weighted().sample(size)

@@ -201,7 +201,7 @@ class Histogram(Boosted):
     """
 
     def __init__(self, model: Any) -> None:
-        self._rounds = model._predictors
+        self._rounds = model._predictors  # noqa: SLF001
         super().__init__(model)
         flags = model.is_categorical_
         self._order = (
@@ -249,7 +249,7 @@ class Histogram(Boosted):
         }
 
     def shap(self, columns: Any) -> Array:
-        matrix, _ = self.model._preprocess_X(columns, reset=False), self._explainers
+        matrix, _ = self.model._preprocess_X(columns, reset=False), self._explainers  # noqa: SLF001
         derived = np.empty((len(matrix), len(self._derived)))
         for at, (column, bits) in enumerate(self._derived):
             goes_left = np.unpackbits(np.frombuffer(bits, np.uint8), bitorder="little")

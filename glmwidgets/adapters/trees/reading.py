@@ -11,7 +11,8 @@ from glmwidgets.adapters.scikit import Unwrapped, transformed_family
 from glmwidgets.adapters.trees import boosters, from_scikit
 from glmwidgets.adapters.trees.adapter import TreeAdapter, TreeInput
 from glmwidgets.adapters.trees.ensemble import Ensemble
-from glmwidgets.data.split import Split
+from glmwidgets.data.notes import Note
+from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.data.witnesses import witness_rows
 from glmwidgets.errors import UnsupportedModelError
 from glmwidgets.fitting.bases import Numbers
@@ -53,10 +54,15 @@ def ours(model: TreeEstimator, train: Split) -> TreeAdapter:
         for name in basis.names
     ]
 
-    def notes(train: Split, test: Split | None) -> list[str]:
+    def notes(train: Split, test: Split | None) -> list[Note]:
         found = design_notes(design, train, test)
         return [
-            note.replace("contribute the average", "match none of the others") for note in found
+            Note(
+                note.code,
+                note.replace("contribute the average", "match none of the others"),
+                note.terms,
+            )
+            for note in found
         ]
 
     given = TreeInput(
@@ -88,11 +94,11 @@ def theirs(model: Unwrapped, ensemble: Ensemble, lineage: Lineage, train: Split)
         lambda train, test: [*lineage.notes, *_on_lost_exposure(adapter, train)],
     )
     adapter: TreeAdapter = TreeAdapter(
-        ensemble, given, train, lineage.source.names or [], train.table.named
+        ensemble, given, train, lineage.source.names or [], train.preview.table.named
     )
     if model.target is not None:
         adapter.family, adapter.backward = transformed_family(ensemble.family), model.backward
-    rows = train.table.take(witness_rows(train.table, []))
+    rows = train.preview.table.take(witness_rows(train.preview.table, []))
     own = model.predict if hasattr(model.whole, "fit") else ensemble.own_means  # type: ignore[attr-defined]
     with threads_for(model.final, len(rows)):
         expected = own(lineage.source.run(rows))
@@ -102,12 +108,12 @@ def theirs(model: Unwrapped, ensemble: Ensemble, lineage: Lineage, train: Split)
     return adapter
 
 
-def _on_lost_exposure(adapter: TreeAdapter, train: Split) -> list[str]:
+def _on_lost_exposure(adapter: TreeAdapter, train: Split) -> list[Note]:
     """A booster keeps no record of an offset, but without it the counts no longer add up."""
     takes_offset = isinstance(adapter.ensemble, boosters.LightGBM | boosters.XGBoost)
     if not takes_offset or adapter.family.name != "poisson":
         return []
-    if train.y is None or not train.in_memory:
+    if not isinstance(train, MemorySplit) or train.y is None:
         return []
     sample = train.weighted().sample(_ROWS_FOR_A_MEAN)
     predicted = sample.mean(adapter.means(adapter.scores(sample.table))[:, 0])
@@ -115,7 +121,10 @@ def _on_lost_exposure(adapter: TreeAdapter, train: Split) -> list[str]:
     if abs(predicted - actual) <= _OFF_BALANCE * actual:
         return []
     return [
-        f"The predictions average {predicted:.3g}, and the target {actual:.3g}. If the model was "
-        "fitted with base_margin or init_score, they leave that out: fit the rate in its place, "
-        "with the exposure as sample_weight."
+        Note(
+            "lost_exposure",
+            f"The predictions average {predicted:.3g}, and the target {actual:.3g}. If the model was "
+            "fitted with base_margin or init_score, they leave that out: fit the rate in its place, "
+            "with the exposure as sample_weight.",
+        )
     ]

@@ -196,6 +196,15 @@ class Family:
         factor = slope / self.variance(mu)
         return (y - mu) * factor, slope * factor
 
+    def pearson_residuals(self, y: Array, mu: Array) -> Array:
+        """Each row's error in standard deviations, at a dispersion of 1."""
+        return (y - mu) / np.sqrt(self.variance(mu))
+
+    def row_deviances(self, y: Array, scores: Array) -> Array:
+        """Each row's deviance, from its linear predictors."""
+        eta = scores[:, 0]
+        return self.deviances_at(y, eta, self.mean(eta))
+
     def row_scores(self, y: Array, scores: Array) -> Array:
         """Each row's d loglik / d eta, for each of its linear predictors."""
         eta = scores[:, 0]
@@ -258,6 +267,11 @@ def _named_subclasses(kind: type[Family]) -> list[type[Family]]:
 def is_fractional(values: Array) -> Array:
     """Which values are not whole numbers."""
     return np.abs(values - np.rint(values)) > _WHOLE
+
+
+def log_losses(own_probabilities: Array) -> Array:
+    """Each row's log loss, from the probability of its own class. It is finite, as scikit-learn's."""
+    return -np.log(np.maximum(own_probabilities, EPSILON))
 
 
 def y_log_ratio(y: Array, mu: Array) -> Array:

@@ -33,6 +33,9 @@ class Multinomial(Binomial):
     def predict(self, scores: Array) -> Array:
         return special.softmax(scores, axis=1) if self.link_name == "logit" else scores
 
+    def row_deviances(self, y: Array, scores: Array) -> Array:
+        return -2 * special.log_softmax(scores, axis=1)[np.arange(len(y)), y]
+
     def row_scores(self, y: Array, scores: Array) -> Array:
         return np.eye(scores.shape[1])[y] - self.predict(scores)
 

@@ -89,6 +89,9 @@ class Ordinal(Multinomial):
         logs = [self.between(*self.bounds(y, scores)).log_probability for y in classes]
         return np.array(logs).T
 
+    def row_deviances(self, y: Array, scores: Array) -> Array:
+        return -2 * self.between(*self.bounds(y, scores)).log_probability
+
     def row_scores(self, y: Array, scores: Array) -> Array:
         _, upper_density, lower_density = self.between(*self.bounds(y, scores))
         padded, rows = np.zeros((len(y), scores.shape[1] + 2)), np.arange(len(y))

@@ -68,6 +68,9 @@ class PowerVariance(Family):
     def variance_slope(self, mu: Array) -> Array:
         return self.power * mu ** (self.power - 1)
 
+    def pearson_residuals(self, y: Array, mu: Array) -> Array:
+        return (y - mu) / mu ** (self.power / 2)  # the variance of an outlier can overflow
+
     def deviances(self, y: Array, mu: Array) -> Array:
         if self.power == 0:
             return (y - mu) ** 2
@@ -85,6 +88,12 @@ class PowerVariance(Family):
         # An exponential is far cheaper than a power.
         factor = np.exp((1 - self.power) * np.maximum(eta, LEAST_LOG_MEAN))
         return (y - mu) * factor, mu * factor
+
+    def observed_curvature(self, y: Array, eta: Array, mu: Array) -> Array:
+        if self.link_name != "log":
+            return super().observed_curvature(y, eta, mu)
+        score, expected = self.working(y, eta, mu)  # the variance of an outlier can overflow
+        return expected - score * (1 - self.power)
 
 
 @dataclass(frozen=True)

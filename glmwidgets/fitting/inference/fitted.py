@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, stats
 
+from glmwidgets.data.notes import Note
 from glmwidgets.data.table import Array
 from glmwidgets.errors import UnavailableError
 from glmwidgets.fitting.design import Design
@@ -124,6 +125,7 @@ class Inference:
         count = len(coef) + (self.family.estimates_dispersion or self.estimated_theta)
         # A penalised coefficient is not a whole parameter. One that won a search still is.
         counts = why_invalid(replace(self.circumstances, searched=False)) is None
+        observations = problem.total_weight if self.family.weights_are_frequencies else n
         return {
             "n": n,
             "rank": len(coef),
@@ -134,7 +136,7 @@ class Inference:
             **{key: value if counts else np.nan for key, value in self.spread.items()},
             "log_likelihood": log_likelihood,
             "aic": 2 * count - 2 * log_likelihood if counts else np.nan,
-            "bic": np.log(n) * count - 2 * log_likelihood if counts else np.nan,
+            "bic": np.log(observations) * count - 2 * log_likelihood if counts else np.nan,
             "iterations": self.solution.iterations,
         }
 
@@ -169,13 +171,18 @@ class Inference:
         return Uncertainty(root if dispersion == 1 else root * np.sqrt(dispersion), df)
 
     @cached_property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         """Why there are no intervals, or why they may be too narrow."""
         if self.withheld:
             return [self.withheld.note]
         pearson, df = self.spread["pearson_chi2"], self.spread["df_residual"]
         if df == 0 and self.family.estimates_dispersion:
-            return ["There are as many coefficients as rows, so there are no standard errors."]
+            return [
+                Note(
+                    "saturated",
+                    "There are as many coefficients as rows, so there are no standard errors.",
+                )
+            ]
         if (
             limit := self.solution.limit
         ) is not None:  # rows that fit exactly would hide the spread

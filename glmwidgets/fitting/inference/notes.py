@@ -17,12 +17,14 @@ from glmwidgets.fitting.solver.separation import Limit
 _OVERDISPERSED, _SURELY = 1.2, 0.01  # Pearson's chi-square per degree of freedom, and its p-value
 
 
-def aliased(design: Design, columns: Array) -> str:
+def aliased(design: Design, columns: Array) -> Note:
     """Which columns were left out."""
     names = [design.labels[at] for at in np.flatnonzero(columns)]
-    return (
+    return Note(
+        "aliased",
         f"Aliased, and left out of the fit: {listing(names, 8)}. Each is constant, empty or "
-        "determined by earlier columns."
+        "determined by earlier columns.",
+        dict.fromkeys(design.terms[at] for at in np.flatnonzero(columns)),
     )
 
 
@@ -32,15 +34,20 @@ def on_fit(
     facts: Circumstances,
     separation: Separation | None,
     limit: Limit | None,
-) -> list[str]:
+) -> list[Note]:
     """What went wrong, or nearly."""
     notes = []
     if facts.on_boundary:
         notes.append(_on_boundary(family))
     if not facts.converged:
-        notes.append(unconverged(family, facts))
+        notes.append(Note("unconverged", unconverged(family, facts)))
     if family.parameters.get("theta") == MAX_THETA:
-        notes.append("The counts are no more spread out than Poisson's; use family='poisson'.")
+        notes.append(
+            Note(
+                "not_overdispersed",
+                "The counts are no more spread out than Poisson's; use family='poisson'.",
+            )
+        )
     if separation is not None and limit is not None:
         notes.append(_separated(design, family, separation, limit))
     return notes
@@ -62,15 +69,16 @@ def unconverged(family: Family, facts: Circumstances) -> str:
     return " ".join(["The fit did not converge, so the coefficients may be off.", *advice])
 
 
-def _on_boundary(family: Family) -> str:
+def _on_boundary(family: Family) -> Note:
     """That the link let some means reach the end of their range."""
-    return (
+    return Note(
+        "boundary",
         f"Some fitted means are at the edge of what the {family.name} family allows, "
-        f"where the {family.link_name} link cannot follow the data. Try the default link."
+        f"where the {family.link_name} link cannot follow the data. Try the default link.",
     )
 
 
-def _separated(design: Design, family: Family, separation: Separation, limit: Limit) -> str:
+def _separated(design: Design, family: Family, separation: Separation, limit: Limit) -> Note:
     """Where there is no finite estimate, and what is shown instead."""
     moved = separation.undetermined.moves(lambda coef: coef)
     terms = dict.fromkeys(design.terms[at] for at in np.nonzero(moved[1:])[0] + 1)
@@ -79,27 +87,31 @@ def _separated(design: Design, family: Family, separation: Separation, limit: Li
         kind, what = "Complete", "can predict the target perfectly"
         if len(limit.owners) < len(limit.widest):
             kind, what = "Quasi-complete", "can rule out a class perfectly"
-        return (
+        return Note(
+            "separation",
             f"{kind} separation: {where} {what}. Every row is separated, so there is no finite "
             "estimate of any contribution, and no importance. "
-            + _remedies(family, "add an L2 penalty, as in l2_regularization=1, or drop columns.")
+            + _remedies(family, "add an L2 penalty, as in l2_regularization=1, or drop columns."),
+            terms,
         )
-    return (
+    return Note(
+        "separation",
         f"Quasi-complete separation: at some values of {where}, "
         f"{family.separated_outcome}. There is no finite "
         f"estimate for {counted(limit.rows, 'such row')}, so centring, importance, VIF and "
         "influence use the others. "
-        + _remedies(family, "merge rare levels, drop the column, or add an L2 penalty.")
+        + _remedies(family, "merge rare levels, drop the column, or add an L2 penalty."),
+        terms,
     )
 
 
 def _remedies(family: Family, others: str) -> str:
     if family.takes_firth:
-        return f"Firth's fit (firth=True, or on Tune) gives finite estimates. Or {others}"
+        return f"Firth's fit (firth=True, or on an estimator's Tune page) gives finite estimates. Or {others}"
     return others[0].upper() + others[1:]
 
 
-def on_counts(problem: Problem, pearson: float, df: float) -> list[str]:
+def on_counts(problem: Problem, pearson: float, df: float) -> list[Note]:
     """Why the intervals of a family with no dispersion of its own may be too narrow or too wide."""
     family = problem.family
     if family.estimates_dispersion:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from glmwidgets.data.split import Split
+from glmwidgets.data.split import MemorySplit
 from glmwidgets.data.table import Array, Table
 from glmwidgets.fitting.families import Family
 
@@ -31,7 +31,7 @@ class Scored(Protocol):
     def scores_of(self, table: Table, coef: Array) -> Array:
         """Those without the offset, under other coefficients."""
 
-    def response(self, rows: Split) -> Array:
+    def response(self, rows: MemorySplit) -> Array:
         """The numbers that are modelled."""
 
 
@@ -40,29 +40,50 @@ class Meat(NamedTuple):
 
     squares: Array
     total: Array  # of the scores, which is zero on the rows of a maximum-likelihood fit
+    deviance: float
     rows: int  # that have weight
     most_leverage: float
     by_cluster: pd.DataFrame | None  # the sum of each cluster's scores
 
+    @property
+    def clusters_cancel(self) -> bool:
+        """Whether every cluster's scores add up to nothing, as when the terms are the clusters."""
+        if self.by_cluster is None:
+            return False
+        return np.square(self.by_cluster.to_numpy()).sum() < _NO_SPREAD * np.trace(self.squares)
+
     @classmethod
     def merged(cls, parts: Sequence["Meat"]) -> "Meat":
         """The sums of several partitions as one."""
-        squares, totals, rows, leverages, by_cluster = zip(*parts, strict=True)
+        squares, totals, deviances, rows, leverages, by_cluster = zip(*parts, strict=True)
         together = None
         if by_cluster[0] is not None:
             together = pd.concat(by_cluster).groupby(level=0, sort=False).sum()
-        return cls(np.sum(squares, 0), np.sum(totals, 0), sum(rows), max(leverages), together)
+        return cls(
+            np.sum(squares, 0),
+            np.sum(totals, 0),
+            sum(deviances),
+            sum(rows),
+            max(leverages),
+            together,
+        )
 
 
 @np.errstate(all="ignore")
-def meat_of(model: Scored, root: Array, rows: Split, kind: str, clusters: pd.Series | None) -> Meat:
+def meat_of(
+    model: Scored, root: Array, rows: MemorySplit, kind: str, clusters: pd.Series | None
+) -> Meat:
     """The sums over some rows in memory."""
     size, has_weight = root.shape[-1], rows.row_weights > 0
     squares, total, most_leverage = np.zeros((size, size)), np.zeros(size), 0.0
     codes, labels = pd.factorize(clusters[has_weight] if clusters is not None else np.zeros(0))
     by_cluster, done = np.zeros((len(labels), size)), 0
-    for weights, scores, leverage in _row_scores(model, root, rows, kind in _LEVERAGE_POWER):
+    deviance = 0.0
+    for weights, scores, leverage, deviances in _row_scores(
+        model, root, rows, kind in _LEVERAGE_POWER
+    ):
         total += weights @ scores
+        deviance += weights @ deviances
         # A frequency stands for that many rows, each with a score of its own.
         counts = weights if model.family.weights_are_frequencies else weights**2
         counts = counts / (1 - leverage) ** _LEVERAGE_POWER.get(kind, 0)
@@ -75,13 +96,13 @@ def meat_of(model: Scored, root: Array, rows: Split, kind: str, clusters: pd.Ser
             by_cluster[present] += members @ scores
         done += len(weights)
     sums = None if clusters is None else pd.DataFrame(by_cluster, pd.Index(labels, dtype=object))
-    return Meat(squares, total, done, most_leverage, sums)
+    return Meat(squares, total, deviance, done, most_leverage, sums)
 
 
 def _row_scores(
-    model: Scored, root: Array, rows: Split, with_leverage: bool
-) -> Iterator[tuple[Array, Array, Array]]:
-    """For each run of rows, those that have weight: their weights, scores and leverages."""
+    model: Scored, root: Array, rows: MemorySplit, with_leverage: bool
+) -> Iterator[tuple[Array, Array, Array, Array]]:
+    """For each run of rows, those that have weight: their weights, scores, leverages and deviances."""
     family, response = model.family, model.response(rows)
     for at, table in rows.table.pieces():
         weights, y = rows.row_weights[at], response[at]
@@ -91,7 +112,8 @@ def _row_scores(
         if with_leverage:
             curvature = family.working(y, eta[:, 0], family.mean(eta[:, 0]))[1]
             leverage = weights * curvature * np.square(whitened[:, 0]).sum(axis=1)
-        yield weights[weights > 0], scores[weights > 0], leverage[weights > 0]
+        kept = weights > 0
+        yield weights[kept], scores[kept], leverage[kept], family.row_deviances(y, eta)[kept]
 
 
 def sandwich_root(root: Array, meat: Meat, kind: str, rank: int) -> Array:

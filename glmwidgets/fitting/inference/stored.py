@@ -4,6 +4,7 @@ Format 1 gave the reason for having no standard errors as text, kept only the co
 marked separation by the directions in which that covariance had lost its information.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ def inference_from_format_1(state: dict[str, Any]) -> dict[str, Any]:
         on_boundary="boundary" in reason,
         converged=solution.converged or solution.drift is not None,
     )
-    state["notes"] = [Note(_code_of(text), text) for text in state["notes"]]
+    state["notes"] = notes_from_format_1(state["notes"])
     state["information_root"] = None
     if covariance is not None:
         state["information_root"] = covariance.root / (np.sqrt(state["spread"]["dispersion"]) or 1)
@@ -38,8 +39,11 @@ def inference_from_format_1(state: dict[str, Any]) -> dict[str, Any]:
     return state
 
 
-def _code_of(note: str) -> str:
-    return "overdispersion" if note.startswith("Overdispersion") else "stored"
+def notes_from_format_1(texts: Sequence[str]) -> list[Note]:
+    """Notes were only text. Those that are not known by their first word get the code ``stored``."""
+    codes = {"Overdispersion:": "overdispersion", "Aliased,": "aliased"}
+    codes |= {"Complete": "separation", "Quasi-complete": "separation"}
+    return [Note(codes.get(text.partition(" ")[0], "stored"), text) for text in texts]
 
 
 def separation_from_format_1(design: Design, coef: Array, lost: Array | None) -> Separation | None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from glmwidgets.data.split import Split
+from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.data.summaries import Merge
 from glmwidgets.data.table import Array
 from glmwidgets.fitting.solver.problem import Problem, Rows, Rule
@@ -15,9 +15,9 @@ from glmwidgets.fitting.solver.problem import Problem, Rows, Rule
 T = TypeVar("T")
 
 
-def problem_over(split: Split, build: Callable[[Split], Problem]) -> Problem:
+def problem_over(split: Split, build: Callable[[MemorySplit], Problem]) -> Problem:
     """The problem of all the rows, from a function that builds it for rows in memory."""
-    problem = build(split.held)
+    problem = build(split.preview)
     return problem if split.in_memory else replace(problem, rows=Parts(split, build))
 
 
@@ -35,7 +35,7 @@ class Parts(Rows):
     in_one_place = False
 
     def __init__(
-        self, split: Split, build: Callable[[Split], Problem], excluded: Rule | None = None
+        self, split: Split, build: Callable[[MemorySplit], Problem], excluded: Rule | None = None
     ) -> None:
         self.split, self._build, self._excluded = split, build, excluded
         self._recent: deque[tuple[Any, Any]] = deque(maxlen=3)
@@ -65,7 +65,7 @@ class Parts(Rows):
         to_design, positions = problem.matrix.to_design, problem.matrix.positions
         substituted = np.flatnonzero(np.isin(positions, problem.matrix.substituted))
 
-        def of(part: Split) -> T:
+        def of(part: MemorySplit) -> T:
             own = build(part)
             matrix = own.matrix.rebased(to_design, positions)
             if len(substituted):

@@ -232,7 +232,7 @@ class Problem:
     def own_pearson(self, coef: Array) -> float:
         """`pearson` of the rows that are held."""
         mu = self.fitted(coef)[1]
-        return float(self.weights @ ((self.y - mu) ** 2 / self.family.variance(mu)))
+        return float(self.weights @ self.family.pearson_residuals(self.y, mu) ** 2)
 
     def own_deviance_and_score(self, coef: Array, exact: bool) -> tuple[float, Array]:
         """`evaluate` on the rows that are held."""

@@ -75,9 +75,10 @@ class Quadratic(NamedTuple):
 def try_cholesky(gram: Array) -> Array | None:
     """The lower factor, if there is one. NumPy's, since SciPy's threads would fight with its."""
     try:
-        return np.linalg.cholesky(gram)
+        lower = np.linalg.cholesky(gram)
     except np.linalg.LinAlgError:
         return None
+    return lower if np.isfinite(np.diag(lower)).all() else None
 
 
 def cholesky(gram: Array) -> Array:

@@ -20,7 +20,7 @@ from glmwidgets.tuning import Tuner, choices
 from glmwidgets.tuning.paths import STEPS
 from glmwidgets.widgets.controls import shown_if, switch
 from glmwidgets.widgets.screen import Panel, box
-from glmwidgets.widgets.tune.bench import Bench
+from glmwidgets.widgets.tune.state import DraftState
 from glmwidgets.widgets.tune.work import STOPPED, Search
 
 _LISTED_COLUMNS = 200
@@ -33,8 +33,8 @@ class TunePanel(Panel):
     css_class = "gw-card"
 
     def build(self) -> list[Any]:
-        self._benches: dict[Explanation, Bench | str] = {}  # or why a model has none
-        self._interrupted: Bench | None = None  # if the last action on it was
+        self._drafts: dict[Explanation, DraftState | str] = {}  # or why a model has none
+        self._interrupted: DraftState | None = None  # if the last action on it was
         self.glm = box("gw-controls", *self._penalty_controls(), *self._family_controls())
         self.sizes = {
             name: self._size_slider(name, label) for name, (label, _) in choices.TREE_SIZES.items()
@@ -97,31 +97,31 @@ class TunePanel(Panel):
 
     # Drafts
 
-    def _bench_or_reason(self, selection: Selection) -> Bench | str:
+    def _draft_or_reason(self, selection: Selection) -> DraftState | str:
         original = selection.models[selection.model]
-        if original not in self._benches:
-            for removed in self._benches.keys() - set(selection.models.values()):
-                del self._benches[removed]
+        if original not in self._drafts:
+            for removed in self._drafts.keys() - set(selection.models.values()):
+                del self._drafts[removed]
             try:
-                self._benches[original] = Bench(Tuner(original))
+                self._drafts[original] = DraftState(Tuner(original))
             except ValueError as error:
-                self._benches[original] = str(error)
-        return self._benches[original]
+                self._drafts[original] = str(error)
+        return self._drafts[original]
 
     def has_draft(self, selection: Selection) -> bool:
         """Whether the chosen model can be tuned."""
-        return isinstance(self._bench_or_reason(selection), Bench)
+        return isinstance(self._draft_or_reason(selection), DraftState)
 
-    def bench(self, selection: Selection) -> Bench:
+    def draft_state(self, selection: Selection) -> DraftState:
         """The draft of the chosen model."""
-        bench = self._bench_or_reason(selection)
-        if isinstance(bench, str):
-            raise SettingError(bench)
-        return bench
+        state = self._draft_or_reason(selection)
+        if isinstance(state, str):
+            raise SettingError(state)
+        return state
 
     @property
-    def _current(self) -> Bench:
-        return self.bench(self.manager.selection)
+    def _current(self) -> DraftState:
+        return self.draft_state(self.manager.selection)
 
     @property
     def tuner(self) -> Tuner:
@@ -164,7 +164,7 @@ class TunePanel(Panel):
         return over, self.method.value, _column(selection) if of_column else None
 
     def _run_label(self, selection: Selection, over: str) -> str:
-        search = self.bench(selection).search
+        search = self.draft_state(selection).search
         if search is not None and search.running:
             return "Stop"
         if search is not None and search.stopped:
@@ -172,19 +172,19 @@ class TunePanel(Panel):
         return "Run"
 
     def _run_or_stop(self) -> None:
-        selection, bench, over = self.manager.selection, self._current, self.over.value
+        selection, state, over = self.manager.selection, self._current, self.over.value
         label = self._run_label(selection, over)
-        if bench.search is None or label == "Run":
-            grid = choices.grids(bench.tuner, _column(selection))[over]
-            candidates = bench.tuner.candidates(grid, _METHODS[self.method.value])
-            bench.search = Search(bench.tuner, candidates, self._request(selection, over))
+        if state.search is None or label == "Run":
+            grid = choices.grids(state.tuner, _column(selection))[over]
+            candidates = state.tuner.candidates(grid, _METHODS[self.method.value])
+            state.search = Search(state.tuner, candidates, self._request(selection, over))
         elif label == "Stop":
-            bench.search.stop()
+            state.search.stop()
         else:
-            bench.search.go_on()
+            state.search.go_on()
 
     def progress(self, selection: Selection) -> float:
-        search = self.bench(selection).search if self.has_draft(selection) else None
+        search = self.draft_state(selection).search if self.has_draft(selection) else None
         return 1.0 if search is None else search.progress
 
     def work(self) -> None:
@@ -204,14 +204,14 @@ class TunePanel(Panel):
     # What is shown
 
     def states(self, selection: Selection) -> States:
-        bench, title = self._bench_or_reason(selection), f"Draft of {selection.model}"
-        if isinstance(bench, str):
-            states: States = {self.caption: {"title": title, "subtitle": bench}}
+        state, title = self._draft_or_reason(selection), f"Draft of {selection.model}"
+        if isinstance(state, str):
+            states: States = {self.caption: {"title": title, "subtitle": state}}
             for part in (self.glm, self.trees, self.shape, self.actions):
                 states |= shown_if(part, False)
             return states | {self.code: {"value": ""}}
-        tuner, code = bench.tuner, bench.code(selection)
-        subtitle = STOPPED if self._interrupted is bench else "The original stays as it is"
+        tuner, code = state.tuner, state.code(selection)
+        subtitle = STOPPED if self._interrupted is state else "The original stays as it is"
         return {
             self.caption: {"title": title, "subtitle": subtitle},
             self.changes: {"value": _changes_html(tuner)},
@@ -221,14 +221,14 @@ class TunePanel(Panel):
             **shown_if(self.glm, tuner.is_glm),
             **shown_if(self.trees, not tuner.is_glm),
             **self._column_states(selection, tuner),
-            **(self._glm_states(bench) if tuner.is_glm else self._tree_states(tuner)),
+            **(self._glm_states(state) if tuner.is_glm else self._tree_states(tuner)),
         }
 
     def stills(self, selection: Selection) -> list[Still]:
-        bench = self._bench_or_reason(selection)
-        if isinstance(bench, str):
-            return [bench]
-        phrases = change_phrases(bench.tuner.changes()) or ["nothing is changed"]
+        state = self._draft_or_reason(selection)
+        if isinstance(state, str):
+            return [state]
+        phrases = change_phrases(state.tuner.changes()) or ["nothing is changed"]
         return [f"Draft of {selection.model}: {'; '.join(phrases)}."]
 
     def _column_states(self, selection: Selection, tuner: Tuner) -> States:
@@ -265,9 +265,9 @@ class TunePanel(Panel):
                 }
         return states
 
-    def _glm_states(self, bench: Bench) -> States:
-        model, total = bench.tuner.model, bench.tuner.penalty.total
-        family, strengths = model.fit_.family, bench.tuner.refitter.strengths(bench.share)
+    def _glm_states(self, state: DraftState) -> States:
+        model, total = state.tuner.model, state.tuner.penalty.total
+        family, strengths = model.fit_.family, state.tuner.refitter.strengths(state.share)
         position = int(np.abs(np.log(strengths / total)).argmin()) + 1 if total else 0
         is_kept = model.fit_.coef[1:][model.fit_.design.free[1:]].any(axis=1)
         kept = f"{is_kept.sum():,} of {len(is_kept):,} coefficients kept"
@@ -275,7 +275,7 @@ class TunePanel(Panel):
         families = [keyword] if family.needs_classes else REGRESSION_FAMILIES
         return {
             self.strength: {"value": position},
-            self.share: {"value": bench.share},
+            self.share: {"value": state.share},
             self.penalty: {"value": f"strength {number(total)} · {kept}"},
             self.family: {"options": families, "value": keyword},
             **shown_if(self.family, hasattr(model, "family")),
