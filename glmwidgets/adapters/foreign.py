@@ -100,6 +100,9 @@ class ForeignAdapter(DesignAdapter):
     def empty_cells(self) -> EmptyCells | None:
         return self._refit.empty_cells if self.design.interacting else None
 
+    def in_design(self, coef: Array) -> Array:
+        return self.expansion.coef(coef)
+
     def scores_of(self, table: Table, coef: Array) -> Array:
         return self.design.evaluate(table, self.expansion.coef(coef))
 

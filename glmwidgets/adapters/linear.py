@@ -34,6 +34,10 @@ class DesignAdapter(LinearModel):
     def scores(self, table: Table) -> Array:
         return self.design.scores(table, self.design_coef)
 
+    def in_design(self, coef: Array) -> Array:
+        """The design's coefficients, from any values of the model's own."""
+        return coef
+
     def rescored(self, table: Table, scores: Array, rows: Array, edits: Edits) -> Array:
         (name,) = edits
         if name in self.offset.columns:

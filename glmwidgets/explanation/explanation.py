@@ -15,6 +15,8 @@ from glmwidgets.data.oddities import column_notes
 from glmwidgets.data.table import Array, Edits, Name
 from glmwidgets.errors import SettingError, choose, counted
 from glmwidgets.explanation import accuracy, coefficients, diagnostics, inside, whatif
+from glmwidgets.explanation.averages import pairs
+from glmwidgets.explanation.averages.tables import Everyone
 from glmwidgets.explanation.counterfactual import counterfactuals
 from glmwidgets.explanation.local import Local
 from glmwidgets.explanation.robust import REPLACED_NOTES
@@ -209,6 +211,73 @@ class Explanation(Workings):
             )
         row = self.row(sample_id, use_test, edits)
         return counterfactuals(self.output, row, [self.feature(n) for n in names], float(target))
+
+    def interaction(
+        self,
+        first: Name,
+        second: Name,
+        sample_id: int = 0,
+        use_test: bool = False,
+        edits: Edits | None = None,
+    ) -> pd.DataFrame:
+        """One row with two features swept: ``first, second, effect, prediction, rows``.
+
+        ``effect`` is the pair's own centred term on the link; for trees, what is left of the row's
+        link once each feature's own part is taken out. ``rows`` are those nearest to the cell.
+        """
+        row, features = self.row(sample_id, use_test, edits), map(self.feature, (first, second))
+        return pairs.interaction(
+            self.output, self._terms(True), row, self.split(use_test), *features
+        )
+
+    # Everyone
+
+    def average_effects(
+        self,
+        features: Any = None,
+        by: Name | None = None,
+        scale: str = "difference",
+        use_test: bool = False,
+    ) -> pd.DataFrame:
+        """What each feature does to the prediction, averaged over the rows.
+
+        A number gets its mean slope, and each level is compared with the reference. For trees, bins
+        and ratios, half a standard deviation above each row is compared with half below.
+
+        Parameters
+        ----------
+        features
+            A column or a list of them; by default all.
+        by
+            A column whose levels or quarters are averaged apart.
+        scale
+            ``"difference"``, or the ``"ratio"`` or ``"odds_ratio"`` of the two averages.
+        """
+        return Everyone.of(self, use_test).effects(features, by, scale)
+
+    def average_predictions(
+        self, feature: Name, values: Any = None, by: Name | None = None, use_test: bool = False
+    ) -> pd.DataFrame:
+        """The average prediction with every row set to each value: the partial dependence."""
+        return Everyone.of(self, use_test).predictions(feature, values, by)
+
+    def contrast(
+        self,
+        start: Edits,
+        end: Edits,
+        by: Name | None = None,
+        scale: str = "difference",
+        use_test: bool = False,
+    ) -> pd.DataFrame:
+        """How the average prediction changes from one set of edits of every row to another.
+
+        ``{}`` leaves the rows as they are. ``by`` and ``scale`` are as in `average_effects`.
+        """
+        return Everyone.of(self, use_test).contrast(start, end, by, scale)
+
+    def pairwise(self, feature: Name, scale: str = "difference") -> pd.DataFrame:
+        """The `contrast` from ``first`` to ``second`` for each pair of levels, with Holm's p-values."""
+        return Everyone.of(self).pairwise(feature, scale)
 
     # The whole model
 

@@ -21,6 +21,11 @@ class ModelInfo(NamedTuple):
     row_seconds: float  # roughly what explaining one more row costs
     levels: Callable[[Name], list[Any] | None]  # of a column that it treats as categories
 
+    @property
+    def predicts_probability(self) -> bool:
+        """Whether its prediction is a probability or a proportion, and so has odds."""
+        return self.family.mean_range == (0, 1)
+
     @classmethod
     def of(cls, adapter: Adapter) -> "ModelInfo":
         """Read an adapter."""

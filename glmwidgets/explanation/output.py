@@ -209,6 +209,10 @@ class Output:
         """The prediction on the scale where its interval is made, and its slope in each score."""
         return self.link(scores), self._link_slopes(scores)
 
+    def interval_slopes(self, scores: Array) -> Array:
+        """The slope in each score of the link or, among several classes, of this one's log-odds."""
+        return self._prediction_scale(scores)[1]
+
     def _combined(self, table: Table, slopes: Array) -> Callable[[Array], Array]:
         """Each row's combination of its scores, as a function of the coefficients."""
         model = self.linear("intervals")

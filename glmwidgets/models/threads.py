@@ -1,9 +1,9 @@
-"""How many threads scikit-learn's trees get."""
+"""How many threads scikit-learn's trees get, and small matrix products."""
 
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any
 
@@ -47,3 +47,8 @@ def threads_for(model: Any, rows: int, fitting: bool = False) -> Iterator[None]:
             yield
         finally:
             register_parallel_backend("threading", ThreadingBackend)
+
+
+def one_thread_for_algebra() -> AbstractContextManager[Any]:
+    """For many small products. On a busy machine, each would wait milliseconds for its threads."""
+    return _pools().limit(limits=1, user_api="blas")

@@ -1,0 +1,117 @@
+"""Which scenarios make up a feature's average effect."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from glmwidgets.adapters.linear import DesignAdapter
+from glmwidgets.data.table import Name, Table
+from glmwidgets.errors import log_handled
+from glmwidgets.explanation.averages.columns import readers_of
+from glmwidgets.explanation.averages.scenarios import Scenario, Set, Shift, Slope, edited
+from glmwidgets.explanation.features import Feature
+from glmwidgets.explanation.workings import Workings
+from glmwidgets.fitting.bases import MISSING, Basis, Numbers
+
+SLOPE = "slope"
+_ZOOM, _MOST_ZOOMS = 64, 6  # in the search for a jump
+
+
+class Comparison(NamedTuple):
+    """``(end - start) / per``, or ``end`` alone if it is a slope."""
+
+    feature: Name
+    label: str
+    end: Scenario
+    start: Scenario | None = None
+    per: float = 1.0
+
+
+def level_name(level: Any) -> str:
+    """A level as a contrast names it."""
+    return MISSING if level is None else str(level)
+
+
+def compared_levels(feature: Feature) -> list[Any] | None:
+    """The levels of a category, or 0 and 1 for a flag; None for any other number."""
+    return [0, 1] if feature.is_flag else feature.levels
+
+
+def comparisons_of(model: Workings, feature: Feature, scale: str) -> list[Comparison]:
+    """Each level against the reference, or a number's slope, or its step of one SD."""
+    name, levels = feature.name, compared_levels(feature)
+    if levels is not None:
+        reference, sign = _reference(model, name, levels), "-" if scale == "difference" else "/"
+        start = Set({name: reference})
+        return [
+            Comparison(
+                name,
+                f"{level_name(level)} {sign} {level_name(reference)}",
+                Set({name: level}),
+                start,
+            )
+            for level in levels
+            if level != reference
+        ]
+    width = feature.moments[1]
+    if feature.range[0] == feature.range[1] or width == 0:
+        return []
+    if scale == "difference" and _has_slope(feature):
+        return [Comparison(name, SLOPE, Slope(name, feature.range))]
+    within = None if _takes_more_than_range(model, feature, width / 2) else feature.range
+    label = f"+{width:.4g} (1 SD{'' if within is None else ', kept within the range'})"
+    above, below = (Shift(name, width, upward, within) for upward in (True, False))
+    if scale == "difference":
+        return [Comparison(name, f"{SLOPE} over {label}", above, below, width)]
+    return [Comparison(name, label, above, below)]
+
+
+def _reference(model: Workings, name: Name, levels: list[Any]) -> Any:
+    """The level that the coefficients are measured from, or else the first."""
+    if not model.info.is_linear:
+        return levels[0]
+    table = model.labelled_coefficients()
+    references = table.loc[table["note"] == "reference", ["features", "name"]].to_numpy()
+    names = {level for features, level in references if features == (name,)}
+    return next((level for level in levels if level_name(level) in names), levels[0])
+
+
+def _takes_more_than_range(model: Workings, feature: Feature, margin: float) -> bool:
+    """Whether there are predictions a little past both ends, as under a logarithm there may not be."""
+    low, high = feature.range
+    rows = model.train.preview.table.take([0, 0])
+    try:
+        with np.errstate(all="ignore"):
+            beyond = edited(rows, {feature.name: np.array([low - margin, high + margin])})
+            return bool(np.isfinite(model.output.scores(beyond)).all())
+    except ValueError:
+        log_handled("The model refused a value beyond the range")
+        return False
+
+
+def _has_slope(feature: Feature) -> bool:
+    """Trees and bins have none that means anything: it is zero, but for the jumps."""
+    model, name = feature.adapter, feature.name
+    if not isinstance(model, DesignAdapter):
+        return False
+    readers = readers_of(model.design, frozenset([name]))
+    bases = {basis for reader in readers for basis in reader.block.factors}
+    curves = [basis for basis in bases if name in basis.columns and not isinstance(basis, Numbers)]
+    return all(_is_smooth(basis, feature, feature.train.preview.table) for basis in curves)
+
+
+def _is_smooth(basis: Basis, feature: Feature, table: Table) -> bool:
+    """Zoom in on the steepest place. Unless it jumps or is vertical, its rise shrinks in step."""
+    (low, high), rows = feature.range, table.take([0] * (_ZOOM + 1))
+    sizes, before = None, np.inf
+    for zoom in range(_MOST_ZOOMS):
+        values = np.linspace(low, high, _ZOOM + 1)
+        columns = basis.encode(edited(rows, {feature.name: values})).dense()
+        if sizes is None:
+            sizes = np.where(np.ptp(columns, axis=0) > 0, np.ptp(columns, axis=0), np.inf)
+        rises = (np.abs(np.diff(columns, axis=0)) / sizes).max(axis=1)
+        steepest = rises.argmax()
+        if zoom > 0 and rises[steepest] <= 2 * before / _ZOOM:
+            return True
+        low, high, before = values[steepest], values[steepest + 1], rises[steepest]
+    return False
