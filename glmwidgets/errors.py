@@ -34,6 +34,10 @@ class UnsupportedModelError(GLMWidgetsError, TypeError, ValueError):
     """The model cannot be explained exactly."""
 
 
+class UnseenLevelWarning(UserWarning):
+    """A row to predict has a level that no training row had."""
+
+
 def needs_memory(what: str, fix: str = "") -> UnavailableError:
     """The refusal of what cannot be done a partition at a time."""
     return UnavailableError(

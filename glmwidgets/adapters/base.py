@@ -9,7 +9,7 @@ import numpy as np
 from glmwidgets.data.notes import Note
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Edits, Name, Table
-from glmwidgets.fitting.design import Offset
+from glmwidgets.fitting.design import Design, Offset
 from glmwidgets.fitting.families import Family
 
 
@@ -75,6 +75,16 @@ class Adapter(ABC):
         table.require(self.features)
         return table
 
+    def like_training(self, table: Table, train: Table) -> Table:
+        """New rows with the training rows' types, or an error if their dates cannot be read."""
+        table = table.typed_like(train)
+        if self.estimator is not None:
+            return self.estimator.with_dates(table)
+        if self.is_foreign or not (train.zones or table.zones):
+            return table
+        quantities = {name for name in self.features if self.levels(name) is None}
+        return table.dated_like(train.zones, quantities)
+
     @property
     def row_seconds(self) -> float:
         """Roughly what explaining one more row of a batch costs."""
@@ -90,6 +100,11 @@ class Adapter(ABC):
             return self.family.predict(scores)
         known = np.isfinite(scores)  # the user's function may refuse the NaN of a missing interval
         return np.where(known, self.backward(np.where(known, scores, 0)), np.nan)
+
+    @property
+    def own_design(self) -> Design | None:
+        """How the model reads the columns, if it is one of ours."""
+        return None if self.estimator is None else self.estimator.fitted_design()
 
     def levels(self, feature: Name) -> list[Any] | None:
         """The levels of a column that the model treats as categories, if it knows them."""

@@ -72,7 +72,11 @@ class ForeignAdapter(DesignAdapter):
         return _AsComputed(self.expansion, coef, train)
 
     def levels(self, feature: Name) -> list[Any] | None:
-        return Levels.learn(self.train, feature).levels if feature in self._lookups else None
+        return (
+            Levels.learn(self.train, feature, exact=True).levels
+            if feature in self._lookups
+            else None
+        )
 
     def takes_missing(self, feature: Name) -> bool:
         return True  # only trying can tell, and the error says so

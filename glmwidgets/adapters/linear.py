@@ -131,6 +131,10 @@ class LinearAdapter(DesignAdapter):
         sources = [basis.origin for basis in reversed(self.design.bases)]
         return {name: source for source in sources for name in source.columns}
 
+    @property
+    def own_design(self) -> Design:
+        return self.design
+
     def levels(self, feature: Name) -> list[Any] | None:
         source = self._sources[feature]
         return source.levels if isinstance(source, Levels) else None

@@ -156,13 +156,13 @@ def _levels(basis: Lookup, train: Split, others: Split, needs_reference: bool) -
     name = basis.columns[0]
     if is_free_text(train, name):
         return None
-    levels = Levels.learn(train, name)
+    levels = Levels.learn(train, name, exact=True)
     basis.raw(train.preview.table.take([0] * levels.width, {name: levels.levels}))
     flags = sparse.csr_array(basis.rows[[basis.known[level] for level in levels.levels]])
     if not np.isin(flags.data, [0, 1]).all():
         return None
     is_reference, zero = flags.sum(axis=1) == 0, np.zeros(basis.width)
-    reference, usable = int(is_reference.argmax()), Levels.learn(others, name)
+    reference, usable = int(is_reference.argmax()), Levels.learn(others, name, exact=True)
     if moves := levels.levels[reference] not in usable.levels:
         reference = levels.levels.index(usable.levels[usable.shares.argmax()])
     if needs_reference and (moves or not is_reference.any()):

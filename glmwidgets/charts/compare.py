@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from glmwidgets.charts.diagnose import level_axis
+from glmwidgets.charts.effect import value_axis
 from glmwidgets.charts.frames import (
     PALETTE,
     Axis,
@@ -18,6 +20,7 @@ from glmwidgets.charts.frames import (
 from glmwidgets.charts.limits import all_separated, limit_text, limits, separated_frame
 from glmwidgets.charts.row import contribution_frame, predicted, row_prediction
 from glmwidgets.charts.text import capital
+from glmwidgets.data.dates import inward
 from glmwidgets.explanation.local import NO_ESTIMATE
 from glmwidgets.manager import Selection
 from glmwidgets.manager.comparison import (
@@ -93,6 +96,7 @@ def curves_frame(selection: Selection) -> PlotFrame | TableFrame:
     layers, legend = {}, {}
     for at, (model, color) in enumerate(zip(drawn, _COLORS, strict=False)):
         curve = curves[model]
+        curve["value"] = pd.Series(list(map(inward, curve["value"])), curve.index, object)
         values, separated = curve["prediction"].to_numpy(), curve["separated"].to_numpy()
         predictions = [
             limit_text(values[own])
@@ -121,7 +125,10 @@ def curves_frame(selection: Selection) -> PlotFrame | TableFrame:
         )
         for side in "xy"
     )
-    x_axis = Axis(str(name), *span(xs, 0)) if levels is None else level_axis(str(name), list(shown))
+    if name is not None and levels is None:
+        x_axis = value_axis(selection.explanation.feature(name), *span(xs, 0))
+    else:
+        x_axis = level_axis(str(name), list(shown))
     notes = []
     if unlike := len(selection.models) - len(curves):
         notes.append(f"{unlike} left out: another target, row or feature")

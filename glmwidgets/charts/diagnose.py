@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmwidgets.charts.effect import value_axis
 from glmwidgets.charts.frames import (
     BLUE,
     GREY,
@@ -87,12 +88,13 @@ def _largest(residuals: Array) -> Array:
 
 def _values(selection: Selection, name: Name, ids: Array) -> list[Any]:
     rows = selection.explanation.split(selection.use_test).sampled[0].table.take(ids)
-    return [rows.value(name, at) for at in range(len(ids))]
+    feature = selection.explanation.feature(name)
+    return [feature.value_in(rows, at) for at in range(len(ids))]
 
 
 def _shown_levels(selection: Selection, name: Name) -> list[Any]:
     """The levels that both charts show: those with the largest residuals, then the commonest."""
-    table = selection.explanation.binned(name, selection.use_test)
+    table = selection.explanation.bins(name, selection.use_test)
     present = list(table["value"])
     if len(present) <= _LEVELS:
         return present
@@ -117,9 +119,12 @@ def residual_frame(selection: Selection) -> PlotFrame:
     values = (
         table["prediction"].iloc[ids].tolist() if name is None else _values(selection, name, ids)
     )
-    if name is None or explanation.feature(name).levels is None:
+    if name is None:
         x = np.array(values, float)
-        x_axis = Axis(title, *(_prediction_span(selection, x) if name is None else span(x)))
+        x_axis = Axis(title, *_prediction_span(selection, x))
+    elif explanation.feature(name).levels is None:
+        x = np.array(values, float)
+        x_axis = value_axis(explanation.feature(name), *span(x))
     else:
         shown = _shown_levels(selection, name)
         places = [shown.index(value) if value in shown else len(shown) for value in values]
@@ -164,7 +169,7 @@ def _per_exposure(selection: Selection, title: str) -> str:
 def binned_frame(selection: Selection) -> PlotFrame:
     """Mean actual and predicted along the shown feature: they part where the model is too simple."""
     explanation, name = selection.explanation, selection.shown_feature
-    table, subtitle = explanation.binned(name, selection.use_test), _rows(selection)
+    table, subtitle = explanation.bins(name, selection.use_test), _rows(selection)
     if name is not None and explanation.feature(name).levels is not None:
         shown = _shown_levels(selection, name)
         if len(shown) < len(table):
@@ -175,7 +180,10 @@ def binned_frame(selection: Selection) -> PlotFrame:
         predicted = Layer("line", np.c_[x - 0.45, x + 0.45], table[["prediction"] * 2], size=2.5)
     else:
         table = table.dropna()
-        x, axis = table["value"], Axis(str(name or "Prediction"), *span(table["value"]))
+        x = table["value"]
+        axis = Axis("Prediction", *span(x))
+        if name is not None:
+            axis = value_axis(explanation.feature(name), *span(x))
         predicted = Layer("line", x, table["prediction"], size=2.5)
     layers = {"actual": Layer("dots", x, table["actual"], ORANGE, 70), "predicted": predicted}
     means = table[["actual", "prediction"]].to_numpy().ravel()

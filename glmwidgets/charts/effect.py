@@ -6,6 +6,7 @@ import numpy as np
 
 from glmwidgets.charts.frames import (
     BLUE,
+    DATES,
     GREY,
     INK,
     ORANGE,
@@ -32,18 +33,27 @@ _MAX_NAMED_CLASSES = 6
 _LOWEST_CLASS_COLOR, _HIGHEST_CLASS_COLOR = (40, 180, 110), (214, 60, 150)
 
 
+def value_axis(feature: Feature, low: float, high: float) -> Axis:
+    """An axis for a column of numbers or dates."""
+    return Axis(str(feature.name), low, high, format=DATES if feature.is_date else "")
+
+
 def clickable_values(selection: Selection) -> list[Any]:
     """The what-if value that each of the frame's targets stands for."""
     feature = selection.explanation.feature(selection.shown_feature)
-    if feature.levels is None and not feature.is_flag:
+    if not _is_discrete(feature):
         return feature.grid
     curve = selection.curve[0]
     return [curve.values[at] for at in _shown_levels(feature, curve)]
 
 
+def _is_discrete(feature: Feature) -> bool:
+    return feature.levels is not None or feature.is_flag or feature.part is not None
+
+
 def _shown_levels(feature: Feature, curve: EffectCurve) -> list[int]:
     current = curve.current
-    if feature.is_flag:
+    if feature.levels is None:
         return list(range(len(curve.values)))
     if feature.is_free_text:  # other rows' text is never listed
         return [] if current is None else [current]
@@ -83,10 +93,10 @@ def effect_frame(
 
     edges, heights = feature.distribution
     current, subtitle = curve.current, f"{whose}, all else held fixed"
-    if feature.levels is None and not feature.is_flag:
+    if not _is_discrete(feature):
         x, targets = np.array(curve.values, float), feature.grid
         margin = 0.02 * (x[-1] - x[0]) or max(0.5, 1e-6 * abs(x[0]))
-        x_axis = Axis(str(feature.name), x[0] - margin, x[-1] + margin)
+        x_axis = value_axis(feature, x[0] - margin, x[-1] + margin)
         edges = np.clip(edges, x_axis.low, x_axis.high)
         draw("curve", x, y)
         if (known := np.isfinite(band).all(axis=1)).any():
@@ -102,6 +112,8 @@ def effect_frame(
         shown, title = _shown_levels(feature, curve), str(feature.name)
         if feature.is_flag:
             heights = np.array([{0: heights[0], 1: heights[1]}.get(v, 0) for v in curve.values])
+        elif feature.part is not None:
+            heights, title = feature.part.shares, f"{title} ({feature.part.part})"
         elif feature.is_free_text:
             title += " (free text)"
         elif len(shown) < len(curve.values):
@@ -110,14 +122,15 @@ def effect_frame(
         x, y, band = np.arange(len(shown), dtype=float), y[shown], band[shown]
         heights, separated, bounds = heights[shown], separated[shown], bounds[shown]
         targets, edges = x.tolist(), np.arange(len(shown) + 1) - 0.5
-        labels = [level(curve.values[at]) for at in shown]
+        name_of = level if feature.part is None else feature.part.name_of
+        labels = [name_of(curve.values[at]) for at in shown]
         ticks = dict(zip(targets, labels, strict=True))
         x_axis = Axis(title, -0.5, max(len(shown), 1) - 0.5, ticks)
         known = np.isfinite(band).all(axis=1)
         draw("curve", np.c_[x, x][known], band[known])
         draw("levels", x, y)
         draw("limits", x, bounds)
-    gap = 0.15 if feature.levels is not None or feature.is_flag else 0
+    gap = 0.15 if _is_discrete(feature) else 0
     draw("data", *outline(edges, 0.1 * heights / (heights.max(initial=0) or 1), gap))
     if current is not None:
         draw("row", x[[current]], np.fmax(y, bounds)[[current]])

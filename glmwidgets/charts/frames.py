@@ -20,6 +20,9 @@ PAPER = "var(--jp-layout-color0, #fff)"
 _AXIS_ENDS = (1, 1.5, 2, 3, 4, 5, 6, 8, 10)
 
 
+DATES = "dates"
+
+
 @dataclass(frozen=True)
 class Axis:
     """A range, its title, and either numbers or named ticks."""
@@ -28,7 +31,7 @@ class Axis:
     low: float
     high: float
     ticks: dict[float, str] = field(default_factory=dict)
-    format: str = ""  # a d3 format, where plain numbers will not do
+    format: str = ""  # "~%" for shares and DATES for days, where plain numbers will not do
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from glmwidgets.charts.frames import Axis
+from glmwidgets.charts.date_ticks import date_ticks
+from glmwidgets.charts.frames import DATES, Axis
 from glmwidgets.charts.text import cell, fitted, is_number, pixels
 from glmwidgets.data.rounding import round_numbers
 
@@ -66,8 +67,12 @@ def _title(title: str, extent: Extent) -> tuple[str, Literal["start", "middle", 
 def _round_ticks(low: float, high: float, form: str, extent: Extent) -> dict[float, str]:
     """The finest round steps whose numbers stay apart."""
     finest = 0.85 * (high - low) / _MOST_STEPS
-    steps = [s for s in round_numbers(finest, (1, 2, 2.5, 5, 10, 20, 25, 50)) if s >= finest]
-    choices = [_unclipped(_multiples(step, low, high, form), low, high, extent) for step in steps]
+    if form == DATES:
+        spacings = date_ticks(low, high, finest)
+    else:
+        steps = [s for s in round_numbers(finest, (1, 2, 2.5, 5, 10, 20, 25, 50)) if s >= finest]
+        spacings = [_multiples(step, low, high, form) for step in steps]
+    choices = [_unclipped(ticks, low, high, extent) for ticks in spacings]
     for ticks in choices:
         if len(ticks) > 1 and _apart(ticks, low, high, extent, _NUMBER_GAP):
             return ticks

@@ -91,7 +91,7 @@ class Shape:
             names = set(own["name"])
             references = [value for value in feature.levels if level(value) in names]
             return cls(list(dict.fromkeys(partners)), references)
-        if partners:
+        if partners or feature.part is not None:
             return cls(list(dict.fromkeys(partners)), [])
         return cls([], [], *_straight_and_stepped(explanation, feature))
 
@@ -127,6 +127,11 @@ def effect_sentence(selection: Selection, shape: Shape) -> str:
         partners = " and ".join(map(str, shape.partners[:3]))
         partners += " and others" if len(shape.partners) > 3 else ""
         text = f"The effect of {name} depends on {partners}, so the chart holds for this row only."
+    elif is_linear and (part := feature.part) is not None and len(curve.values) > 1:
+        reference = min(part.reference, len(curve.values) - 1)
+        start, end = curve.values[reference], _level_to_compare(selection, reference)
+        lead = f"With {name}'s {part.part} {part.name_of(end)} instead of {part.name_of(start)}"
+        text = shape.step(explanation, name, lead, start, end)
     elif is_linear and feature.levels is None:
         text = _about_a_number(explanation, feature, shape)
     elif len(shape.references) == 1 and len(curve.values) > 1 and not feature.is_free_text:
@@ -148,9 +153,8 @@ def effect_sentence(selection: Selection, shape: Shape) -> str:
         return text
     if abs(slopes[1]) * feature.step > _ROUNDING * abs(selection.local.prediction):
         way = "rises" if slopes[1] > 0 else "falls"
-        text += (
-            f" At this row, the {quantity} {way} by {number(abs(slopes[1]))} per unit of {name}."
-        )
+        unit = "day" if feature.is_date else f"unit of {name}"
+        text += f" At this row, the {quantity} {way} by {number(abs(slopes[1]))} per {unit}."
     return text
 
 
@@ -172,6 +176,10 @@ def _about_a_number(explanation: Explanation, feature: Feature, shape: Shape) ->
         return f"{name} has only one value, so the size of its effect cannot be estimated."
     if shape.is_straight:
         lead = f"With {name} higher by {cell(feature.step)}"
+        if feature.is_date:
+            lead = (
+                f"With {name} later by {cell(feature.step)} day{'' if feature.step == 1 else 's'}"
+            )
         return shape.step(explanation, name, lead, low, low + feature.step)
     start, end = feature.middle
     lead = f"With {name} at {cell(end, 8)} instead of {cell(start, 8)}"

@@ -11,6 +11,7 @@ from os.path import commonprefix
 from typing import Any, TypeAlias
 from unicodedata import east_asian_width
 
+from glmwidgets.data.dates import Day, inward
 from glmwidgets.fitting.bases import MISSING
 
 Measure: TypeAlias = Callable[[str], float]
@@ -78,7 +79,8 @@ def cell(value: Any, digits: int = 4) -> str:
     """One of the user's values."""
     if value is None:
         return MISSING
-    if not isinstance(value, float):
+    value = inward(value)
+    if not isinstance(value, float) or isinstance(value, Day):
         return str(value)
     if 1000 <= value < 3000:  # which may be a year
         return f"{value:.{max(digits, 4)}g}"

@@ -1,17 +1,15 @@
 """Faults in a table that would otherwise give a plausible but wrong model."""
 
 import re
-import warnings
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.api import types
 
-from glmwidgets.data.table import Name, SparseTable, Table
+from glmwidgets.data.dates import are_seasons
+from glmwidgets.data.table import Name, SparseTable, Table, not_dates
 from glmwidgets.errors import DataError, GLMWidgetsError, listing
 
 _NUMBER = re.compile(
@@ -23,40 +21,28 @@ _DATE = re.compile(
     rf"|(\d\d?[-. ]+)?{_MONTH}[-. ]+\d[\d, ]+)([ T].*)?",
     re.IGNORECASE,
 )
-_NOT_CATEGORIES = {"date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period"}
-_FEW_LEVELS, _HEAD = 5, 1000
+_FEW_VALUES = 5  # fewer numbers or dates than this, such as "0", "1", "2" and "3+", are categories
+_JUDGED = 10_000  # values of a column, evenly spread, which tell whether it holds numbers
 
 
 def column_fault(table: Table, name: Name, role: str = "Column") -> str | None:
     """Why a column that holds no numbers should not be taken for categories, if it should not."""
     if isinstance(table.dtypes[name], pd.CategoricalDtype) or table.is_numeric(name):
         return None
-    what, declare = (
-        f"{role} {name!r}",
-        "If it really is a set of categories, give it the category dtype.",
-    )
-    dates = (
-        f"{what} holds dates or times. Replace it with what matters about them, such as "
-        f"pd.to_datetime(column).dt.month or the days since a start. {declare}"
-    )
-    if types.infer_dtype(table.series(name).iloc[:_HEAD]) in _NOT_CATEGORIES:
-        return dates
-    codes, levels = table.codes(name)
-    if len(levels) >= _FEW_LEVELS and mostly(_DATE, table, name):
-        return dates
-    if len(levels) >= _FEW_LEVELS and (found := numbers_as_text(table, name, role)):
+    declare = "If it really is a set of categories, give it the category dtype."
+    levels = table.codes(name).levels
+    if len(levels) < _FEW_VALUES:
+        return None
+    if mostly(_DATE, table, name) and not are_seasons(levels):
         return (
-            f"{found} Convert it with pd.to_numeric, or read the file with pd.read_csv's "
-            f"decimal=, thousands= or na_values=. {declare}"
+            f"{role} {name!r} holds dates or times that are not in the form 2024-12-31, such as "
+            f"{listing(not_dates(table, name)[:2])}. Convert it with pd.to_datetime, giving their "
+            f"format=, and errors='coerce' if some stand for missing. {declare}"
         )
-    if (
-        not table.is_sample
-        and len(levels) > 18
-        and len(levels) > 0.9 * (filled := int((codes >= 0).sum()))
-    ):
+    if (found := numbers_as_text(table, name, role)) and found.is_most:
         return (
-            f"{what} has {len(levels):,} different values in {filled:,} rows, like an ID or free "
-            f"text. Drop it, or make it the index. {declare}"
+            f"{found.sentence} Convert it with pd.to_numeric(column, errors='coerce'), or read the "
+            f"file with pd.read_csv's decimal=, thousands= or na_values=. {declare}"
         )
     return None
 
@@ -67,14 +53,28 @@ def check_categorical(table: Table, name: Name, role: str = "Column") -> None:
         raise DataError(fault)
 
 
-def numbers_as_text(table: Table, name: Name, role: str = "Column") -> str | None:
-    """A sentence that quotes a column of text, if most of its rows are numbers."""
-    if not mostly(_NUMBER, table, name):
+class NumbersAsText(NamedTuple):
+    """That a column of text has numbers, and whether most of its rows or values are those."""
+
+    sentence: str
+    is_most: bool
+
+
+def numbers_as_text(table: Table, name: Name, role: str = "Column") -> NumbersAsText | None:
+    """What to say of a column of text, if several of its values are numbers."""
+    codes, levels = table.codes(name)
+    rows = np.bincount(codes + 1, minlength=len(levels) + 1)[1:]
+    used = np.flatnonzero(rows)[:: len(levels) // _JUDGED + 1]
+    texts = np.array([str(levels[at]) for at in used], dtype=object)
+    # pd.to_numeric leaves out the numbers that have a currency, a comma or a percent sign.
+    is_number = np.isfinite(pd.to_numeric(texts, errors="coerce").astype(float))
+    is_number |= np.array([bool(_NUMBER.fullmatch(text)) for text in texts], bool)
+    if is_number.sum() < _FEW_VALUES or are_seasons(texts.tolist()):
         return None
-    texts = [str(level) for level in table.codes(name).levels[:10_000]]
-    odd = [text for text in texts if not _NUMBER.fullmatch(text)][:2]
-    examples = dict.fromkeys(odd + texts[:2])
-    return f"{role} {name!r} holds numbers as text, such as {listing(examples)}."
+    examples = [*texts[~is_number][:2], *texts[is_number][:2]]
+    share = max(is_number.mean(), np.average(is_number, weights=rows[used]))
+    sentence = f"{role} {name!r} holds numbers as text, such as {listing(examples)}."
+    return NumbersAsText(sentence, bool(share >= 0.5))
 
 
 def mostly(pattern: re.Pattern[str], table: Table, name: Name) -> bool:
@@ -84,41 +84,6 @@ def mostly(pattern: re.Pattern[str], table: Table, name: Name) -> bool:
     used, counts = np.unique(codes[codes >= 0], return_counts=True)
     matches = [bool(pattern.fullmatch(str(levels[code]))) for code in used]
     return bool(len(used) and counts @ matches >= 0.6 * counts.sum())
-
-
-def _spelling(level: Any) -> str:
-    return " ".join(str(level).casefold().split())
-
-
-def near_duplicates(what: str, levels: Iterable[Any]) -> str | None:
-    """A sentence on the levels that differ only in case or spaces, if any do."""
-    spellings = defaultdict(list)
-    for level in levels:
-        spellings[_spelling(level)].append(level)
-    twins = [level for group in spellings.values() if len(group) > 1 for level in group]
-    if not twins:
-        return None
-    return (
-        f"{what} has levels that differ only in case or spaces ({listing(twins, 6)}). Merge them "
-        "with .str.strip().str.lower()."
-    )
-
-
-def warn_of_misspellings(table: Table, known: Mapping[Name, list[Any]]) -> None:
-    """Warn of values that are new to a model, but one of its levels except for case or spaces."""
-    for name, levels in known.items():
-        codes, values = table.codes(name)
-        if not (new := set(values) - set(levels)):
-            continue
-        meant = {_spelling(level): level for level in levels if level is not None}
-        for at, value in enumerate(values):
-            if value in new and _spelling(value) in meant and (rows := codes == at).any():
-                warnings.warn(
-                    f"Column {name!r} is {value!r} in {table.describe(rows)}, which is predicted "
-                    f"as an unknown level. The model knows {meant[_spelling(value)]!r}; spell it so.",
-                    stacklevel=2,
-                )
-                break
 
 
 def check_target_absent(table: Table, features: Sequence[Name], y: pd.Series) -> None:
@@ -155,6 +120,23 @@ def blaming_columns(table: Table) -> Iterator[None]:
         for name in table.names:
             if table.is_numeric(name):
                 table.numbers(name)  # which refuses infinities
-            elif fault := column_fault(table, name) or numbers_as_text(table, name):
+            if fault := column_fault(table, name) or _unreadable(table, name, str(error)):
                 raise DataError(f"{fault} The model said: {error}") from error
         raise
+
+
+def _unreadable(table: Table, name: Name, complaint: str) -> str | None:
+    """Advice on a column of dates or text, if another library's complaint is about it."""
+    if table.is_date(name):
+        if re.search(r"(?i)datetime|timestamp|\d{4}-\d\d", complaint):
+            return (
+                f"Column {name!r} holds dates, which this model cannot read. Convert them to days, "
+                "drop the column, or use the estimators of glmwidgets.models."
+            )
+    elif not table.is_numeric(name) and isinstance(first := table.value(name), str):
+        if repr(first) in complaint:
+            return (
+                f"Column {name!r} holds text, which this model cannot read. Convert or encode it, "
+                "drop it, or use the estimators of glmwidgets.models."
+            )
+    return None

@@ -16,6 +16,7 @@ import pandas as pd
 
 from glmwidgets.data.progress import progress
 from glmwidgets.errors import DataError, UnsupportedModelError
+from glmwidgets.versions import with_plain_text
 
 T = TypeVar("T")
 _FAN_IN = 4  # results are merged on the workers, a few at a time and always in the same order
@@ -59,7 +60,7 @@ def _together(X: Any, *columns: Any) -> list[Any]:
 def _as_pandas_reads(rows: Any) -> Any:
     """Dask marks a gap in text with pd.NA, which scikit-learn's imputers cannot take."""
     text = [name for name, dtype in rows.dtypes.items() if dtype == "string"]
-    return rows.astype(dict.fromkeys(text, "str")) if text else rows
+    return with_plain_text(rows, text) if text else rows
 
 
 def _done(result: Any) -> None:
@@ -89,7 +90,8 @@ class Partitions:
             if column is not None and not (lazy and column.npartitions == X.npartitions):
                 raise DataError(
                     f"X is a Dask DataFrame, so {what} must be a Dask Series with the same "
-                    "partitions. Take both from the same frame."
+                    "partitions. Take both from the same frame, and call persist() on that frame "
+                    "and not on each of them."
                 )
         joined = dask.dataframe.map_partitions(
             _together,

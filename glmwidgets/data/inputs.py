@@ -12,6 +12,7 @@ from sklearn.utils import check_array
 
 from glmwidgets.data.table import HEADER_HINT, Name, SparseTable, Table
 from glmwidgets.errors import DataError, NoRowsError, listing, needs_memory
+from glmwidgets.versions import unshared
 
 T = TypeVar("T")
 
@@ -70,8 +71,7 @@ def as_table(data: Any) -> Table:
     if not data.columns.is_unique:
         repeated = data.columns[data.columns.duplicated()].unique()
         raise DataError(f"Duplicate column names: {listing(repeated)}. Rename or drop the copies.")
-    # Copy-on-write makes this shallow copy immune to the user's later changes.
-    return Table(data.copy(deep=False))
+    return Table(unshared(data))
 
 
 def _check_reading(frame: pd.DataFrame) -> None:

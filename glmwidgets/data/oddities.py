@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from glmwidgets.data.checks import column_fault, mostly, near_duplicates, numbers_as_text
+from glmwidgets.data.checks import column_fault, mostly, numbers_as_text
+from glmwidgets.data.identifiers import identifiers
 from glmwidgets.data.notes import Note
+from glmwidgets.data.spellings import near_duplicates, usual_spellings
 from glmwidgets.data.split import Split, classes_of
 from glmwidgets.data.table import Array, Name, SparseTable, Table
 from glmwidgets.errors import counted, listing
@@ -72,7 +74,7 @@ def _about_numbers(train: Split, names: list[Name], values: Array) -> Iterator[N
     if flat:
         yield Note("constant", f"Constant or empty in these rows: {listing(flat, 8)}.", flat)
     for name, some in zip(names, values, strict=True):
-        named = _ID_NAME.fullmatch(str(name))
+        named = _ID_NAME.fullmatch(str(name)) and not table.is_date(name)
         if named or (types.is_integer_dtype(table.dtypes[name]) and len(train) >= 100):
             # Row numbers are all different, and leave few gaps even after a split.
             dense = np.ptp(some) < 1.5 * len(train)
@@ -98,11 +100,18 @@ def _about_levels(train: Split, test: Split | None, name: Name, foreign: bool) -
         yield Note("faulty_column", fault, [name])
         return
     present = _present(train, name)
-    if twins := near_duplicates(what, [level for level in present if level is not None]):
+    levels = [level for level in present if level is not None]
+    if not foreign:  # our models merge those
+        levels = list(dict.fromkeys(usual_spellings(levels).values()))
+    elif identifiers(train, [name]):
+        text = f"{what} is different in most rows, like an ID or free text."
+        yield Note("mostly_distinct", text, [name])
+        return
+    if twins := near_duplicates(what, levels):
         yield Note("near_duplicates", twins, [name])
     if not isinstance(table.dtypes[name], pd.CategoricalDtype):
         if found := numbers_as_text(table, name):
-            yield Note("numbers_as_text", f"{found} It is treated as categories.", [name])
+            yield Note("numbers_as_text", f"{found.sentence} It is treated as categories.", [name])
         elif len(present) >= 5 and mostly(_WITH_UNIT, table, name):
             yield Note(
                 "numbers_with_unit",

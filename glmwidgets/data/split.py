@@ -12,9 +12,20 @@ from scipy import sparse
 
 from glmwidgets.data.inputs import as_table, is_dask
 from glmwidgets.data.notes import Note
+from glmwidgets.data.spellings import tidy
 from glmwidgets.data.summaries import Merge, Moments, Spread, Tally, added
-from glmwidgets.data.table import Array, Edits, Name, SparseTable, Table, as_codes, as_numbers
+from glmwidgets.data.table import (
+    Array,
+    Codes,
+    Edits,
+    Name,
+    SparseTable,
+    Table,
+    as_codes,
+    as_numbers,
+)
 from glmwidgets.errors import DataError, NoRowsError, counted, listing, needs_memory, plain
+from glmwidgets.versions import unshared
 
 WEIGHTS_LEFT_OUT = Note(
     "weights_left_out",
@@ -277,13 +288,15 @@ class MemorySplit(Split):
 
     def tally(self, name: Name) -> Tally:
         if (Tally, name) not in self._known:
-            codes, levels = self.table.codes(name)
-            rows = np.bincount(codes + 1, minlength=len(levels) + 1)
-            weights = (
-                rows if self.weights is None else np.bincount(codes + 1, self.weights, len(rows))
-            )
-            self._known[Tally, name] = Tally([None, *levels], rows, weights)
+            self._known[Tally, name] = self.tally_of(self.table.codes(name))
         return self._known[Tally, name]
+
+    def tally_of(self, column: Codes) -> Tally:
+        """The summary of levels that were made from these rows."""
+        codes, levels = column
+        rows = np.bincount(codes + 1, minlength=len(levels) + 1)
+        weights = rows if self.weights is None else np.bincount(codes + 1, self.weights, len(rows))
+        return Tally([None, *levels], rows, weights)
 
 
 def _only(names: Sequence[Name], split: MemorySplit) -> MemorySplit:
@@ -352,7 +365,8 @@ def as_column(values: Any, table: Table, what: str) -> pd.Series:
                 f"X and {what} have different indexes, so their rows may not match. Pass "
                 f"{what}.loc[X.index] to match by label, or {what}.to_numpy() to match by position."
             )
-    return pd.Series(values, copy=not labelled).infer_objects().set_axis(table.index)
+    column = unshared(values) if labelled else pd.Series(values, copy=True)
+    return column.infer_objects().set_axis(table.index)
 
 
 def target_name(y: pd.Series | None) -> Name:
@@ -379,7 +393,7 @@ def ordered_levels(dtype: Any, present: set[Any]) -> list[Any]:
 
 def sorted_levels(levels: Iterable[Any]) -> list[Any]:
     """Levels in order, with any text after the rest."""
-    return sorted(levels, key=lambda level: (isinstance(level, str), level))
+    return sorted(levels, key=lambda level: (isinstance(level, str), tidy(level), level))
 
 
 def classes_of(y: pd.Series) -> list[Any]:

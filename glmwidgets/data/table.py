@@ -1,6 +1,6 @@
 """Read-only access to the user's columns, whatever holds them."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -10,6 +10,15 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api import types
 
+from glmwidgets.data.dates import (
+    SECOND,
+    Dates,
+    Day,
+    as_day,
+    may_hold_dates,
+    read_dates,
+    written_like,
+)
 from glmwidgets.errors import DataError, counted, listing, plain, unknown
 
 T = TypeVar("T")
@@ -82,14 +91,34 @@ class Table:
         return self.data[list(names)]
 
     def is_numeric(self, name: Name) -> bool:
-        """Whether a column holds quantities. Booleans, text and categories do not."""
+        """Whether a column holds quantities, as dates do. Booleans, text and categories do not."""
         dtype = self.dtypes[name]
+        if self.is_time(name):
+            return True
         if types.is_object_dtype(dtype):
             return types.infer_dtype(self.series(name)) in _NUMBERS_IN_OBJECTS
         return types.is_numeric_dtype(dtype) and not types.is_bool_dtype(dtype)
 
+    def is_date(self, name: Name) -> bool:
+        """Whether a column holds dates, of any type or as ISO text."""
+        return name in self.zones
+
+    def is_time(self, name: Name) -> bool:
+        """Whether a column holds dates or durations, whose numbers are days."""
+        return self.dtypes[name].kind == "m" or self.is_date(name)
+
+    @cached_property
+    def zones(self) -> dict[Name, Any]:
+        """The time zone, or None, of each column of dates."""
+        return {name: dates.zone for name, dates in self._dates.items()}
+
+    @cached_property
+    def _dates(self) -> dict[Name, Dates]:
+        names = (name for name, dtype in self.dtypes.items() if may_hold_dates(dtype))
+        return {name: dates for name in names if (dates := read_dates(self.series(name)))}
+
     def numbers(self, name: Name) -> Array:
-        """A column as float64, with NaN for missing. Never write to it."""
+        """A column as float64, with NaN for missing, and time in days. Never write to it."""
         if name not in self._numbers:
             values = self._read_numbers(name)
             if not np.isfinite(values.sum()):
@@ -103,7 +132,12 @@ class Table:
         return self._numbers[name]
 
     def _read_numbers(self, name: Name) -> Array:
-        return as_numbers(self.series(name), f"Column {name!r}")
+        if self.is_date(name):
+            return self._dates[name].days
+        column = self.series(name)
+        if column.dtype.kind == "m":
+            column = column.dt.total_seconds() * SECOND
+        return as_numbers(column, f"Column {name!r}")
 
     def has_gaps(self, name: Name) -> bool:
         """Whether a numeric column has missing values."""
@@ -117,7 +151,10 @@ class Table:
         return self._codes[name]
 
     def _read_codes(self, name: Name) -> Codes:
-        return as_codes(self.series(name))
+        if not self.is_time(name):
+            return as_codes(self.series(name))
+        codes, days = as_codes(pd.Series(self.numbers(name)))
+        return Codes(codes, list(map(Day, days)) if self.is_date(name) else days)
 
     def matrix(self, names: Sequence[Name]) -> Any:
         """Numeric columns side by side; sparse if the table is."""
@@ -127,8 +164,12 @@ class Table:
         """One cell as a Python value, or None where it is missing."""
         if self.is_numeric(name):
             number = float(self.numbers(name)[row])
+            if np.isnan(number):
+                return None
+            if self.is_date(name):
+                return Day(number)
             whole = number.is_integer() and types.is_integer_dtype(self.dtypes[name])
-            return None if np.isnan(number) else int(number) if whole else number
+            return int(number) if whole else number
         codes, levels = self.codes(name)
         return None if codes[row] < 0 else levels[codes[row]]
 
@@ -190,6 +231,30 @@ class Table:
         ]
         return Table(self.data.astype(dict.fromkeys(empty, object)), self.named) if empty else self
 
+    def dated_like(self, zones: Mapping[Name, Any], names: Container[Name]) -> "Table":
+        """The table, with dates in a model's time ``zones``. Refuses it if other columns hold them."""
+        moved = {}
+        for name in (name for name in [*zones, *self.zones] if name in names):
+            if name not in self.zones and self.series(name).notna().any():
+                raise DataError(
+                    f"Column {name!r} held dates when the model was fitted, but now has "
+                    f"{listing(not_dates(self, name), 3)}. Convert it with pd.to_datetime."
+                )
+            if name not in zones:
+                raise DataError(
+                    f"Column {name!r} holds dates, but held numbers when the model was fitted. "
+                    "Convert it as you did then."
+                )
+            own, wanted = self.zones.get(name), zones[name]
+            if own is not None and wanted is not None and str(own) != str(wanted):
+                moved[name] = self.series(name).dt.tz_convert(wanted)
+        if not moved:
+            return self
+        data = self.data.copy(deep=False)
+        for name, column in moved.items():
+            data[name] = column
+        return Table(data, self.named)
+
     def renamed(self, names: Sequence[Name]) -> "Table":
         """The same columns under other names."""
         return Table(self.data.set_axis(list(names), axis="columns"))
@@ -206,17 +271,20 @@ class View(Table):
     def __init__(self, parent: Table, rows: Array | slice, edits: Edits) -> None:
         self._length = len(range(len(parent))[rows] if isinstance(rows, slice) else rows)
         self.parent, self.rows, self.named = parent, rows, parent.named
-        self.edits = {name: self._as_column(name, values) for name, values in edits.items()}
-        self.dtypes = parent.dtypes
+        self.dtypes, self.zones = parent.dtypes, parent.zones
         self._numbers, self._codes, self._gaps, self._memo = {}, {}, set(), {}
+        self._days: dict[Name, Array] = {}  # of the edits to dates and durations
+        self.edits = {name: self._as_column(name, values) for name, values in edits.items()}
 
     def _as_column(self, name: Name, values: Any) -> pd.Series:
         """New values in the column's own dtype, unless that would change them (2.5 as an int)."""
-        if isinstance(values, pd.Series):  # the caller has chosen the dtype
-            return values
-        if not isinstance(values, list | np.ndarray):
+        if not isinstance(values, list | np.ndarray | pd.Series):
             values = [values] * len(self)
         dtype = self.parent.dtypes[name]
+        if self.is_time(name):
+            return self._as_times(name, values)
+        if isinstance(values, pd.Series):  # the caller has chosen the dtype
+            return values
         if self.parent.is_numeric(name):
             numbers = np.array(values, dtype=float)  # None becomes NaN
             own = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
@@ -230,6 +298,17 @@ class View(Table):
                 pd.CategoricalDtype([*dtype.categories, *new], dtype.ordered) if len(new) else dtype
             )
         return column if types.is_bool_dtype(dtype) and column.hasnans else column.astype(dtype)
+
+    def _as_times(self, name: Name, values: Any) -> pd.Series:
+        """Days in the column's own type. They are also kept as they are, since that may round."""
+        if isinstance(values, pd.Series) and not types.is_numeric_dtype(values):
+            self._days[name] = Table(values.to_frame(0)).numbers(0)
+            return values
+        self._days[name] = np.array(values, dtype=float)
+        whole = self.parent
+        while isinstance(whole, View):  # whose rows may all lack a date to go by
+            whole = whole.parent
+        return written_like(whole.series(name), self._days[name])
 
     def __len__(self) -> int:
         return self._length
@@ -265,13 +344,15 @@ class View(Table):
         return (name in self.edits or self.parent.has_gaps(name)) and super().has_gaps(name)
 
     def _read_numbers(self, name: Name) -> Array:
+        if name in self._days:
+            return self._days[name]
         if name in self.edits:
             return as_numbers(self.edits[name], f"Column {name!r}")
         return self.parent.numbers(name)[self.rows]
 
     def _read_codes(self, name: Name) -> Codes:
         if name in self.edits:
-            return as_codes(self.edits[name])
+            return super()._read_codes(name)
         codes, levels = self.parent.codes(name)
         return Codes(codes[self.rows], levels)
 
@@ -283,6 +364,7 @@ class SparseTable(Table):
         super().__init__(data, named)
         self.dtypes, self.index = dict.fromkeys(names, data.dtype), pd.RangeIndex(data.shape[0])
         self._position = {name: at for at, name in enumerate(names)}
+        self.zones = {}
 
     def _positions(self, names: Sequence[Name]) -> list[int]:
         return [self._position[name] for name in names]
@@ -355,6 +437,12 @@ def as_codes(column: pd.Series) -> Codes:
         ) from None
     small = codes.astype(np.min_scalar_type(-len(levels) - 1))
     return Codes(small, [plain(level) for level in levels.tolist()])
+
+
+def not_dates(table: Table, name: Name) -> list[Any]:
+    """The values that keep a column from being read as dates."""
+    values = table.codes(name).levels
+    return [value for value in values if as_day(value) is None] or values
 
 
 def describe_rows(index: pd.Index, mask: Array) -> str:

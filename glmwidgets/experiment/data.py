@@ -12,12 +12,14 @@ from sklearn.model_selection import train_test_split
 from glmwidgets.data.checks import check_categorical
 from glmwidgets.data.datasets import load
 from glmwidgets.data.given import as_split
+from glmwidgets.data.identifiers import identifiers
 from glmwidgets.data.inputs import as_table
 from glmwidgets.data.notes import Note
-from glmwidgets.data.split import as_column, as_names, is_column_name
+from glmwidgets.data.split import MemorySplit, as_column, as_names, is_column_name
 from glmwidgets.data.table import HEADER_HINT, Name, Table, as_numbers
 from glmwidgets.errors import DataError, SettingError, choose, counted, listing
 from glmwidgets.explanation import Explanation
+from glmwidgets.fitting.bases import FEW_NUMBERS
 from glmwidgets.manager import ModelManager
 
 _FEW_VALUES = 5
@@ -99,6 +101,8 @@ class DataSteps:
         column = self._table.series(name)
         if not self._table.is_numeric(name):
             return True
+        if self._table.is_time(name):
+            return False
         few = len(set(column.array[:20].dropna())) < _FEW_VALUES and column.nunique() < _FEW_VALUES
         return few and not column.isin([np.inf, -np.inf]).any()
 
@@ -130,6 +134,12 @@ class DataSteps:
             raise DataError(f"There is no column left but {target!r}. Exclude fewer.")
         if target not in self._types:
             check_categorical(table, target, "The target")
+            if table.is_time(target) or identifiers(MemorySplit(table), [target]):
+                kind = "dates or times" if table.is_time(target) else "names, IDs or free text"
+                raise DataError(
+                    f"The target {target!r} holds {kind}. Choose another with target=, or make "
+                    "numbers of it."
+                )
         if y.iloc[:1000].nunique() < 2 and y.nunique() < 2:
             found = (
                 f"only one class or value, {listing(y.dropna()[:1])}" if y.count() else "no values"
@@ -188,13 +198,13 @@ class DataSteps:
         X = X.copy(deep=False)
         for name in X.columns:
             if self._types.get(name) == "numerical":
-                X[name] = as_numbers(X[name], f"Column {name!r}")
-            elif (
-                ours
-                and self._is_categorical(name)
-                and (name in self._types or self._table.is_numeric(name))
-            ):
+                if not self._table.is_time(name):
+                    X[name] = as_numbers(X[name], f"Column {name!r}")
+            elif ours and name in self._types:
                 X[name] = X[name].astype("category")
+            elif ours and self._table.is_numeric(name) and self._is_categorical(name):
+                column = X[name].astype("category")
+                X[name] = column.cat.rename_categories(column.cat.categories.rename(FEW_NUMBERS))
 
         def part(rows: Any) -> tuple[Any, Any, Any]:
             return X.take(rows), y.take(rows), None if weights is None else weights.take(rows)

@@ -122,10 +122,13 @@ def explain(
             held_out = held_out.with_columns(names)
         held_out = _conformed(held_out, adapter)
     train = _conformed(train, adapter)
+    if isinstance(train, MemorySplit) and adapter.estimator is not None:
+        if (dated := adapter.estimator.with_dates(train.table)) is not train.table:
+            train = train.with_table(dated)
     if not train.has_weights and adapter.estimator is not None and adapter.estimator.weighted_:
         train = replace(train, notes=[*train.notes, WEIGHTS_LEFT_OUT])
     if isinstance(held_out, MemorySplit):
-        held_out = replace(held_out, table=held_out.table.typed_like(train.preview.table))
+        held_out = held_out.with_table(adapter.like_training(held_out.table, train.preview.table))
     return explained(adapter, train, held_out, options)
 
 

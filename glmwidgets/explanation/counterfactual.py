@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmwidgets.data.dates import SECOND, outward
 from glmwidgets.data.table import Array, Table
 from glmwidgets.explanation.features import Feature
 from glmwidgets.explanation.output import Output
 
 _SCAN_POINTS, _NARROWING_POINTS = 257, 33
 _FEATURES_AT_ONCE = 16
+_DATE_RESOLUTION = 1.5 * SECOND  # the values tried are whole seconds
 _LEVEL_DISTANCE = 2.0  # what a change of level counts as, in standard deviations
 
 
@@ -20,7 +22,7 @@ def counterfactuals(
     """For each feature, the nearest value in its observed range at which the target is reached."""
     scores = output.adapter.scores(row)
     now = float(output.mean(scores)[0])
-    searches = [_Search(feature, row.value(feature.name), now, target) for feature in features]
+    searches = [_Search(feature, feature.value_in(row), now, target) for feature in features]
     for start in range(0, len(searches), _FEATURES_AT_ONCE):
         while group := [s for s in searches[start : start + _FEATURES_AT_ONCE] if s.trying]:
             tries = _scores_of_tries(output, row, scores, group)
@@ -30,8 +32,8 @@ def counterfactuals(
     return pd.DataFrame(
         {
             "feature": [search.feature.name for search in searches],
-            "current": pd.Series([search.current for search in searches], dtype=object),
-            "value": pd.Series([search.value for search in searches], dtype=object),
+            "current": pd.Series([outward(search.current) for search in searches], dtype=object),
+            "value": pd.Series([outward(search.value) for search in searches], dtype=object),
             "prediction": [search.prediction for search in searches],
         }
     )
@@ -108,5 +110,7 @@ class _Search:
             nearer = away[(away >= 0) & (away < away[best])].max(initial=0)
             edge = float(np.clip(origin + side * nearer, low, high))
             resolution = 1 if self.feature.is_integer else 1e-10 * (high - low) + 1e-14 * abs(edge)
+            if self.feature.is_date and not self.feature.is_integer:
+                resolution = _DATE_RESOLUTION
             if abs(values[best] - edge) > resolution:
                 self.trying += self._between(min(edge, values[best]), max(edge, values[best]))

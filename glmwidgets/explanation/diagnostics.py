@@ -64,7 +64,7 @@ def binned(
             edges = _edges(x[known], weights[known], bins)
         codes = np.where(known, np.searchsorted(edges, x), len(edges) + 1)
     else:
-        found = Levels.learn(split, feature.name)
+        found = Levels.learn(split, feature.name, exact=not feature.matches_spellings)
         codes, labels = np.minimum(found.positions(split.table), found.width - 1), found.levels
     weight = np.bincount(codes, weights)
     used = np.flatnonzero(weight)

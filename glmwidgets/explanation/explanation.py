@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmwidgets.data.dates import outward
+from glmwidgets.data.identifiers import set_aside_notes
 from glmwidgets.data.inputs import by_partition
-from glmwidgets.data.notes import Note
+from glmwidgets.data.notes import Note, merged
 from glmwidgets.data.oddities import column_notes
 from glmwidgets.data.table import Array, Edits, Name
 from glmwidgets.errors import SettingError, choose, counted
@@ -48,9 +50,7 @@ class Explanation(Workings):
     @cached_property
     def notes(self) -> list[Note]:
         """Plain sentences on anything the reader must know."""
-        notes = [
-            *self.train.notes,
-        ]
+        notes = [*self.train.notes, *set_aside_notes(self.set_aside)]
         if self.test is not None:
             notes += [note.on_test_rows() for note in self.test.notes]
         notes += self._adapter.notes(self.train, self.test)
@@ -88,7 +88,7 @@ class Explanation(Workings):
                     + (", and AUC is approximate." if self.classes else "."),
                 )
             )
-        return list(dict.fromkeys(notes))
+        return merged(notes)
 
     @by_partition
     def predict(self, frame: Any) -> Array:
@@ -175,7 +175,7 @@ class Explanation(Workings):
             effect[~self._terms(True).finite(swept)[:, own].all(axis=1)] = np.nan
         return pd.DataFrame(
             {
-                "value": pd.Series(curve.values, dtype=object if None in curve.values else None),
+                "value": column.as_series(curve.values),
                 "effect": effect,
                 "prediction": curve.prediction,
                 "conf_low": curve.band[:, 0],
@@ -272,10 +272,10 @@ class Explanation(Workings):
 
         With an exposure column, both are per unit of it.
         """
-        column = None if feature is None else self.feature(feature)
-        return diagnostics.binned(
-            self.output, self.split(use_test).sampled[0], self.scores(use_test), column, bins
-        )
+        table = self.bins(feature, use_test, bins)
+        if feature is not None and (column := self.feature(feature)).is_date:
+            table["value"] = column.as_series(table["value"].tolist())
+        return table
 
     def roc(self, use_test: bool = False) -> pd.DataFrame:
         """``false_positive_rate, true_positive_rate, threshold`` for the explained class."""
@@ -299,7 +299,8 @@ class Explanation(Workings):
         self, sample_id: int = 0, use_test: bool = False, edits: Edits | None = None
     ) -> pd.DataFrame:
         """For a single tree: ``column, relation, value, prediction, share`` for each node of a row."""
-        return inside.decision_path(self, self.row(sample_id, use_test, edits))
+        table = inside.decision_path(self, self.row(sample_id, use_test, edits))
+        return table.assign(value=pd.Series(list(map(outward, table["value"])), dtype=object))
 
     def __repr__(self) -> str:
         rows, features = counted(len(self.train), "row"), counted(len(self.features), "feature")

@@ -1,6 +1,8 @@
 """One of the user's columns: its range or levels, and the values that it can be given."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -10,12 +12,15 @@ import pandas as pd
 from pandas.api import types
 
 from glmwidgets.adapters.base import Adapter
+from glmwidgets.data.dates import SECOND, Day, as_day, outward, round_days, whole_seconds
 from glmwidgets.data.free_text import is_free_text
 from glmwidgets.data.rounding import magnitude, round_below, round_nearest
+from glmwidgets.data.spellings import Speller
 from glmwidgets.data.split import MemorySplit, Split
-from glmwidgets.data.table import Array, Name
+from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import SettingError, plain, unknown
 from glmwidgets.fitting.bases import MISSING, Levels
+from glmwidgets.fitting.date_parts import DatePart
 
 _QUANTILES = 40  # that a curve passes through, where the even grid steps over them
 _MOST_JUMPS = 256  # of a tree model's that a curve shows
@@ -48,8 +53,58 @@ class Feature:
         """The levels, with None for missing; None for a numeric column."""
         known = None if self.is_offset else self.adapter.levels(self.name)
         if known is None and not self.train.preview.table.is_numeric(self.name):
-            return Levels.learn(self.train, self.name).levels
+            return Levels.learn(self.train, self.name, exact=True).levels
         return known
+
+    @cached_property
+    def matches_spellings(self) -> bool:
+        """Whether the model takes another spelling of a level for that level."""
+        if self.is_offset or self.adapter.own_design is None:
+            return False
+        return self.adapter.levels(self.name) is not None
+
+    @cached_property
+    def _speller(self) -> Speller:
+        return Speller(self.levels or [])
+
+    @cached_property
+    def _level_set(self) -> set[Any]:
+        return set(self.levels or [])
+
+    def as_model_reads(self, value: Any) -> Any:
+        """A row's value, in its level's spelling if the model matches it to one."""
+        if self.matches_spellings and value not in self._level_set:
+            return self._speller.level(value)
+        return value
+
+    def value_in(self, rows: Table, at: int = 0) -> Any:
+        """The column's value in one of some rows, as the model reads it."""
+        return self.as_model_reads(rows.value(self.name, at))
+
+    @cached_property
+    def is_date(self) -> bool:
+        """Whether the column holds dates. Its values are then `Day` numbers."""
+        return self.train.preview.table.is_date(self.name)
+
+    @cached_property
+    def is_whole_days(self) -> bool:
+        """Whether the column holds dates that have no time of day."""
+        return self.is_date and not (self._present(self.train.preview)[0] % 1).any()
+
+    @cached_property
+    def part(self) -> DatePart | None:
+        """The month, weekday or hour, if that is all that the model reads of a date."""
+        design = self.adapter.own_design
+        return None if design is None else design.date_parts.get(self.name)
+
+    def as_series(self, values: Sequence[Any]) -> pd.Series:
+        """Some of the column's values, for a table that the user gets."""
+        if self.is_date:
+            return pd.Series([v if pd.isna(v) else outward(self._typed(v)) for v in values])
+        return pd.Series(values, dtype=object if None in values else None)
+
+    def _typed(self, value: Any) -> Any:
+        return Day(value) if self.is_date and isinstance(value, Real) else value
 
     @cached_property
     def longest_level(self) -> str:
@@ -77,7 +132,7 @@ class Feature:
     def range(self) -> tuple[float, float]:
         """The least and greatest value."""
         values = self._present(self.train.preview)[0]
-        return float(values.min()), float(values.max())
+        return self._typed(float(values.min())), self._typed(float(values.max()))
 
     @cached_property
     def moments(self) -> tuple[float, float]:
@@ -88,7 +143,7 @@ class Feature:
     @cached_property
     def is_flag(self) -> bool:
         """Whether this is a numeric column of only 0 and 1, with nothing between them to show."""
-        if self.levels is not None or self.range != (0, 1):
+        if self.levels is not None or self.is_date or self.range != (0, 1):
             return False
         values = self._present(self.train.preview)[0]
         return bool(((values == 0) | (values == 1)).all())
@@ -101,7 +156,8 @@ class Feature:
     @property
     def is_integer(self) -> bool:
         """Whether the column can hold only whole numbers."""
-        return self.is_flag or types.is_integer_dtype(self.train.preview.table.dtypes[self.name])
+        dtype = self.train.preview.table.dtypes[self.name]
+        return self.is_flag or self.is_whole_days or types.is_integer_dtype(dtype)
 
     @cached_property
     def step(self) -> float:
@@ -116,6 +172,11 @@ class Feature:
             return self.levels
         low, high = self.range
         rough = (high - low) / 70 or 1
+        if self.is_date:
+            step = round_days(max(rough, 1) if self.is_integer else rough)
+            return self.as_values(
+                np.r_[low, np.arange(np.ceil(low / step), high / step) * step, high]
+            )
         step = round_below(rough, (1, 2, 5) if self.is_integer else (1, 2, 2.5, 5))
         step = max(step, 1) if self.is_integer else step
         inner = np.arange(np.floor(low / step) + 1, np.ceil(high / step)) * step
@@ -128,17 +189,28 @@ class Feature:
         """The values that a curve passes through: the `grid`, and more where the data or jumps are."""
         if self.levels is not None:
             return self.levels
+        if self.part is not None:
+            return list(self.part.examples(self.range[1]))
         quantiles = np.unique(self.quantiles(_QUANTILES))
         cells = np.searchsorted(self.grid, quantiles)
         crowded = quantiles[np.bincount(cells)[cells] > 2]
         jumps = self._jumps
         if 2 * len(jumps) <= _MOST_JUMPS:
-            width = 0.5 if self.is_integer else _JUMP_WIDTH * np.abs(jumps) + 1e-12
+            width = SECOND if self.is_date else _JUMP_WIDTH * np.abs(jumps) + 1e-12
+            width = 0.5 if self.is_integer else width
             jumps = np.floor(jumps) + 0.5 if self.is_integer else jumps
             around = np.r_[jumps - width, jumps + width]
         else:
             around = self._between_jumps[:: len(jumps) // _MOST_JUMPS + 1]
         return self.as_values(np.r_[self.grid, crowded, around])
+
+    def sweep_with(self, value: Any) -> list[Any]:
+        """The `sweep`, with a row's own value among the numbers."""
+        if self.levels is not None or value is None:
+            return self.sweep
+        if (part := self.part) is not None:
+            return [value if part.name_of(v) == part.name_of(value) else v for v in self.sweep]
+        return sorted({*self.sweep, value})
 
     @cached_property
     def middle(self) -> tuple[Any, Any]:
@@ -172,6 +244,9 @@ class Feature:
 
     def as_values(self, numbers: Array) -> list[Any]:
         """Numbers as distinct values that the column could hold within its range, in order."""
+        if self.is_date:
+            days = np.round(numbers) if self.is_integer else whole_seconds(numbers)
+            return list(map(Day, np.unique(np.clip(days, *self.range))))
         numbers = np.clip(numbers, *self.range)
         return np.unique(numbers.round().astype(int) if self.is_integer else numbers).tolist()
 
@@ -179,10 +254,7 @@ class Feature:
     def distribution(self) -> tuple[Array, Array]:
         """The edges of about 24 bins and the weight in each; for levels, each level's share."""
         if self.levels is not None:
-            found = Levels.learn(self.train, self.name)
-            shares = dict(zip(found.levels, found.shares, strict=True))
-            edges = np.arange(len(self.levels) + 1) - 0.5
-            return edges, np.array([shares.get(level, 0.0) for level in self.levels])
+            return np.arange(len(self.levels) + 1) - 0.5, self._shares(self.levels)
         (low, high), (values, weights) = self.range, self._present(self.train.sampled[0])
         if self.is_integer or low == high:  # as many whole numbers in every bin
             width = np.ceil((high - low + 1) / 30)
@@ -196,6 +268,14 @@ class Feature:
         heights, edges = np.histogram(values[::every] - low, count, (0, width), weights=weights)
         return edges + low, heights / (heights.sum() or 1)
 
+    def _shares(self, levels: list[Any]) -> Array:
+        values, _, weights = self.train.tally(self.name)
+        totals = dict.fromkeys(levels, 0.0)
+        for value, weight in zip(map(self.as_model_reads, values), weights, strict=True):
+            if value in totals:
+                totals[value] += weight
+        return np.array(list(totals.values())) / weights.sum()
+
     def comparable(self, value: Any) -> Any:
         """A value on the model's own scale, or in standard deviations from the mean."""
         if self.levels is not None or value is None or self.is_offset:
@@ -207,20 +287,36 @@ class Feature:
 
     def accept(self, value: Any) -> Any:
         """``value`` as this column would hold it, or an error that says what it can be."""
-        value = plain(value)
+        value = pd.Timestamp(value) if isinstance(value, np.datetime64) else plain(value)
         missing = types.is_scalar(value) and bool(pd.isna(value))
         if self.levels is not None:
             for level in self.levels:
                 if level is None if missing else level == value:
                     return level
             by_text = {MISSING if level is None else str(level): level for level in self.levels}
+            if str(value) not in by_text:
+                value = self._speller.level(value)
             if missing or str(value) not in by_text:
                 raise SettingError(unknown(f"level of {self.name!r}", value, by_text))
             return by_text[str(value)]
         if missing and self.takes_missing:
             return None
+        if self.is_date:
+            return self._accept_date(value)
+        if isinstance(value, timedelta) and self.train.preview.table.is_time(self.name):
+            value = value / timedelta(days=1)
         if missing or not isinstance(value, Real) or not np.isfinite(float(value)):
             raise SettingError(f"{self.name!r} must be a finite number; got {value!r}.")
         if self.role == "exposure" and float(value) <= 0:
             raise SettingError(f"The exposure {self.name!r} must be above 0; got {value:g}.")
         return int(float(value)) if self.is_integer and value % 1 == 0 else float(value)
+
+    def _accept_date(self, value: Any) -> Day:
+        zone = self.train.preview.table.zones[self.name]
+        if zone is not None and getattr(value, "tzinfo", None) is not None:
+            value = pd.Timestamp(value).tz_convert(zone)
+        if (day := as_day(value)) is None:
+            raise SettingError(
+                f"{self.name!r} must be a date such as {self.range[1]}, year first; got {value!r}."
+            )
+        return day

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from glmwidgets.adapters.protocols import Node
+from glmwidgets.data.dates import Day
 from glmwidgets.data.table import Table
 from glmwidgets.explanation.accuracy import losses, observed
 from glmwidgets.explanation.workings import Workings
@@ -66,7 +67,10 @@ def _condition(explanation: Workings, row: Table, node: Node) -> tuple[Any, str,
                 break
             low, high = points[changes[0] : changes[0] + 2]
         else:
-            return feature.name, "≤" if same[0] else ">", float(f"{(low + high) / 2:.7g}")
+            edge = (low + high) / 2
+            edge = feature.as_values(np.floor([edge]))[0] if feature.is_whole_days else edge
+            shown = Day(edge) if feature.is_date else float(f"{edge:.7g}")
+            return feature.name, "≤" if same[0] else ">", shown
         if same.all() and high - low == np.ptp(feature.range):
             return feature.name, "≠", [None]
     return node.name, ">" if node.above else "≤", node.threshold

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from glmwidgets.adapters.base import Decomposition
+from glmwidgets.data.dates import outward
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.explanation.output import Doubts, Output
 from glmwidgets.fitting.design import joined
@@ -135,7 +136,7 @@ class Local:
         order = np.argsort(np.where(self.finite, -np.abs(self.effects), 1), kind="stable")
         terms = [self.terms[at] for at in order]
         names = list(dict.fromkeys(name for term in terms for name in term))
-        value = dict(zip(names, self.values(names), strict=True))
+        value = dict(zip(names, map(outward, self.values(names)), strict=True))
         cells = [value[t[0]] if len(t) == 1 else tuple(value[name] for name in t) for t in terms]
         table = pd.DataFrame(
             {

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glmwidgets.data.split import MemorySplit, Split
+from glmwidgets.data.table import Name
 from glmwidgets.errors import choose
 from glmwidgets.explanation.accuracy import observed, probabilities
 from glmwidgets.explanation.explanation import Explanation
@@ -29,11 +30,14 @@ def label_text(label: Any) -> str:
     return str(label)
 
 
-def labelled(split: Split, text: str) -> Matches:
-    """The rows whose index label is written as ``text``."""
+def labelled(split: Split, text: str, column: Name | None = None) -> Matches:
+    """The rows whose index label is written as ``text``, or whose ``column`` of names has it."""
 
     def within(part: MemorySplit) -> Matches:
-        found = np.flatnonzero(_is_labelled(part.table.index, text.strip()))
+        if column is None:
+            found = np.flatnonzero(_is_labelled(part.table.index, text.strip()))
+        else:
+            found = _rows_named(part.table.series(column), text)
         return Matches(len(found), (part.start + found[:_LISTED_MATCHES]).tolist())
 
     def merge(parts: Sequence[Matches]) -> Matches:
@@ -41,6 +45,13 @@ def labelled(split: Split, text: str) -> Matches:
         return Matches(sum(part.total for part in parts), positions[:_LISTED_MATCHES])
 
     return split.reduce(within, merge)
+
+
+def _rows_named(names: pd.Series, text: str) -> Any:
+    """The rows that have the text as their name in any case or, if none does, within it."""
+    names, text = names.astype("string").str.strip().str.casefold(), text.strip().casefold()
+    same = np.flatnonzero((names == text).fillna(False))
+    return same if len(same) else np.flatnonzero(names.str.contains(text, regex=False, na=False))
 
 
 def _is_labelled(index: pd.Index, text: str) -> Any:

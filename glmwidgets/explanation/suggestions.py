@@ -35,8 +35,8 @@ def suggestions(
     values = {}
     for name, exact in zip(found["feature"], found["value"], strict=True):
         feature = explanation.feature(name)
-        values[name] = exact
-        if feature.levels is not None or feature.is_integer:
+        values[name] = feature.accept(exact) if feature.is_date else exact
+        if feature.levels is not None or feature.is_integer or feature.is_date:
             continue
         tried = list(_roundings(feature, exact))
         scores = output.adapter.scores(row.take([0] * len(tried), {name: tried}))

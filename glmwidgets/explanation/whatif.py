@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from glmwidgets.data.dates import SECOND
 from glmwidgets.data.table import Array, Table
 from glmwidgets.errors import DataError, log_handled
 from glmwidgets.explanation.features import Feature
@@ -28,11 +29,8 @@ class EffectCurve(NamedTuple):
 
 def curves(output: Output, rows: Table, feature: Feature) -> list[EffectCurve]:
     """Each row's curve, over the feature's `sweep` and the row's own value."""
-    own = [rows.value(feature.name, at) for at in range(len(rows))]
-    grids = [
-        feature.sweep if feature.levels is not None or v is None else sorted({*feature.sweep, v})
-        for v in own
-    ]
+    own = [feature.value_in(rows, at) for at in range(len(rows))]
+    grids = list(map(feature.sweep_with, own))
     sizes = [len(grid) for grid in grids]
     table = rows.take(np.repeat(range(len(rows)), sizes), {feature.name: list(chain(*grids))})
     scores = output.adapter.scores(table)
@@ -55,12 +53,14 @@ def curves(output: Output, rows: Table, feature: Feature) -> list[EffectCurve]:
 def slopes(output: Output, rows: Table, feature: Feature) -> Array:
     """Each row's change per unit in (link, prediction); NaN at a jump or a corner."""
     result = np.full((len(rows), 2), np.nan)
-    if feature.levels is not None or not output.adapter.is_linear:
+    if feature.levels is not None or feature.part or not output.adapter.is_linear:
         return result
     known = np.flatnonzero(~np.isnan(rows.numbers(feature.name)))
     at, (low, high) = rows.numbers(feature.name)[known], feature.range
     width = high - low or 1
     step = np.clip(1e-6 * np.abs(at), 1e-9 * width, 1e-6 * width)
+    if feature.is_date:  # a transform that reads dates gets them rounded
+        step = np.maximum(step, SECOND)
     # The model may not be defined past either end of the data.
     x = np.array([np.where(at == low, at, at - step), at, np.where(at == high, at, at + step)])
     if len(known) == 0:

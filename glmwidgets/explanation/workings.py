@@ -11,16 +11,16 @@ import pandas as pd
 
 from glmwidgets.adapters.base import Decomposition
 from glmwidgets.adapters.protocols import Coefficients
-from glmwidgets.data.checks import warn_of_misspellings
 from glmwidgets.data.inputs import as_table
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Edits, Name, Table
 from glmwidgets.errors import SettingError, counted, plain, unknown
-from glmwidgets.explanation import accuracy, coefficients
+from glmwidgets.explanation import accuracy, coefficients, diagnostics
 from glmwidgets.explanation.features import Feature
 from glmwidgets.explanation.info import ModelInfo
 from glmwidgets.explanation.local import Batch, Local
 from glmwidgets.explanation.output import Output
+from glmwidgets.fitting.design_notes import warn_of_unseen
 
 T = TypeVar("T")
 _RECENT_ROWS = 4
@@ -99,6 +99,12 @@ class Workings:
     def _editable(self) -> set[Name]:
         return {*self.features, *self._adapter.offset.columns}
 
+    @property
+    def set_aside(self) -> list[Name]:
+        """The columns of names, IDs or free text that came with the rows, and are not used."""
+        estimator, names = self._adapter.estimator, set(self.train.names)
+        return [] if estimator is None else [n for n in estimator.set_aside_ if n in names]
+
     def can_edit(self, name: Name) -> bool:
         """Whether a column is a feature, the exposure or the offset."""
         return isinstance(name, Hashable) and name in self._editable
@@ -111,14 +117,12 @@ class Workings:
 
     def _table(self, frame: Any) -> Table:
         table = self._adapter.conform(as_table(frame))
-        if not self._adapter.is_foreign:  # another library's model has its own rule for new levels
-            warn_of_misspellings(table, self._known_levels)
         # A cluster's workers get no training rows, and their partitions have settled dtypes.
-        return table if self.train is None else table.typed_like(self.train.preview.table)
-
-    @cached_property
-    def _known_levels(self) -> dict[Name, list[Any]]:
-        return {name: known for name in self.features if (known := self._adapter.levels(name))}
+        if self.train is not None:
+            table = self._adapter.like_training(table, self.train.preview.table)
+        if (design := self._adapter.own_design) is not None:  # other libraries have their own rule
+            warn_of_unseen(design, table)
+        return table
 
     def scores(self, use_test: bool = False) -> Array:
         """The model's link-scale output for the rows of a split that are `Split.sampled`."""
@@ -209,6 +213,12 @@ class Workings:
             ("coefficients", original_scale),
             lambda: coefficients.coefficient_table(self.output, self._coefficients(original_scale)),
         )
+
+    def bins(self, name: Name | None, use_test: bool, count: int = 20) -> pd.DataFrame:
+        """`binned`, with dates as days."""
+        feature = None if name is None else self.feature(name)
+        rows = self.split(use_test).sampled[0]
+        return diagnostics.binned(self.output, rows, self.scores(use_test), feature, count)
 
     def metrics(self, use_test: bool = False) -> dict[str, float]:
         """One row of `accuracy`."""

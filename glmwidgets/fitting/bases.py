@@ -3,18 +3,23 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Real
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from glmwidgets.data.dates import as_day
 from glmwidgets.data.notes import Note
+from glmwidgets.data.spellings import Speller, tidy, usual_spellings
 from glmwidgets.data.split import MemorySplit, Split, ordered_levels
-from glmwidgets.data.summaries import Moments
+from glmwidgets.data.summaries import Moments, Tally
 from glmwidgets.data.table import Array, Codes, Name, SparseTable, Table
 from glmwidgets.errors import DataError, SettingError, counted, listing, unknown
 
 MISSING = "missing"
+# The name of a category dtype's categories, if they are quantities that merely have few values.
+FEW_NUMBERS = "few numbers"
 _MOST_GAPS_LISTED = 8
 
 
@@ -234,33 +239,77 @@ class Levels(Basis):
     reference: int = 0
     # Whether the user named the reference, or an order that starts with it.
     chosen_reference: bool = field(default=False, kw_only=True)
+    # Another library's model tells all spellings apart, where ours match them.
+    exact: bool = field(default=False, kw_only=True)
+    takes_nearest: bool = field(default=False, kw_only=True)  # for a number that is no level
     is_coded = True
 
     @classmethod
     def learn(
-        cls, split: Split, name: Name, reference: Any = None, order: list[Any] | None = None
+        cls,
+        split: Split,
+        name: Name,
+        reference: Any = None,
+        order: list[Any] | None = None,
+        exact: bool = False,
     ) -> "Levels":
         """The levels that occur in a column. The reference defaults to the first."""
-        values, _, weights = split.tally(name)
-        share = {v: w / split.total_weight for v, w in zip(values, weights, strict=True) if w > 0}
-        present = ordered_levels(split.preview.table.dtypes[name], share.keys() - {None})
-        levels = present if order is None else order
-        levels = [level for level in [*levels, None] if level in share]
+        tally, dtype = split.tally(name), split.preview.table.dtypes[name]
+        tally = tally if exact else _in_usual_spellings(tally)
+        present = {v for v, w in zip(tally.levels[1:], tally.weights[1:], strict=True) if w > 0}
+        if order is None:
+            levels = cls.of_tally(name, tally, ordered_levels(dtype, present), reference)
+        else:
+            spelt = order if exact else list(map(Speller(present).level, order))
+            levels = cls.of_tally(name, tally, list(dict.fromkeys(spelt)), reference)
+            levels.chosen_reference = True
+        levels.exact = exact
+        levels.takes_nearest = hasattr(dtype, "categories") and dtype.categories.name == FEW_NUMBERS
+        return levels
+
+    @staticmethod
+    def of_tally(name: Name, tally: Tally, order: list[Any], reference: Any) -> "Levels":
+        """The levels in ``order`` that have rows, and then the missing one."""
+        total = tally.weights.sum()
+        share = {v: w / total for v, w in zip(tally.levels, tally.weights, strict=True) if w > 0}
+        levels = [level for level in [*order, None] if level in share]
         names = [str(level) for level in levels]
         if None in share:
             names[-1] = f"({MISSING})" if MISSING in levels else MISSING
-        if reference is not None and reference not in levels + names:
-            raise SettingError(unknown(f"reference level of {name!r}", reference, present))
-        at = 0 if reference is None else (levels + names).index(reference) % len(levels)
+        at = 0
+        if reference is not None:
+            if reference not in levels + names and (day := as_day(reference)) is not None:
+                reference = day
+            if reference not in levels + names:
+                reference = {tidy(level): level for level in levels}.get(tidy(reference), reference)
+            if reference not in levels + names:
+                present = [level for level in levels if level is not None]
+                raise SettingError(unknown(f"reference level of {name!r}", reference, present))
+            at = (levels + names).index(reference) % len(levels)
         shares = np.array([share[level] for level in levels])
-        chosen = reference is not None or order is not None
-        return cls(
+        chosen = reference is not None
+        return Levels(
             name, (name,), names, levels, shares, at, measured=False, chosen_reference=chosen
         )
 
     @cached_property
     def _position(self) -> dict[Any, int]:
         return {level: at for at, level in enumerate(self.levels)}
+
+    @cached_property
+    def _speller(self) -> Speller:
+        return Speller(self.levels)
+
+    def position_of(self, value: Any) -> int:
+        """The level that a value is; one past the last if it is none."""
+        if (at := self._position.get(value)) is not None:
+            return at
+        if not self.exact:
+            value = self._speller.level(value)
+        if self.takes_nearest and isinstance(value, Real):
+            numbers = (level for level in self.levels if level is not None)
+            value = min(numbers, key=lambda level: abs(level - value), default=value)
+        return self._position.get(value, self.width)
 
     @cached_property
     def _flags(self) -> Any:
@@ -272,13 +321,25 @@ class Levels(Basis):
         """The values that are matched to the levels."""
         return table.codes(self.columns[0])
 
+    def tally(self, split: Split) -> Tally:
+        """The summary of those values."""
+        return split.tally(self.columns[0])
+
+    def unseen(self, tally: Tally) -> dict[Any, int]:
+        """The values that are no level, with their numbers of rows."""
+        return {
+            MISSING if value is None else value: int(rows)
+            for value, rows in zip(tally.levels, tally.rows, strict=True)
+            if rows and self.position_of(value) == self.width
+        }
+
     def positions(self, table: Table) -> Array:
         """Each row's level; one past the last for a level not seen in training."""
         codes, values = self.codes(table)
         values = [*values, None]
         if len(codes) < len(values):
-            return np.array([self._position.get(values[code], self.width) for code in codes])
-        lookup = [self._position.get(value, self.width) for value in values]
+            return np.array([self.position_of(values[code]) for code in codes])
+        lookup = list(map(self.position_of, values))
         return np.array(lookup, np.min_scalar_type(self.width)).take(codes)
 
     def raw(self, table: Table) -> Encoded:
@@ -291,14 +352,13 @@ class Levels(Basis):
         if self.width == 1 or None not in self._position:
             return []
         name = self.columns[0]
-        rows = int(split.tally(name).rows[0])
+        rows = int(self.tally(split).rows[0])
         if rows == 0:
             return []
         return [Gap(name, rows, "that is its own level", "A missing category is its own level.")]
 
     def level_notes(self, split: Split) -> list[Note]:
         name, notes = self.columns[0], []
-        rows = {v: int(n) for v, n in zip(*split.tally(name)[:2], strict=True) if n}
         if self.width == 1:
             notes.append(
                 Note(
@@ -307,9 +367,7 @@ class Levels(Basis):
                     [name],
                 )
             )
-        if unseen := {
-            MISSING if v is None else v: n for v, n in rows.items() if v not in self._position
-        }:
+        if unseen := self.unseen(self.tally(split)):
             notes.append(
                 Note(
                     "unseen_levels",
@@ -319,6 +377,12 @@ class Levels(Basis):
                 )
             )
         return notes
+
+
+def _in_usual_spellings(tally: Tally) -> Tally:
+    usual = usual_spellings(v for v, n in zip(tally.levels, tally.rows, strict=True) if n)
+    levels = [usual.get(level, level) for level in tally.levels]
+    return Tally.merged([tally._replace(levels=levels)])
 
 
 @dataclass(eq=False)

@@ -6,20 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from glmwidgets.data.dates import Day
 from glmwidgets.data.table import Array
-
-_WEIGHTED_QUANTILES = ("averaged_inverted_cdf", "inverted_cdf")  # the others take no weights
+from glmwidgets.versions import fit_bins
 
 
 def inner_edges(discretizer: Any, values: Array, weights: Array) -> Array:
     """The edges between the bins of a KBinsDiscretizer, none of which is left empty."""
     if len(values) < 2:
         return np.empty(0)
-    is_weighted = np.ptp(weights) > 0
-    if is_weighted and discretizer.quantile_method not in _WEIGHTED_QUANTILES:
-        discretizer.set_params(quantile_method=_WEIGHTED_QUANTILES[0])
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of merged bins
-        discretizer.fit(values[:, None], sample_weight=weights if is_weighted else None)
+        fit_bins(discretizer, values[:, None], weights if np.ptp(weights) > 0 else None)
     edges = discretizer.bin_edges_[0][1:-1]
     counts = np.bincount(np.searchsorted(edges, values, side="right"))
     edges = edges[np.flatnonzero(counts)[1:] - 1]  # an empty bin joins the one below
@@ -53,6 +50,14 @@ def bin_names(edges: Array) -> list[str]:
     if len(edges) == 0:
         return ["all"]
     digits = next(d for d in range(4, 18) if len({f"{e:.{d}g}" for e in edges}) == len(edges))
-    marks = [f"{edge:.{digits}g}" for edge in edges]
+    return _ranges([f"{edge:.{digits}g}" for edge in edges])
+
+
+def date_bin_names(edges: Array) -> list[str]:
+    """Each bin's range, for edges that are days."""
+    return _ranges([str(Day(edge)) for edge in edges]) if len(edges) else ["all"]
+
+
+def _ranges(marks: list[str]) -> list[str]:
     between = [f"{low} to < {high}" for low, high in pairwise(marks)]
     return [f"< {marks[0]}", *between, f"≥ {marks[-1]}"]

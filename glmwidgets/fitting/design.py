@@ -17,6 +17,7 @@ import numpy as np
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import DataError
 from glmwidgets.fitting.bases import MISSING, Basis, Levels, Numbers
+from glmwidgets.fitting.date_parts import DatePart
 
 Factors: TypeAlias = tuple[Basis, ...]
 INTERCEPT = "Intercept"
@@ -78,7 +79,7 @@ class Block:
         if not self.is_levels:
             return [str(name) for name in self.names]
         label = self.factors[0].label
-        if not isinstance(self.factors[0].origin, Numbers):
+        if getattr(self.factors[0], "edges", None) is None:
             return [f"{label} = {name}" for name in self.names]
         # A bin's name brings its own relation, as in "≥ 61".
         return [f"{label} is {MISSING}" if n == MISSING else f"{label} {n}" for n in self.names]
@@ -180,6 +181,11 @@ class Design:
         """The levels of each column that is read as categories."""
         sources = (basis.origin for basis in self.bases)
         return {basis.columns[0]: basis.levels for basis in sources if isinstance(basis, Levels)}
+
+    @cached_property
+    def date_parts(self) -> dict[Name, DatePart]:
+        """The columns of dates of which only the month, weekday or hour is read."""
+        return {basis.label: basis for basis in self.bases if isinstance(basis, DatePart)}
 
     @cached_property
     def labels(self) -> list[str]:

@@ -1,9 +1,15 @@
 """What a reader should know about how a design encodes some rows."""
 
+import warnings
+
 from glmwidgets.data.notes import Note
-from glmwidgets.data.split import Split
-from glmwidgets.fitting.bases import gap_notes
+from glmwidgets.data.split import MemorySplit, Split
+from glmwidgets.data.table import Table
+from glmwidgets.errors import UnseenLevelWarning, counted, listing
+from glmwidgets.fitting.bases import Levels, gap_notes
 from glmwidgets.fitting.design import Design
+
+_MOST_COLUMNS_NAMED = 8
 
 
 def design_notes(design: Design, train: Split, test: Split | None) -> list[Note]:
@@ -17,3 +23,22 @@ def design_notes(design: Design, train: Split, test: Split | None) -> list[Note]
 def _notes(design: Design, split: Split) -> list[Note]:
     gaps = [gap for basis in design.bases for gap in basis.gaps(split)]
     return gap_notes(gaps) + [note for basis in design.bases for note in basis.level_notes(split)]
+
+
+def warn_of_unseen(design: Design, table: Table) -> None:
+    """One warning that names the values which are none of the design's levels."""
+    rows, found = MemorySplit(table), []
+    for basis in dict.fromkeys(
+        [*(basis.origin for basis in design.bases), *design.date_parts.values()]
+    ):
+        if isinstance(basis, Levels) and (basis.positions(table) == basis.width).any():
+            unseen = basis.unseen(rows.tally_of(basis.codes(table)))
+            count = counted(sum(unseen.values()), "row")
+            found.append(f"{basis.label!r} is {listing(unseen, 5)} in {count}")
+    if found:
+        warnings.warn(
+            f"Some values were not seen in training, so they are predicted as an unknown level: "
+            f"{'; '.join(found[:_MOST_COLUMNS_NAMED])}. Correct any that are misspelt.",
+            UnseenLevelWarning,
+            stacklevel=2,
+        )

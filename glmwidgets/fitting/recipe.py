@@ -13,6 +13,7 @@ from glmwidgets.data.split import Split, is_column_name
 from glmwidgets.data.table import Name, SparseTable, Table
 from glmwidgets.errors import SettingError, choose
 from glmwidgets.fitting.bases import Basis, Curve, Encoded, Levels, Numbers
+from glmwidgets.fitting.date_parts import PARTS, DatePart
 from glmwidgets.fitting.design import Block, Design, Offset
 from glmwidgets.fitting.limits import MAX_TERMS, check_size, check_terms
 from glmwidgets.fitting.target_encoding import Outcome, outcome_of
@@ -121,6 +122,8 @@ class Recipe:
     def _basis(self, split: Split, name: Name, outcome: Callable[[], Outcome]) -> Learned:
         declared, reference = name in self.categorical, self.reference.get(name)
         categorical = declared or not split.preview.table.is_numeric(name)
+        if isinstance(part := self.transforms.get(name), str) and part in PARTS:
+            return Learned(DatePart.of(split, name, part, reference))
         if name in self.transforms:
             transformer = as_transformer(self.transforms[name])
             return transformed(split, name, transformer, outcome, reference, categorical)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from glmwidgets.data.checks import near_duplicates
+from glmwidgets.data.spellings import near_duplicates
 from glmwidgets.data.split import (
     MemorySplit,
     Split,

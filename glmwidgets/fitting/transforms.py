@@ -12,15 +12,19 @@ from sklearn import preprocessing
 from sklearn.base import clone
 from sklearn.model_selection import KFold
 
+from glmwidgets.data.dates import moments
 from glmwidgets.data.notes import Note
+from glmwidgets.data.spellings import Speller
 from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import DataError, SettingError, choose, listing, log_handled, needs_memory
 from glmwidgets.fitting.bases import MISSING, Basis, Coded, Curve, Encoded, Gap, Levels, Numbers
-from glmwidgets.fitting.bins import bin_names, inner_edges
+from glmwidgets.fitting.bins import bin_names, date_bin_names, inner_edges
+from glmwidgets.fitting.date_parts import PARTS
 from glmwidgets.fitting.row_by_row import depends_on_other_rows
 from glmwidgets.fitting.supervision import needs_target, sees_target
 from glmwidgets.fitting.target_encoding import Outcome, fitted
+from glmwidgets.versions import quantile_bins
 
 _FUNCTIONS = {"log": np.log, "sqrt": np.sqrt, "exp": np.exp}
 _TRANSFORMERS = {
@@ -29,14 +33,12 @@ _TRANSFORMERS = {
     "spline": preprocessing.SplineTransformer(
         n_knots=6, include_bias=False, extrapolation="linear"
     ),
-    "bins": preprocessing.KBinsDiscretizer(
-        5, quantile_method="averaged_inverted_cdf", subsample=None
-    ),
+    "bins": quantile_bins(5, subsample=None),
     "onehot": preprocessing.OneHotEncoder(),
     "ordinal": preprocessing.OrdinalEncoder(),
     "target": preprocessing.TargetEncoder(),
 }
-SHORT_NAMES = list(_TRANSFORMERS)
+SHORT_NAMES = [*_TRANSFORMERS, *PARTS]
 _FOLDS = 5
 
 
@@ -44,6 +46,8 @@ def as_transformer(value: Any) -> Any:
     """An unfitted transformer, from a short name or a transformer."""
     if not hasattr(value, "transform"):
         choose("transform", value, SHORT_NAMES)
+        if value in PARTS:
+            raise SettingError(f"The transform {value!r} has no settings.")
         value = _TRANSFORMERS[value]
     return deepcopy(clone(value))  # a frozen one is its own clone
 
@@ -101,11 +105,13 @@ class _Transformed:
     source: Numbers
     transformer: Any
     keep: Any = None
+    takes_dates: bool = False
 
     def __call__(self, table: Table) -> Encoded:
         values, codes = self.source.column(table, self.source.label), None
         if len(values) > 2000 and len(pd.unique(values[:2000])) < 500:
             codes, values = pd.factorize(values)
+        values = moments(values) if self.takes_dates else values
         output = _dense(self.transformer.transform(_as_frame(self.source.label, values)))
         return Encoded(output if self.keep is None else output[:, self.keep], codes)
 
@@ -174,7 +180,10 @@ def transformed(
                 f"Column {name!r} is transformed into a curve, so it has no reference level. Take "
                 "it out of reference, or use the 'bins' or 'onehot' transform."
             )
-        column = _as_frame(name, source.column(split.preview.table, name))
+        values = source.column(split.preview.table, name)
+        if split.preview.table.is_date(name) and _takes_dates(transformer, name, values):
+            values = moments(values)
+        column = _as_frame(name, values)
 
     def basis_of(step: Any) -> Basis:
         _require_row_by_row(name, step, column)
@@ -208,6 +217,18 @@ def transformed(
         basis = basis_of(step)
         held_out = _cross_fitted(transformer, column, target, basis)
     return Learned(basis, Curve(name, (name,), basis.names, lambda table: Encoded(held_out)), how)
+
+
+def _takes_dates(transformer: Any, name: Name, days: Array) -> bool:
+    """Whether the user's function works on dates, as one that reads ``.dt`` does."""
+    if not isinstance(transformer, preprocessing.FunctionTransformer):
+        return False
+    try:
+        _dense(clone(transformer).fit_transform(_as_frame(name, moments(days[:2]))))
+    except (TypeError, ValueError, AttributeError):
+        log_handled("A transform refused dates")
+        return False
+    return transformer.func is not None
 
 
 def _check_takes_levels(table: Table, levels: Levels, transformer: Any) -> None:
@@ -298,6 +319,7 @@ def _ordered(split: Split, name: Name, encoder: Any, reference: Any) -> Basis:
     levels, order = Levels.learn(split, name, reference), None
     if not isinstance(encoder.categories, str):
         order = list(encoder.categories[0])
+        order = list(map(Speller(levels.levels).level, order))
         if left_out := [level for level in levels.levels if level not in [*order, None]]:
             raise DataError(
                 f"The order of levels given for {name!r} leaves out {listing(left_out)}."
@@ -340,7 +362,8 @@ def _curved(source: Numbers, transformer: Any, column: pd.DataFrame) -> Basis:
     keep = np.array([label != "1" for label in names])  # a polynomial's own intercept
     if not keep.any():
         raise SettingError(f"The transform of {name!r} gives only a constant. Use a higher degree.")
-    function = _Transformed(source, transformer, None if keep.all() else keep)
+    takes_dates = column.dtypes.iloc[0].kind == "M"
+    function = _Transformed(source, transformer, None if keep.all() else keep, takes_dates)
     return Curve(name, (name,), [n for n in names if n != "1"], function, source)
 
 
@@ -348,7 +371,10 @@ def _binned(split: MemorySplit, source: Numbers, discretizer: Any, reference: An
     name, values = source.label, split.table.numbers(source.label)
     known = ~np.isnan(values)
     edges = inner_edges(discretizer, values[known], split.row_weights[known])
-    names = bin_names(edges)
+    if split.table.is_date(name):  # the first date in each bin, where an edge may be at 3 a.m.
+        dates = np.unique(values[known])
+        edges = dates[np.searchsorted(dates, edges)]
+    names = date_bin_names(edges) if split.table.is_date(name) else bin_names(edges)
     levels: list[Any] = list(names)
     if split.table.has_gaps(name):
         names.append(MISSING)

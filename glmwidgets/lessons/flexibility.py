@@ -6,7 +6,7 @@ from typing import Any
 import ipywidgets
 import numpy as np
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import KBinsDiscretizer, MinMaxScaler, PolynomialFeatures
+from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures
 
 from glmwidgets.charts.figures import States
 from glmwidgets.charts.frames import BLUE, INK, ORANGE, Axis, Layer, PlotFrame, span
@@ -16,6 +16,7 @@ from glmwidgets.errors import counted
 from glmwidgets.lessons.lesson import Lesson, Scene
 from glmwidgets.lessons.points import Points, column, given
 from glmwidgets.models import GLMRegressor
+from glmwidgets.versions import quantile_bins
 from glmwidgets.widgets.controls import switch
 
 _MOST = 12
@@ -120,7 +121,7 @@ def _model(shape: str, size: int) -> GLMRegressor:
     if shape == "Logarithm":
         return GLMRegressor(transforms={"x": "log"})
     if shape == "Bins":
-        bins = KBinsDiscretizer(size + 1, quantile_method="averaged_inverted_cdf")
+        bins = quantile_bins(size + 1)
         return GLMRegressor(transforms={"x": bins})
     # Powers of values between -1 and 1 keep their digits.
     powers = PolynomialFeatures(size)

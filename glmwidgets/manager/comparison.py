@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from glmwidgets.data.dates import outward
 from glmwidgets.fitting.design import joined
 from glmwidgets.manager.leaderboard import for_class, leaderboard
 from glmwidgets.manager.rules import changed
@@ -74,7 +75,7 @@ def effects(selection: Selection) -> pd.DataFrame:
         if (other := under_model(selection, model)) and other.explanation.can_edit(name):
             curve = replace(other, feature=name).curve[0]
             values, own = (
-                pd.Series(curve.values, dtype=object),
+                pd.Series(list(map(outward, curve.values)), dtype=object),
                 np.arange(len(curve.values)) == curve.current,
             )
             tables.append(

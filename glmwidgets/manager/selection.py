@@ -107,7 +107,7 @@ class Selection:
 
     def edited(self, name: Name, value: Any) -> FrozenEdits:
         """The edits with one more; setting a column to the row's own value undoes its edit."""
-        own = self.own_row.value(name)
+        own = self.explanation.feature(name).value_in(self.own_row)
         others = {key: kept for key, kept in self.edits.items() if key != name}
         return FrozenEdits(others if value == own else {**self.edits, name: value})
 

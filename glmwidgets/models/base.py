@@ -1,8 +1,9 @@
 """What all our estimators do with their input."""
 
 import warnings
-from collections.abc import Iterator, MappingView, Sequence
+from collections.abc import Iterator, Mapping, MappingView, Sequence
 from copy import deepcopy
+from types import MappingProxyType
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -11,13 +12,16 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from glmwidgets.data.checks import check_target_absent, near_duplicates, warn_of_misspellings
+from glmwidgets.data.checks import check_target_absent
 from glmwidgets.data.given import as_split
+from glmwidgets.data.identifiers import identifiers
 from glmwidgets.data.inputs import as_table, by_partition
-from glmwidgets.data.split import Split, classes_of, is_column_name, lined_up, target_name
+from glmwidgets.data.spellings import near_duplicates
+from glmwidgets.data.split import Split, as_names, classes_of, is_column_name, lined_up, target_name
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import DataError, listing
 from glmwidgets.fitting.design import Design
+from glmwidgets.fitting.design_notes import warn_of_unseen
 from glmwidgets.fitting.limits import MAX_CLASSES
 
 _LISTS = ("categorical", "interactions")
@@ -33,6 +37,11 @@ def _lasting(value: Any) -> Any:
     return value
 
 
+def _is_text(table: Table, name: Name) -> bool:
+    """Of the columns that are no features, weights and exposure are numbers or flags."""
+    return not table.is_numeric(name) and table.dtypes[name].kind != "b"
+
+
 Rows = TypeVar("Rows", bound=Split)
 
 
@@ -41,6 +50,10 @@ class TableEstimator(BaseEstimator):
 
     features_: list[Name]
     weighted_ = False  # whether it was fitted with weights
+    set_aside_: Sequence[Name] = ()  # the columns of names, IDs or free text
+    zones_: Mapping[Name, Any] = MappingProxyType(
+        {}
+    )  # the time zone of each feature that has dates
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in _LISTS:
@@ -60,10 +73,24 @@ class TableEstimator(BaseEstimator):
     @property
     def weights_column_(self) -> Name | None:
         """The column that held the weights in `fit`, if one did."""
-        used = {*self.features_, *self._offset_columns()}
+        used = {*self.features_, *self.set_aside_, *self._offset_columns()}
         spare = [name for name in self.columns_ if name not in used]
         weighted = vars(self).get("weighted_", True)  # an older pickle does not say
         return spare[0] if weighted and len(spare) == 1 else None
+
+    def fitted_design(self) -> Design:
+        """How the fitted model reads the columns."""
+        raise NotImplementedError
+
+    def _named_columns(self) -> set[Name]:
+        """The columns that the keywords name, which the user therefore means to use."""
+        named = set(as_names(getattr(self, "categorical", None)))
+        for keyword in _DICTS:
+            if isinstance(entries := getattr(self, keyword, None), Mapping):
+                named.update(entries)
+        for group in as_names(getattr(self, "interactions", None)):
+            named.update(as_names(group))
+        return named
 
     def _offset_columns(self) -> list[Name]:
         return []
@@ -90,19 +117,28 @@ class TableEstimator(BaseEstimator):
         """`fit` for rows that are already checked. The ``reserved`` columns are not features."""
         raise NotImplementedError
 
-    @staticmethod
-    def _training_rows(split: Rows, reserved: Sequence[Name]) -> tuple[Rows, list[Name]]:
+    def _training_rows(self, split: Rows, reserved: Sequence[Name]) -> tuple[Rows, list[Name]]:
         """The rows that carry weight, and the columns that are features."""
         split = split.weighted()
         features = [name for name in split.names if name not in reserved]
         assert split.preview.y is not None
         check_target_absent(split.preview.table, features, split.preview.y)
-        return split, features
+        aside = set(identifiers(split, features)) - self._named_columns()
+        if aside and len(aside) == len(features):
+            raise DataError(
+                f"There is nothing to fit on but {listing(features)}, which is different in most "
+                "rows, like an ID or free text. If it really is a set of categories, give it the "
+                "category dtype."
+            )
+        return split, [name for name in features if name not in aside]
 
     def _remember_columns(self, split: Split, features: list[Name], design: Design) -> None:
         table, self.weighted_ = split.preview.table, split.has_weights
         self.features_, self.columns_, self.named_ = features, table.names, table.named
         self.n_features_in_, self.levels_ = len(self.columns_), design.levels
+        used = set(features)
+        self.set_aside_ = [n for n in table.names if n not in used and _is_text(table, n)]
+        self.zones_ = {name: zone for name, zone in table.zones.items() if name in used}
         self.__dict__.pop("feature_names_in_", None)
         if table.named and all(isinstance(name, str) for name in self.columns_):
             self.feature_names_in_ = np.array(self.columns_, dtype=object)
@@ -112,9 +148,16 @@ class TableEstimator(BaseEstimator):
         check_is_fitted(self)
         table = as_table(X).conformed(self.columns_, self.named_, type(self).__name__)
         table.require(self.features_)
-        if not isinstance(X, Table):  # which an Explanation has, with notes of its own
-            warn_of_misspellings(table, self.levels_)
+        if not isinstance(X, Table):  # which an Explanation has, with checks and notes of its own
+            table = self.with_dates(table)
+            warn_of_unseen(self.fitted_design(), table)
         return table
+
+    def with_dates(self, table: Table) -> Table:
+        """A table with dates where the model had them, and in the same time zones."""
+        if not self.zones_ and not table.zones:
+            return table
+        return table.dated_like(self.zones_, set(self.features_) - set(self.levels_))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

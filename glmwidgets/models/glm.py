@@ -131,6 +131,9 @@ class GLM(TableEstimator):
             self.classes_ = class_array(self.fit_.classes)
         return self
 
+    def fitted_design(self) -> Design:
+        return self.fit_.design
+
     def _offset_columns(self) -> list[Name]:
         return self.fit_.design.offset.columns
 

@@ -84,6 +84,9 @@ class TreeEstimator(TableEstimator):
             self.classes_ = class_array(target.classes)
         return self
 
+    def fitted_design(self) -> Design:
+        return self.design_
+
     def _call(self, method: str, X: Any) -> Array:
         table = self.table_for(X)
         with threads_for(self.estimator_, len(table)):

@@ -41,6 +41,9 @@ def transforms(tuner: Tuner, name: Name) -> list[str]:
     train = feature.train
     if not tuner.is_glm or isinstance(train.preview.table, SparseTable):
         offered = {}
+    elif train.preview.table.is_date(name):
+        offered = {"poly": True, "spline": True, "bins": train.in_memory}
+        offered |= {"month": True, "weekday": True, "hour": not feature.is_integer}
     elif train.preview.table.is_numeric(name):
         lowest = feature.range[0]
         n_values = train.sample(5000).table.series(name).nunique(dropna=False)

@@ -73,7 +73,7 @@ def _weights_column(train: Split, features: list[Name]) -> Name | None:
     if isinstance(table, SparseTable) or weights is None:
         return None
     for name in table.names:
-        if name not in used and table.is_numeric(name):
+        if name not in used and table.dtypes[name].kind in "fiu":
             values = table.series(name).to_numpy(float, na_value=np.nan)
             if np.array_equal(values, weights):
                 return name

@@ -45,8 +45,9 @@ def why_untunable(explanation: Explanation) -> str | None:
             "Only the estimators of glmwidgets.models, given with y, can be tuned. Other "
             "models are explained as they are."
         )
-    # An estimator from an older release shows its weights only as a column that it set aside.
-    has_spare_column = set(estimator.columns_) - {*estimator.features_, *offset_columns(estimator)}
+    # An estimator from an older release shows its weights only as a column that it did not use.
+    known = {*estimator.features_, *estimator.set_aside_, *offset_columns(estimator)}
+    has_spare_column = set(estimator.columns_) - known
     if not explanation.train.has_weights and (estimator.weighted_ or has_spare_column):
         return (
             "The model was fitted with weights, and a draft would lose them. Pass the same "

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from html import escape
-from itertools import islice
+from itertools import islice, product
 from typing import Any
 
 import ipywidgets
@@ -16,7 +16,7 @@ from glmwidgets.charts.still import Still
 from glmwidgets.charts.text import cell, probability
 from glmwidgets.data.notes import is_fact
 from glmwidgets.data.table import Name
-from glmwidgets.errors import SettingError, counted, needs_memory
+from glmwidgets.errors import SettingError, counted, listing, needs_memory
 from glmwidgets.explanation import rows
 from glmwidgets.explanation.local import NO_ESTIMATE
 from glmwidgets.manager import Selection
@@ -245,14 +245,20 @@ class RowPanel(Panel):
             return
         explanation, use_test = self.manager.explanation, self.manager.use_test
         splits = [use_test] if explanation.test is None else [use_test, not use_test]
-        for test in splits:
-            matches = rows.labelled(explanation.split(test), text)
+        for column, test in product([None, *explanation.set_aside], splits):
+            split = explanation.split(test)
+            if column is not None and column not in split.names:
+                continue
+            matches = rows.labelled(split, text, column)
             if matches.total:
-                notice = _shared_label(matches, text.strip())
+                notice = _shared_label(matches, text.strip(), column)
                 self.manager.update(sample_id=matches.positions[0], use_test=test, notice=notice)
                 return
         example = rows.label_text(explanation.row(0, use_test).index[0])
-        raise SettingError(f"No row has the index label {text!r}. Labels look like {example}.")
+        names = f", or that in {listing(explanation.set_aside)}" if explanation.set_aside else ""
+        raise SettingError(
+            f"No row has the index label {text!r}{names}. Labels look like {example}."
+        )
 
     def _jump(self, kind: str) -> None:
         self.manager.sample_id = rows.notable(self.manager.explanation, kind, self.manager.use_test)
@@ -274,15 +280,16 @@ class RowPanel(Panel):
         return [row_sentence(selection)]
 
 
-def _shared_label(matches: rows.Matches, label: str) -> str:
+def _shared_label(matches: rows.Matches, label: str, column: Name | None) -> str:
     """What to say if a label is not one row's alone."""
     if matches.total == 1:
         return ""
     others = ", ".join(map(str, matches.positions[1:]))
     if matches.total > len(matches.positions):
         others += ", …"
+    what = f"the index label {label!r}" if column is None else f"{label!r} in {column!r}"
     return (
-        f"{matches.total:,} rows have the index label {label!r}. This is the first; "
+        f"{matches.total:,} rows have {what}. This is the first; "
         f"type another's position into Row: {others}"
     )
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from glmwidgets.charts.text import cell, level
+from glmwidgets.data.dates import Day
 from glmwidgets.data.rounding import magnitude
 from glmwidgets.errors import SettingError
 from glmwidgets.explanation.features import Feature
@@ -37,8 +38,18 @@ def read_number(text: str, what: str) -> float | None:
         ) from None
 
 
+def read_value(feature: Feature, text: str) -> Any:
+    """What was typed for a column of numbers or dates, or None for nothing."""
+    if feature.is_date and text.strip().casefold() not in ("", MISSING):
+        return feature.accept(text)
+    value = read_number(text, repr(feature.name))
+    return None if value is None else feature.accept(value)
+
+
 def write_number(value: float, digits: int = _ALL_DIGITS) -> str:
     """A number that `read_number` can read, with every digit that comes before its point."""
+    if isinstance(value, Day):
+        return str(value)
     if value != 0 and not _PLAIN_FROM <= abs(value) < _PLAIN_BELOW:
         return np.format_float_scientific(value, digits - 1, trim="-", exp_digits=1)
     decimals = max(0, digits - 1 - magnitude(abs(value) or 1))
@@ -83,6 +94,7 @@ def field(feature: Feature, label: str) -> dict[str, Any]:
     # The box is as wide as its slider's values need, so that the slider keeps still in a drag.
     ends = [*grid[:3], *grid[-3:]]
     return common | {
+        "dates": feature.is_date,
         "histogram": np.round(heights / (heights.max() or 1), 2).tolist(),
         "digits": max(len(_value_text(feature, value, edited=True)) for value in ends),
     }
@@ -93,6 +105,7 @@ def field_cell(
 ) -> dict[str, Any]:
     """What a control shows for a row whose unedited value is ``own``."""
     name, grid, warning = feature.name, feature.grid, ""
+    own = feature.as_model_reads(own)
     value = edits.get(name, own)
     if _is_list(feature):
         position = grid.index(value) if value in grid else -1
@@ -102,7 +115,7 @@ def field_cell(
         position = len(grid) // 2
     else:
         position = _nearest_stop(grid, value)
-        if not grid[0] <= value <= grid[-1]:
+        if feature.part is None and not grid[0] <= value <= grid[-1]:
             warning = f"Outside the training range, {cell(grid[0])} to {cell(grid[-1])}"
     return {
         "position": position,

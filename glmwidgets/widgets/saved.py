@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import anywidget
 import ipywidgets
 from IPython.display import display
 
@@ -31,16 +32,24 @@ class Displayed(ipywidgets.VBox):
         """What is shown now."""
         return [part for child in self.children for part in _picture(child)]
 
-    def _repr_mimebundle_(self, **keywords: Any) -> dict[str, Any]:
-        html = still_html(self.picture(), as_images=True)
-        return super()._repr_mimebundle_(**keywords) | {"text/html": html}
+    def _repr_mimebundle_(self, **keywords: Any) -> Any:
+        html, metadata = still_html(self.picture(), as_images=True), self._host_metadata()
+        bundle = super()._repr_mimebundle_(**keywords) | {"text/html": html}
+        return (bundle, metadata) if metadata else bundle
+
+    def _host_metadata(self) -> dict[str, Any]:
+        """What anywidget tells the host about its widgets, without which Colab draws none."""
+        parts = (part for part in _descendants(self) if isinstance(part, anywidget.AnyWidget))
+        bundle = next((part._repr_mimebundle_() for part in parts), None)
+        return {} if bundle is None else bundle[1]
 
     def _ipython_display_(self) -> None:
         if self.comm is None:
             display({"text/plain": f"{type(self).__name__}, closed"}, raw=True)
             return
         # An untrusted notebook shows the empty HTML in place of the widget's name.
-        display(super()._repr_mimebundle_() | {"text/html": "<span></span>"}, raw=True)
+        bundle = super()._repr_mimebundle_() | {"text/html": "<span></span>"}
+        display(bundle, raw=True, metadata=self._host_metadata())
         _pictures.append(Picture(self))
 
 

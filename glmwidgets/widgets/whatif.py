@@ -12,7 +12,7 @@ from glmwidgets.explanation.features import Feature
 from glmwidgets.explanation.suggestions import suggestions
 from glmwidgets.manager import Selection
 from glmwidgets.widgets.controls import SEARCH_FROM, matching_features, search_box, shown_if
-from glmwidgets.widgets.fields import field, field_cell, read_number, write_number
+from glmwidgets.widgets.fields import field, field_cell, read_number, read_value, write_number
 from glmwidgets.widgets.filmstrip import Filmstrip
 from glmwidgets.widgets.modules import Form
 from glmwidgets.widgets.screen import Panel
@@ -112,9 +112,7 @@ class WhatIfPanel(Panel):
         self._edit(feature, feature.grid[position])
 
     def _type(self, feature: Feature, text: str) -> None:
-        value = read_number(text, repr(feature.name))
-        if value is not None:
-            value = feature.accept(value)  # whose refusals are worded for one value
+        value = read_value(feature, text)  # whose refusals are worded for one value
         try:
             self._edit(feature, value)
         except ValueError as error:

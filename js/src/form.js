@@ -3,7 +3,7 @@ import { element } from "./dom.js";
 import { Filmstrip } from "./filmstrip.js";
 
 /**
- * @typedef {{key: string, name: string, label: string, stops: number, digits?: number, levels?: string[], histogram?: number[]}} Field
+ * @typedef {{key: string, name: string, label: string, stops: number, digits?: number, dates?: boolean, levels?: string[], histogram?: number[]}} Field
  * @typedef {{position: number, text: string, was: string?, warning: string, offer: string?}} Cell
  * @typedef {{node: HTMLElement, input: HTMLElement, show(cell: Cell): void}} Control
  * @typedef {{node: HTMLElement, show(field: Field, cell: Cell): void}} Line
@@ -27,7 +27,7 @@ function levelList({ name, levels = [] }, send) {
 }
 
 /** @param {Field} field @param {Send} send @param {Filmstrip} film @returns {Control} */
-function numberSlider({ key, name, stops, histogram = [] }, send, film) {
+function numberSlider({ key, name, stops, dates, histogram = [] }, send, film) {
   const bins = histogram.map((height) => element("i", { style: `height: ${100 * height}%` }));
   const slider = element("input", {
     type: "range",
@@ -35,7 +35,8 @@ function numberSlider({ key, name, stops, histogram = [] }, send, film) {
     max: String(stops - 1),
     ariaLabel: name,
   });
-  const box = element("input", { type: "text", inputMode: "decimal", ariaLabel: `${name}, typed` });
+  const inputMode = dates ? "text" : "decimal";
+  const box = element("input", { type: "text", inputMode, ariaLabel: `${name}, typed` });
   const track = element("div", { className: "gw-track" }, [
     element("div", { className: "gw-histogram" }, bins),
     slider,

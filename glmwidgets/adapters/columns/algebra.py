@@ -86,7 +86,7 @@ class Atoms(list[Line | StepOutput]):
     def raw(self, name: Name, fill: float | None = None) -> Column:
         """One of the user's columns, with ``fill`` for its gaps if it is numeric."""
         sources = frozenset([name])
-        if not self.table.is_numeric(name):
+        if not self.table.is_numeric(name) or self.table.is_time(name):
             as_number = self.output(lambda table: table.frame([name]), 0, str(name), sources, True)
             return replace(as_number, plain=True)
         shift, scale = 0.0, 1.0

@@ -155,7 +155,7 @@ class TreeAdapter(TreeModel):
     def levels(self, feature: Name) -> list[Any] | None:
         if feature not in self.input.levels:
             return None
-        return self.input.levels[feature] or Levels.learn(self.train, feature).levels
+        return self.input.levels[feature] or Levels.learn(self.train, feature, exact=True).levels
 
     def takes_missing(self, feature: Name) -> bool:
         return True  # only trying can tell, and the error says so

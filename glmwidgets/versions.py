@@ -1,0 +1,42 @@
+"""What differs between the oldest and the newest versions of the libraries that we support."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.preprocessing import KBinsDiscretizer
+
+_PANDAS_3 = int(pd.__version__.split(".")[0]) >= 3
+_HAS_QUANTILE_METHOD = hasattr(KBinsDiscretizer(), "quantile_method")  # from scikit-learn 1.7
+_WEIGHTED_QUANTILES = ("averaged_inverted_cdf", "inverted_cdf")  # the others take no weights
+
+
+def unshared(data: Any) -> Any:
+    """A frame or Series that the user's later changes do not reach."""
+    copies_on_write = _PANDAS_3 or pd.options.mode.copy_on_write is True
+    return data.copy(deep=not copies_on_write)
+
+
+def with_plain_text(rows: pd.DataFrame, names: list[Any]) -> pd.DataFrame:
+    """The frame with some columns of text as pd.read_csv gives them, with NaN for a gap."""
+    if _PANDAS_3:
+        return rows.astype(dict.fromkeys(names, "str"))
+    rows = rows.copy(deep=False)
+    for name in names:
+        rows[name] = pd.Series(rows[name].to_numpy(object, na_value=np.nan), rows.index, object)
+    return rows
+
+
+def quantile_bins(count: int, **settings: Any) -> KBinsDiscretizer:
+    """A discretizer into bins of equal weight."""
+    if _HAS_QUANTILE_METHOD:
+        settings["quantile_method"] = _WEIGHTED_QUANTILES[0]
+    return KBinsDiscretizer(count, **settings)
+
+
+def fit_bins(discretizer: KBinsDiscretizer, values: Any, weights: Any) -> None:
+    """Fit a discretizer, with a kind of quantile that takes weights if there are any."""
+    if weights is not None and _HAS_QUANTILE_METHOD:
+        if discretizer.quantile_method not in _WEIGHTED_QUANTILES:
+            discretizer.set_params(quantile_method=_WEIGHTED_QUANTILES[0])
+    discretizer.fit(values, sample_weight=weights)
