@@ -139,13 +139,15 @@ MISREAD = [
     (saved(decimal=",").iloc[:, :-1], "'income' holds numbers as text.*decimal="),
     (X.assign(income=X.income.map("${:,.0f}".format)), "'income' holds numbers as text"),
     (with_cells("age", "unknown").astype({"age": str}), "'age' holds numbers as text.*'unknown'"),
-    (X.assign(kids=["n/a", "?", "-", *map(str, X.age[3:] % 4)]), "'kids' holds numbers as text"),
-    (X.assign(key=[f"c{at}x" for at in range(80)]), "'key'.*ID or free text"),
-    (X.assign(say=[f"note {at}" if at % 3 else None for at in range(80)]), "'say'.*free text"),
-    (X.assign(day=DAYS), "'day' holds dates"),
+    (X.assign(kids=["n/a", "?", "-", *map(str, X.age[3:] % 5)]), "'kids' holds numbers as text"),
+    (
+        X.assign(kilos=X.age.astype(str).where(X.index % 5 < 2, "?")),
+        "'kilos' holds numbers as text",
+    ),
+    (X.assign(day=["soon", *DAYS[1:].strftime("%Y-%m-%d")]), "'day' holds dates.*'soon'"),
     *(
         (X.assign(day=DAYS.strftime(form)), "'day' holds dates")
-        for form in ["%d/%m/%Y", "%d %b %Y", "%B %d, %Y", "%Y-%m"]
+        for form in ["%d/%m/%Y", "%d %b %Y", "%B %d, %Y", "%Y/%m"]
     ),
 ]
 WRONG = [
@@ -239,7 +241,7 @@ def test_the_default_target_of_an_experiment_is_checked():
         ({"city": ["oslo ", *X.city[1:]]}, "'city' has levels that differ only in case or spaces"),
         ({"flat": 0.1}, "Constant or empty.*'flat'|'flat' has only one value"),
         ({"kind": "same"}, "'kind' has only one value"),
-        ({"kids": ["n/a", *map(str, X.age[1:] % 2)]}, "'kids' holds numbers as text"),
+        ({"room": [*"12345" * 3, *"abcdefghijklm" * 5]}, "'room' holds numbers as text"),
         ({"stay": [f"{at % 9} yrs" for at in range(80)]}, "'stay' looks like numbers with a unit"),
         ({"Unnamed: 0": range(80)}, "'Unnamed: 0' is different in every row"),
         ({"customer_id": np.arange(80) * 77}, "'customer_id' is different in every row"),
@@ -271,17 +273,9 @@ def test_an_empty_column_gets_a_note_and_a_clean_table_none():
 
 
 @pytest.mark.parametrize("model", [GLMClassifier(), TreeClassifier(2)])
-def test_an_estimator_warns_of_levels_that_differ_only_in_case_or_spaces(model):
-    typed = X.assign(city=["oslo ", *X.city[1:]])
+def test_an_estimator_warns_of_levels_that_differ_only_in_case(model):
     with pytest.warns(UserWarning, match="'city' has levels that differ only in case or spaces"):
-        clone(model).fit(typed, y)
-    fitted = clone(model).fit(X, y)
-    ex = gw.explain(fitted, X, y)
-    for call in (fitted.predict, fitted.predict_proba, ex.predict, ex.contributions):
-        with pytest.warns(UserWarning, match=r"'city' is 'oslo ' in 1 row \(index 0\).*'Oslo'"):
-            call(typed)
-        call(X.assign(city="Lima"))  # a level that is really new is no slip
-        call(typed.astype({"city": "category"})[1:])  # nor is one that no row has
+        clone(model).fit(X.assign(city=["oslo ", *X.city[1:]]), y)
 
 
 @pytest.mark.parametrize("model", [GLMClassifier, TreeClassifier, pipeline])

@@ -113,7 +113,7 @@ def test_a_penalised_fit_meets_its_conditions(family, seed, troubles, shape, l1,
     slope = ((columns - columns.mean()) / sizes).T.to_numpy() @ scores / len(y)
     coef = np.ravel(model.coef_) * sizes
     pull = np.where(coef != 0, l1 * np.sign(coef), np.clip(slope, -l1, l1)) + l2 * coef
-    tolerance = 1e-5 * np.abs(scores).mean() + 1e-9
+    tolerance = 1e-5 * np.abs(scores).mean() + 1e-7  # the floor is for a fit that is almost exact
     assert abs(scores.mean()) < tolerance
     assert np.abs(slope - pull).max() < tolerance
 

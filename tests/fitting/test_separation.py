@@ -115,7 +115,8 @@ def test_an_unseen_level_gets_the_average_of_the_other_rows():
     data, others = table("poisson", "a rare level")
     new, columns = data[:5].assign(city="Kyiv"), ["score", "city"]
     fits = (GLMRegressor(family="poisson").fit(d[columns], d.y) for d in (data, data[others]))
-    assert_allclose(*(model.predict(new) for model in fits))
+    with pytest.warns(UserWarning, match="'Kyiv'"):
+        assert_allclose(*(model.predict(new) for model in fits))
 
 
 def test_nothing_offers_or_draws_a_separated_level():

@@ -143,7 +143,8 @@ def test_a_missing_category_is_a_level(G):
 def test_an_unseen_level_contributes_the_average(G, transforms):
     new = pd.DataFrame({"g": ["z"]})
     ex = gw.explain(GLMRegressor(transforms=transforms), G[["g"]], G.y, test=(new, [0]))
-    assert ex.predict(new) == pytest.approx([G.y.mean()])
+    with pytest.warns(UserWarning, match="'g' is 'z' in 1 row"):
+        assert ex.predict(new) == pytest.approx([G.y.mean()])
     assert ex.local(0, use_test=True).table["effect"][0] == pytest.approx(0)
     assert "not seen in training ('z')" in note(ex, "unseen_levels")
 

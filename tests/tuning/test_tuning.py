@@ -76,6 +76,7 @@ def test_the_lasso_path_equals_scikit_learns():
     np.testing.assert_allclose(path, expected.T[::-1], atol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore::glmwidgets.errors.UnseenLevelWarning")
 def test_cross_validation_fits_preprocessing_inside_each_fold():
     tuner, X, y = tuner_for(
         GLMRegressor(scale="standard", transforms={"age": "target", "income": "bins"})

@@ -1,0 +1,204 @@
+"""Dates are days, whatever type holds them."""
+
+import datetime
+import pickle
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import polars
+import pytest
+import statsmodels.formula.api as smf
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+
+import glmwidgets as gw
+from glmwidgets.charts.date_ticks import date_ticks
+from glmwidgets.charts.effect import effect_frame
+from glmwidgets.charts.sentence import Shape, effect_sentence
+from glmwidgets.data.dates import as_day
+from glmwidgets.errors import DataError, SettingError
+from glmwidgets.models import GBMRegressor, GLMRegressor, TreeRegressor
+from glmwidgets.widgets.fields import field_cell, read_value
+
+pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")  # from importing shap
+random = np.random.default_rng(0)
+DAYS = np.sort(random.integers(0, 700, 200))
+DATES = pd.Series(pd.Timestamp("2023-01-01") + pd.to_timedelta(DAYS, unit="D"))
+X = pd.DataFrame({"day": DATES, "z": random.normal(size=200)})
+y = pd.Series(0.02 * DAYS + X.z + 3 * (DATES.dt.month == 3) + random.normal(size=200), name="y")
+BY_DAYS = LinearRegression().fit(np.c_[DAYS, X.z], y)
+HELD_AS = {
+    "nanoseconds": DATES.astype("datetime64[ns]"),
+    "seconds": DATES.astype("datetime64[s]"),
+    "zoned": DATES.dt.tz_localize("Europe/Oslo"),
+    "arrow": DATES.astype("timestamp[us][pyarrow]"),
+    "arrow dates": DATES.astype("date32[pyarrow]"),
+    "periods": DATES.dt.to_period("D"),
+    "date objects": DATES.dt.date,
+    "text": DATES.dt.strftime("%Y-%m-%d"),
+    "text with a clock": DATES.dt.strftime("%Y-%m-%dT%H:%M:%SZ"),
+    "padded text": DATES.dt.strftime(" %Y-%m-%d "),
+}
+
+
+@pytest.mark.parametrize("kind", HELD_AS)
+@pytest.mark.parametrize("by_formula", [False, True])
+def test_every_type_of_date_gives_the_fit_on_days(kind, by_formula):
+    rows = X.assign(day=HELD_AS[kind])
+    ex = (
+        gw.glm("y ~ day + z", rows.assign(y=y))
+        if by_formula
+        else gw.explain(GLMRegressor(), rows, y)
+    )
+    assert_allclose(ex.coefficients().estimate[1:], BY_DAYS.coef_)
+    expected = BY_DAYS.predict([[59, X.z[0]]])[0]
+    for value in ["2023-03-01", pd.Timestamp("2023-03-01"), datetime.date(2023, 3, 1)]:
+        assert ex.local(0, edits={"day": value}).prediction == pytest.approx(expected)
+    assert_allclose(ex.predict(X), BY_DAYS.predict(np.c_[DAYS, X.z]))
+    assert ex.notes == []
+
+
+def test_polars_dask_and_a_pickle():
+    text = X.assign(day=HELD_AS["text"], y=y)
+    parts = dd.from_pandas(text, npartitions=3)
+    for rows, target in [(polars.from_pandas(X), y.to_numpy()), (parts[["day", "z"]], parts.y)]:
+        model = pickle.loads(pickle.dumps(GLMRegressor().fit(rows, target)))
+        assert_allclose(model.coef_, BY_DAYS.coef_)
+
+
+def test_a_duration_is_days_too():
+    ex = gw.explain(GLMRegressor(), X.assign(day=DATES - DATES[0]), y)
+    assert_allclose(ex.coefficients().estimate[1:], BY_DAYS.coef_)
+    late = ex.local(0, edits={"day": pd.Timedelta(hours=36)})
+    assert late.prediction == pytest.approx(BY_DAYS.predict([[DAYS[0] + 1.5, X.z[0]]])[0])
+
+
+def test_a_missing_date_is_a_missing_number():
+    known = X.index % 7 > 0
+    ours = GLMRegressor().fit(X.assign(day=HELD_AS["text"].where(known)), y)
+    assert_allclose(
+        ours.coef_, GLMRegressor().fit(X.assign(day=np.where(known, DAYS, np.nan)), y).coef_
+    )
+
+
+def test_tables_give_dates():
+    ex = gw.explain(GLMRegressor(), X.assign(day=HELD_AS["text"]), y)
+    assert ex.local(3).table.set_index("term").value["day"] == DATES[3]
+    assert ex.effect("day").value.iloc[[0, -1]].tolist() == [DATES.min(), DATES.max()]
+    assert ex.binned("day").value.between(DATES.min(), DATES.max()).all()
+    found = ex.counterfactual(0, ex.local(0).prediction + 2).set_index("feature")
+    assert found.value["day"] == DATES[0] + pd.Timedelta(days=np.ceil(2 / BY_DAYS.coef_[0]))
+    tree = gw.explain(TreeRegressor(1), X[["day"]], (DATES > "2023-06-01") * 1.0)
+    edge = tree.decision_path(0).value[1]
+    assert (edge >= DATES).equals(DATES <= "2023-06-01")
+
+
+@pytest.mark.parametrize(
+    ("part", "names"),
+    [("month", "%B"), ("weekday", "%A"), ("hour", "%H:00")],
+)
+def test_a_part_of_a_date_is_its_levels(part, names):
+    times = DATES + pd.to_timedelta(np.arange(200) * 67, unit="min")
+    rows, labels = pd.DataFrame({"day": times}), times.dt.strftime(names)
+    ex = gw.explain(GLMRegressor(transforms={"day": part}), rows, y)
+    assert_allclose(ex.predict(rows), y.groupby(labels).transform("mean"))
+    assert set(ex.coefficients().name[1:]) == set(labels)
+    selection = gw.explore(ex, feature="day").manager.selection
+    frame = effect_frame(selection)
+    drawn = dict(zip(frame.x.ticks.values(), frame.layers["levels"].y, strict=True))
+    assert drawn == pytest.approx(y.groupby(labels).mean().to_dict())
+    assert labels[0] in effect_sentence(selection, Shape.of(ex, "day"))
+
+
+def test_a_part_needs_dates():
+    with pytest.raises(SettingError, match="'month' needs dates.*'z'"):
+        GLMRegressor(transforms={"z": "month"}).fit(X, y)
+
+
+def test_bins_are_named_by_dates():
+    ex = gw.explain(GLMRegressor(transforms={"day": "bins"}), X[["day"]], y)
+    first = ex.coefficients().name[1].removeprefix("< ")
+    assert ex.coefficients().estimate[0] == pytest.approx(y[first > DATES].mean())
+
+
+def test_a_function_may_read_dates():
+    march = FunctionTransformer(lambda rows: (rows.day.dt.month == 3).to_frame() * 1.0)
+    expected = y.groupby(DATES.dt.month == 3).transform("mean")
+    ours = GLMRegressor(transforms={"day": march}).fit(X[["day"]], y)
+    theirs = make_pipeline(march, LinearRegression()).fit(X[["day"]], y)
+    for model in (ours, theirs):
+        ex = gw.explain(model, X[["day"]], y)
+        assert_allclose(ex.predict(X[["day"]]), expected)
+        assert ex.local(0, edits={"day": "2024-03-09"}).prediction == pytest.approx(expected.max())
+
+
+@pytest.mark.parametrize("kind", ["text", "nanoseconds", "date objects"])
+def test_other_libraries_may_take_dates_as_levels(kind):
+    rows = X.assign(day=HELD_AS[kind].iloc[np.arange(200) % 4 * 50].to_numpy())
+    flags = make_column_transformer((OneHotEncoder(drop="first"), ["day"]), remainder="passthrough")
+    pipeline = make_pipeline(flags, LinearRegression()).fit(rows, y)
+    for model in (pipeline, smf.ols("y ~ C(day) + z", rows.assign(y=y)).fit()):
+        ex = gw.explain(model, rows, y)
+        expected = np.asarray(model.predict(rows.assign(day=rows.day[1])))[0]
+        assert ex.local(0, edits={"day": rows.day[1]}).prediction == pytest.approx(expected)
+        assert len(ex.effect("day")) == 4
+
+
+@pytest.mark.parametrize("model", [GLMRegressor(), GBMRegressor(5)], ids=str)
+def test_new_rows_must_hold_dates_where_the_training_rows_did(model):
+    model.fit(X, y)
+    for wrong in (DAYS, DATES.dt.strftime("%d/%m/%Y")):
+        with pytest.raises(DataError, match="'day' held dates"):
+            model.predict(X.assign(day=wrong))
+        with pytest.raises(DataError, match="'day' held dates"):
+            gw.explain(model, X, y, test=X.assign(day=wrong))
+    with pytest.raises(DataError, match="'z' holds dates"):
+        model.predict(X.assign(z=DATES))
+
+
+def test_the_same_moment_in_another_zone_is_the_same():
+    rows = X.assign(day=HELD_AS["zoned"])
+    model = GLMRegressor().fit(rows, y)
+    assert_allclose(
+        model.predict(rows.assign(day=rows.day.dt.tz_convert("UTC"))), model.predict(rows)
+    )
+
+
+def test_seasons_and_the_category_dtype_are_levels():
+    seasons = [f"{2003 + at % 12}-{4 + at % 12:02}" for at in range(200)]
+    for column in (
+        seasons,
+        seasons[:7] * 28 + seasons[:4],
+        pd.Categorical(DATES[X.index % 3 * 50]),
+    ):
+        ex = gw.explain(GLMRegressor(), X.assign(day=column), y)
+        assert len(ex.effect("day")) == len(set(column))
+
+
+def test_the_form_shows_and_reads_dates():
+    feature = gw.explain(GLMRegressor(), X, y).feature("day")
+    typed = read_value(feature, " 2030-01-02 ")
+    shown = field_cell(feature, feature.range[0], {"day": typed}, {})
+    assert (shown["text"], shown["was"]) == ("2030-01-02", str(DATES.min().date()))
+    assert str(DATES.max().date()) in shown["warning"]
+    for text in ("01/02/2023", "2023", "2023-02-30"):
+        with pytest.raises(SettingError, match="must be a date such as"):
+            read_value(feature, text)
+
+
+@given(st.floats(-40_000, 40_000), st.floats(-3, 4.7))
+def test_a_tick_is_at_the_date_that_it_names(low, exponent):
+    span = 10**exponent
+    spacings = date_ticks(low, low + span, span / 6)
+    assert len(spacings[0]) >= 1
+    for day, text in spacings[0].items():
+        full = str(pd.Timestamp(0) + pd.to_timedelta(round(day * 86_400), unit="s"))
+        assert low <= day <= low + span
+        assert full.startswith(text) or full[11:].startswith(text)
+        assert as_day(full) == pytest.approx(day, abs=1e-9)
