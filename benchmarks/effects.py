@@ -42,15 +42,13 @@ def against_peers():
         table = marginaleffects.avg_slopes(result).to_pandas().set_index("term")
         return table.loc[expected.index, expected.columns]
 
+    def of_their_fit():
+        table = gw.explain(result).average_effects().set_index("feature")
+        return table.loc[expected.index, expected.columns]
+
     calls = {
         "glmwidgets, our fit": (own_time, expected),
-        "glmwidgets, statsmodels' fit": common.seconds(
-            lambda explanation=gw.explain(result): (
-                explanation.average_effects()
-                .set_index("feature")
-                .loc[expected.index, expected.columns]
-            )
-        ),
+        "glmwidgets, statsmodels' fit": common.seconds(of_their_fit),
         "statsmodels `get_margeff`": common.seconds(margeff),
         "marginaleffects `avg_slopes`": common.seconds(avg_slopes),
     }

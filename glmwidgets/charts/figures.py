@@ -197,13 +197,13 @@ def _look(layer: Layer) -> dict[str, Any]:
             "fill": "inside",
             "stroke_width": 0,
             "fill_colors": [layer.color],
-            "fill_opacities": [layer.opacity],
+            "fill_opacities": [layer.opacity] * layer.count,  # bqplot repeats only colours
         }
     return {
         "colors": [layer.color],
         "stroke_width": layer.size,
         "line_style": "dashed" if layer.dashed else "solid",
-        "opacities": [layer.opacity],
+        "opacities": [layer.opacity] * layer.count,
     }
 
 

@@ -20,7 +20,7 @@ PAPER = "var(--jp-layout-color0, #fff)"
 _AXIS_ENDS = (1, 1.5, 2, 3, 4, 5, 6, 8, 10)
 
 
-DATES = "dates"
+DATES, RATIOS = "dates", "ratios"
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Axis:
     low: float
     high: float
     ticks: dict[float, str] = field(default_factory=dict)
-    format: str = ""  # "~%" for shares and DATES for days, where plain numbers will not do
+    format: str = ""  # "~%" for shares, DATES for days and RATIOS for their logarithms
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ class Bar:
     marker: float | None = None
     faded: bool = False
     feature: Name | None = None  # what a click picks
+    partner: Name | None = None  # with the other column of an interaction
     row: int | None = None  # or the training row that it opens
 
 
@@ -84,6 +85,11 @@ class Layer:
     opacity: float = 1
     dashed: bool = False
     floor: bool = False  # y is a share of the plot's height, not a value on the axis
+
+    @property
+    def count(self) -> int:
+        """How many lines or shapes it has, and at least one."""
+        return max(len(self.y), 1) if np.ndim(self.y) == 2 else 1
 
     @property
     def edge(self) -> str:

@@ -1,5 +1,6 @@
 """What the model learned: importance and coefficients."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,8 @@ def importance_frame(selection: Selection) -> BarFrame | TableFrame:
     for term, share in zip(ranking.terms[:k], ranking.shares[:k], strict=True):
         label, faded = str(joined(list(term))), picked is not None and picked not in term
         tip = f"{label}: {share:.4%} of the variance"
-        bars.append(Bar(label, share, percent(share), tip, BLUE, faded=faded, feature=term[0]))
+        bar = Bar(label, share, percent(share), tip, BLUE, faded=faded, feature=term[0])
+        bars.append(replace(bar, partner=term[1]) if len(term) == 2 else bar)
     if rest := len(ranking.terms) - len(bars):
         share = float(ranking.shares[k:].sum())
         label = counted(rest, "other")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from html import escape
 from os import PathLike
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from glmwidgets.assets import SCRIPTS
+from glmwidgets.charts.averages.curve import curve_frame
 from glmwidgets.charts.effect import effect_frame
 from glmwidgets.charts.frames import TableFrame
 from glmwidgets.charts.inside import follows_row, model_frame
@@ -18,7 +20,7 @@ from glmwidgets.charts.row import contribution_frame
 from glmwidgets.charts.sentence import Shape, effect_sentence, model_sentence, row_sentence
 from glmwidgets.charts.still import Still, still_html
 from glmwidgets.charts.text import p_value
-from glmwidgets.charts.views import COMPARISONS, DIAGNOSES
+from glmwidgets.charts.views import COMPARISONS, DIAGNOSES, EFFECTS, View
 from glmwidgets.data.free_text import is_free_text
 from glmwidgets.data.table import Name, SparseTable
 from glmwidgets.errors import DataError, SettingError, UnavailableError, choose, passing_over
@@ -51,6 +53,7 @@ def write_report(
         "The fit": [about + _summary(whole)],
         "What the model learned": [_learned(whole)],
         "Effects": _effects(whole),
+        "Effects for everyone": _for_everyone(selection),
         "Chosen rows": [_row(row) for row in rows],
     }
     body = "".join(
@@ -73,7 +76,7 @@ def _chosen(selection: Selection, samples: Iterable[Any] | None) -> list[Selecti
         raise SettingError(f"A report holds at most {MAX_ROWS} rows; got {len(wanted):,}.")
     for key in {key for each in wanted for key in each}:
         choose("key in samples", key, ["sample_id", "edits", "use_test"])
-    return [changed(selection, each) for each in wanted]
+    return [changed(replace(selection, everyone=False), each) for each in wanted]
 
 
 def _notes(explanation: Explanation) -> list[str]:
@@ -148,14 +151,25 @@ def _typical_values(explanation: Explanation) -> dict[Name, Any]:
     return values
 
 
+def _typical_row(selection: Selection) -> Selection:
+    edits = _typical_values(selection.explanation)
+    return replace(selection, sample_id=0, use_test=False, edits=edits)
+
+
+def _main_terms(selection: Selection) -> list[tuple[Name, ...]]:
+    return [term for term, share in zip(*selection.ranking[:2], strict=True) if share]
+
+
+def _main_features(selection: Selection) -> list[Name]:
+    names = dict.fromkeys(name for term in _main_terms(selection) for name in term)
+    return list(names)[: selection.top_k]
+
+
 def _effects(selection: Selection) -> list[list[Still]]:
     explanation = selection.explanation
     groups: list[list[Still]] = []
-    names = dict.fromkeys(
-        name for term, share in zip(*selection.ranking[:2], strict=True) if share for name in term
-    )
-    typical = replace(selection, sample_id=0, use_test=False, edits=_typical_values(explanation))
-    for name in list(names)[: selection.top_k]:
+    typical = _typical_row(selection)
+    for name in _main_features(selection):
         if explanation.feature(name).is_free_text:
             groups.append([f"{name} is free text, so its values are not listed."])
             continue
@@ -169,6 +183,38 @@ def _effects(selection: Selection) -> list[list[Still]]:
     return groups
 
 
+def _told(view: View, selection: Selection) -> list[Still]:
+    """A view's chart and sentence, if this model and data have them."""
+    with passing_over("The report leaves a view out", UnavailableError, DataError, SettingError):
+        if view.applies(selection):
+            return [view.frame(selection), view.sentence(selection)]
+    return []
+
+
+def _for_everyone(selection: Selection) -> list[list[Still]]:
+    whole = replace(selection, feature=None, by=None, edits={})
+    groups = [_told(view, whole) for view in EFFECTS.values() if view.in_report]
+    # Single rows' curves are left out, since the file holds only the rows that were chosen.
+    average = EFFECTS["average_predictions"]
+    average = replace(average, frame=partial(curve_frame, with_singles=False))
+    for name in _main_features(whole):
+        picked = replace(whole, feature=name)
+        if not selection.explanation.feature(name).is_free_text:
+            groups += [_told(average, picked), _told(EFFECTS["pairwise"], picked)]
+    pairs = [term for term in _main_terms(whole)[: selection.top_k] if len(term) == 2]
+    if selection.shown_by is not None:
+        pairs.append((selection.shown_feature, selection.by))
+        groups.append(_told(average, replace(selection, edits={})))
+    for first, second in dict.fromkeys(pairs):
+        typical = replace(_typical_row(whole), feature=first, by=second)
+        groups.append(_told(EFFECTS["interaction"], typical))
+    if selection.everyone and selection.active_edits:
+        groups.append(_told(EFFECTS["contrast"], selection))
+    return list(filter(None, groups))
+
+
 def _row(selection: Selection) -> list[Still]:
     inside = [model_frame(selection)] if follows_row(selection) else []
-    return [row_sentence(selection), contribution_frame(selection), *inside]
+    factors = EFFECTS["factors"]
+    draw = factors.frame if selection.factors and factors.applies(selection) else contribution_frame
+    return [row_sentence(selection), draw(selection), *inside]

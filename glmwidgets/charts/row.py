@@ -207,7 +207,8 @@ def _term_bars(
         values = _shown_values(selection, list(term))
         bar = _bar(str(joined(list(term))), values, total.effects[at], before.effects[at])
         marker = markers.get((term, None), markers.get((term, level(values[0]))))
-        bars.append(replace(bar, feature=term[0], marker=marker))
+        partner = term[1] if len(term) == 2 else None
+        bars.append(replace(bar, feature=term[0], partner=partner, marker=marker))
         marked.append(not outside.isdisjoint(term))
     if len(rest := order[top_k:]):
         now, was = (each.rounded(each.effects[rest].sum()) for each in (total, before))

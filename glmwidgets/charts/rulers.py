@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from glmwidgets.charts.date_ticks import date_ticks
-from glmwidgets.charts.frames import DATES, Axis
+from glmwidgets.charts.frames import DATES, RATIOS, Axis
 from glmwidgets.charts.text import cell, fitted, is_number, pixels
 from glmwidgets.data.rounding import round_numbers
 
@@ -69,6 +69,8 @@ def _round_ticks(low: float, high: float, form: str, extent: Extent) -> dict[flo
     finest = 0.85 * (high - low) / _MOST_STEPS
     if form == DATES:
         spacings = date_ticks(low, high, finest)
+    elif form == RATIOS:
+        spacings = _ratio_ticks(low, high)
     else:
         steps = [s for s in round_numbers(finest, (1, 2, 2.5, 5, 10, 20, 25, 50)) if s >= finest]
         spacings = [_multiples(step, low, high, form) for step in steps]
@@ -76,7 +78,26 @@ def _round_ticks(low: float, high: float, form: str, extent: Extent) -> dict[flo
     for ticks in choices:
         if len(ticks) > 1 and _apart(ticks, low, high, extent, _NUMBER_GAP):
             return ticks
-    return _thinned(choices[0], low, high, extent)
+    return {0.0: "1"} if form == RATIOS else _thinned(choices[0], low, high, extent)
+
+
+def _ratio_ticks(low: float, high: float) -> list[dict[float, str]]:
+    """Ticks for a logarithmic axis that holds 1: the powers of ever larger round factors."""
+    small = [1 + step * 10.0**power for power in range(-6, 0) for step in (1, 2, 5)]
+    factors = [*small, 2, 4, 5, *(10.0**power for power in (1, 2, 3, 5, 10, 20, 50, 100))]
+    spacings = []
+    for factor in factors:
+        step = math.log(factor)
+        if step < (high - low) / (_MOST_STEPS + 1):
+            continue
+        counts = range(math.ceil(low / step), math.floor(high / step) + 1)
+        # Near 1, even steps are rounder than powers, and hardly less even.
+        values = [1 + count * (factor - 1) if factor < 1.3 else factor**count for count in counts]
+        digits = 8 if factor < 1.3 else 2 if factor < 2 else 3
+        rounded = (float(f"{value:.{digits}g}") for value in values if value > 0)
+        ticks = {math.log(value): _compact(value, digits) for value in rounded}
+        spacings.append({at: text for at, text in ticks.items() if low <= at <= high})
+    return spacings or [{0.0: "1"}]
 
 
 def _multiples(step: float, low: float, high: float, form: str) -> dict[float, str]:

@@ -32,6 +32,7 @@ _LETTER_WIDTHS = {
     for letter in letters
 }
 _EXPONENT = re.compile(r"(?<=\d)e(?=−?\d)")
+_INTERVAL = re.compile(r" \(\S+ to \S+\)$")
 _BEFORE_BOUND = re.compile(r" = (?=[<>≤≥]=? ?[-−$€£.]?\d)")
 _LAST_LETTERS = re.compile(r"[^\W_]{1,4}$")
 
@@ -106,6 +107,7 @@ def plain_relation(label: str) -> str:
 
 def is_number(text: str) -> bool:
     """Whether a text holds numbers and no words, so that cutting it would falsify it."""
+    text = _INTERVAL.sub("", text)
     return any(map(str.isdigit, text)) and not any(map(str.isalpha, _EXPONENT.sub("", text)))
 
 

@@ -1,7 +1,7 @@
-"""The views of Diagnose and Compare, each declared once.
+"""The views of Diagnose, Compare and effects for everyone, each declared once.
 
-The pages make a card of each, `Experiment` offers each under its key, and the report holds those
-that ask to be in it.
+The pages make a card of each diagnosis and comparison, and `Experiment` offers it under its key.
+The first page's switches choose among the `EFFECTS`. The report holds those that ask to be in it.
 """
 
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from glmwidgets.charts import compare, diagnose
+from glmwidgets.charts.averages import change, curve, forest, pair
 from glmwidgets.charts.frames import Frame
 from glmwidgets.explanation import Explanation
 from glmwidgets.manager import Selection, comparison
@@ -40,6 +41,7 @@ class View:
     in_report: bool = False
     # The importances that it shows, with ``use_test``. Slow ones are refined while it is in view.
     rankings: Callable[[Selection], list[tuple[Explanation, bool]]] = _no_rankings
+    sentence: Callable[[Selection], str] = lambda selection: ""  # what it shows, in plain words
 
 
 # What a view depends on
@@ -67,6 +69,24 @@ def _models_and_feature(selection: Selection) -> Any:
 
 def _everything(selection: Selection) -> Any:
     return selection, selection.shown_feature
+
+
+def _list(selection: Selection) -> Any:
+    s = selection
+    return *_split(s), s.feature, s.top_k, s.model_order, s.ranking.rows
+
+
+def _curve(selection: Selection) -> Any:
+    name, edits = selection.shown_feature, selection.active_edits
+    return *_split(selection), name, selection.shown_by, name in edits, edits.get(name)
+
+
+def _edits(selection: Selection) -> Any:
+    return *_split(selection), selection.active_edits, selection.top_k, selection.ranking.rows
+
+
+def _row(selection: Selection) -> Any:
+    return selection, selection.shown_feature, selection.ranking.rows
 
 
 # When it applies
@@ -177,4 +197,63 @@ COMPARISONS = {
         rankings=_every_ranking,
     ),
     "effect": View("Effect", compare.curves_frame, comparison.effects, _everything),
+}
+
+EFFECTS = {
+    "ratios": View(
+        "Ratios",
+        forest.ratios_frame,
+        lambda s: forest.ratios(s).drop(columns="features"),
+        _list,
+        lambda s: _is_linear(s) and s.explanation.output.ratio_name is not None,
+        in_report=True,
+        sentence=forest.ratios_sentence,
+    ),
+    "average_effects": View(
+        "Average effects",
+        forest.effects_frame,
+        forest.effects,
+        _list,
+        in_report=True,
+        sentence=forest.effects_sentence,
+    ),
+    "pairwise": View(
+        "Pairs of levels",
+        forest.pairs_frame,
+        forest.pairs,
+        _list,
+        forest.has_pairs,
+        sentence=forest.pairs_sentence,
+    ),
+    "average_predictions": View(
+        "Effect",
+        curve.curve_frame,
+        curve.curve_table,
+        _curve,
+        lambda s: s.shown_feature is not None,
+        sentence=curve.curve_sentence,
+    ),
+    "interaction": View(
+        "Interaction",
+        pair.pair_frame,
+        lambda s: s.pair,
+        _row,
+        lambda s: s.shown_by is not None,
+        sentence=pair.pair_sentence,
+    ),
+    "contrast": View(
+        "Everyone",
+        change.change_frame,
+        change.change_table,
+        _edits,
+        sentence=change.change_sentence,
+    ),
+    "factors": View(
+        "Factors",
+        change.factors_frame,
+        change.factors_table,
+        _row,
+        change.multiplies,
+        sentence=change.factors_sentence,
+    ),
 }

@@ -227,7 +227,7 @@ class Explanation(Workings):
         """
         row, features = self.row(sample_id, use_test, edits), map(self.feature, (first, second))
         return pairs.interaction(
-            self.output, self._terms(True), row, self.split(use_test), *features
+            self.output, self.centred_terms, row, self.split(use_test), *features
         )
 
     # Everyone

@@ -52,6 +52,10 @@ class Workings:
             self._kept[key] = compute()
         return self._kept[key]
 
+    def remember(self, key: tuple[Any, ...], compute: Callable[[], T]) -> T:
+        """``compute()``, kept with the model. Shared; do not change it."""
+        return self._once(key, compute)
+
     def __getstate__(self) -> dict[str, Any]:
         sums = {key: kept for key, kept in self._kept.items() if key[0] == "terms"}
         return {"output": self.output, "train": self.train, "test": self.test, "sums": sums}
@@ -128,6 +132,11 @@ class Workings:
         """The model's link-scale output for the rows of a split that are `Split.sampled`."""
         table = self.split(use_test).sampled[0].table
         return self._once(("scores", use_test), lambda: self._adapter.scores(table))
+
+    @property
+    def centred_terms(self) -> Decomposition:
+        """The sum that contributions come from, measured from the average row."""
+        return self._terms(centered=True)
 
     def _terms(self, centered: bool) -> Decomposition:
         centered = centered or not self._adapter.is_linear

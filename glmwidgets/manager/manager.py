@@ -48,6 +48,16 @@ class ModelManager(traitlets.HasTraits):
         The class whose probability is explained.
     top_k : int
         The number of bars.
+    everyone : bool
+        Whether the edits and the Effect chart are of all the rows, and not of one.
+    by
+        A second column for the Effect chart, or None.
+    model_view : str
+        ``"coefficients"``, ``"ratios"`` or ``"average_effects"``.
+    model_order : bool
+        Whether ratios and average effects are in the model's order, and not by size.
+    factors : bool
+        Whether contributions under a log link are shown as factors.
     selection : Selection
         All of these as one immutable value, which changes once per action. Observe this.
 
@@ -69,6 +79,11 @@ class ModelManager(traitlets.HasTraits):
     edits = traitlets.Any()
     target_class = traitlets.Any()
     top_k = traitlets.Any()
+    everyone = traitlets.Any()
+    by = traitlets.Any()
+    model_view = traitlets.Any()
+    model_order = traitlets.Any()
+    factors = traitlets.Any()
     selection = traitlets.Instance(Selection, read_only=True)
 
     def __init__(self, models: Explanation | Mapping[str, Explanation], **traits: Any) -> None:

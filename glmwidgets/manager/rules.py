@@ -13,8 +13,10 @@ from glmwidgets.manager.selection import FrozenEdits, Selection
 
 TRAITS = [
     "model", "feature", "sample_id", "centered", "original_scale", "use_test", "edits",
-    "target_class", "top_k",
+    "target_class", "top_k", "everyone", "by", "model_view", "model_order", "factors",
 ]  # fmt: skip
+MODEL_VIEWS = ["coefficients", "ratios", "average_effects"]
+_FLAGS = ["centered", "original_scale", "use_test", "everyone", "model_order", "factors"]
 MAX_TOP_K = 50
 
 
@@ -36,6 +38,13 @@ def changed(old: Selection, changes: Mapping[str, Any]) -> Selection:
         elif not explanation.can_edit(new.feature):
             notices.append(f"{new.model} does not use {new.feature}.")
             new = replace(new, feature=None)
+    if new.by is not None:
+        if "by" in changes:
+            choose("column for by", new.by, explanation.features)
+        elif new.by not in explanation.features or (
+            new.feature != old.feature and not new.everyone
+        ):
+            new = replace(new, by=None)  # a heat map closes when its feature is let go
     if new.target_class is None or (
         "target_class" not in changes and new.target_class not in explanation.output.classes
     ):
@@ -62,9 +71,9 @@ def changed(old: Selection, changes: Mapping[str, Any]) -> Selection:
             k: v for k, v in new.edits.items() if k not in old.edits or explanation.can_edit(k)
         }
         new = replace(new, edits=FrozenEdits({**new.edits, **explanation.accept(fresh)}))
-    elif not same_row:
+    elif not same_row and not new.everyone:
         new = replace(new, edits=FrozenEdits())
-    elif new.active_edits and new.model != old.model:
+    elif new.active_edits and (new.model != old.model or not same_row):
         try:
             _ = new.local
         except ValueError as error:
@@ -80,10 +89,12 @@ def _check_simple(changes: dict[str, Any], old: Selection) -> None:
     for name, value in changes.items():
         if name not in [*TRAITS, "models", "notice"]:
             raise SettingError(unknown("setting", name, TRAITS))
-        if name in ("centered", "original_scale", "use_test") and not isinstance(value, bool):
+        if name in _FLAGS and not isinstance(value, bool):
             raise SettingError(f"{name} must be True or False; got {value!r}.")
     if "model" in changes:
         choose("model", changes["model"], changes.get("models", old.models))
+    if "model_view" in changes:
+        choose("model_view", changes["model_view"], MODEL_VIEWS)
     top_k = changes.get("top_k", 1)
     if not isinstance(top_k, Integral) or not 1 <= int(top_k) <= MAX_TOP_K:
         raise SettingError(f"top_k must be a whole number from 1 to {MAX_TOP_K}; got {top_k!r}.")

@@ -6,9 +6,11 @@ from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
+import pandas as pd
 
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.explanation import Explanation, Local, whatif
+from glmwidgets.explanation.averages import overview
 from glmwidgets.explanation.workings import Ranking
 
 
@@ -41,6 +43,11 @@ class Selection:
     edits: Mapping[Name, Any] = field(default_factory=FrozenEdits)
     target_class: Any = None
     top_k: int = 10
+    everyone: bool = False
+    by: Name | None = None
+    model_view: str = "coefficients"
+    model_order: bool = False
+    factors: bool = False
     notice: str = ""  # what the last change could not keep, or had to choose
     _place: "tuple[_Together, int] | None" = field(default=None, init=False, compare=False)
 
@@ -71,6 +78,22 @@ class Selection:
         return (
             self.feature if self.feature is not None else next(iter(self.ranking.terms), [None])[0]
         )
+
+    @property
+    def shown_by(self) -> Name | None:
+        """The second column of the Effect chart, unless that is also the first."""
+        return None if self.by == self.shown_feature else self.by
+
+    @cached_property
+    def change(self) -> overview.Change:
+        """What the edits do to all the rows."""
+        return overview.change(self.explanation, self.use_test, self.active_edits)
+
+    @cached_property
+    def pair(self) -> pd.DataFrame:
+        """The row's grid over `shown_feature` and `by`."""
+        row = self.sample_id, self.use_test, self.active_edits
+        return self.explanation.interaction(self.shown_feature, self.by, *row)
 
     @cached_property
     def _together(self) -> "tuple[_Together, int]":
@@ -106,10 +129,11 @@ class Selection:
         return curves[at], slopes[at]
 
     def edited(self, name: Name, value: Any) -> FrozenEdits:
-        """The edits with one more; setting a column to the row's own value undoes its edit."""
+        """The edits with one more; for one row, a column's own value undoes its edit."""
         own = self.explanation.feature(name).value_in(self.own_row)
+        undoes = value == own and not self.everyone
         others = {key: kept for key, kept in self.edits.items() if key != name}
-        return FrozenEdits(others if value == own else {**self.edits, name: value})
+        return FrozenEdits(others if undoes else {**self.edits, name: value})
 
     def with_values(self, name: Name, values: Sequence[Any]) -> list["Selection"]:
         """This selection with each value as a further edit, computed together."""

@@ -76,12 +76,13 @@ class Canvas:
         marks = self.plot_figure.marks.values() if "plot_figure" in made else []
         return [*figures, *marks, *([self.table] if "table" in made else [])]
 
-    def states(self, frame: Frame) -> tuple[States, Any]:
+    def states(self, frame: Frame, room: Room | None = None) -> tuple[States, Any]:
         """The trait values that draw ``frame``, and the widget that then shows it."""
+        room = room or self.room
         if isinstance(frame, BarFrame):
-            states, child = self.bar_figure.states(frame, self.room), self.bar_figure.figure
+            states, child = self.bar_figure.states(frame, room), self.bar_figure.figure
         elif isinstance(frame, PlotFrame):
-            states, child = self.plot_figure.states(frame, self.room), self.plot_figure.figure
+            states, child = self.plot_figure.states(frame, room), self.plot_figure.figure
         else:
             states, child = {self.table: {"value": table_html(frame)}}, self.table
         states[self.caption] = {

@@ -26,6 +26,7 @@ from glmwidgets.widgets.modules import RowSlider
 from glmwidgets.widgets.screen import Panel, box
 
 SEARCH_FROM = 20  # features; with more, lists get a search box
+WHOSE = ["This row", "Everyone"]
 _LISTED = 200
 _ROW_STOPS = 101
 _LISTED_CLASSES = 5
@@ -39,6 +40,13 @@ def switch(options: list[str], tip: str) -> Any:
     return ipywidgets.ToggleButtons(options=options, tooltips=[tip] * len(options)).add_class(
         "gw-switch"
     )
+
+
+def whose_switch(panel: Panel) -> Any:
+    """The switch of the manager's ``everyone``."""
+    control = switch(WHOSE, "")
+    control.tooltips = ["The row that is on screen", "All the rows, on average"]
+    return panel.on(control, lambda name: panel.manager.update(everyone=name == WHOSE[True]))
 
 
 def search_box(label: str) -> Any:

@@ -86,9 +86,11 @@ class Explorer(Group):
         self.coefficients = CoefficientPanel(manager, screen)
         self.toolbar = Toolbar(manager, screen)
         self.notes = NotesPanel(manager, screen)
-        self.effect.footer = []  # here the sentence gets the full width
+        for panel in (self.coefficients, self.effect):  # here a sentence gets the full width
+            panel.footer.remove(panel.sentence)
         interpret = [
             box("gw-panels", self.importance, self.coefficients, self.effect),
+            self.coefficients.sentence,
             self.effect.sentence,
             self.row,
             box("gw-panels", self.contributions, self.whatif),

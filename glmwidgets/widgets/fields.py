@@ -17,6 +17,7 @@ from glmwidgets.errors import SettingError
 from glmwidgets.explanation.features import Feature
 from glmwidgets.fitting.bases import MISSING
 
+_AS_IT_IS = "as it is"
 _DIGITS = 6  # significant, of a row's own value
 _TYPED_DIGITS = 12  # an edit of no more digits than this is shown as it was typed
 _ALL_DIGITS = 17
@@ -124,6 +125,15 @@ def field_cell(
         "warning": warning,
         "offer": _offer_text(feature, offers[name]) if name in offers else None,
     }
+
+
+def cell_for_everyone(feature: Feature, cell: dict[str, Any]) -> dict[str, Any]:
+    """A `field_cell` where an edit is of all the rows. Until then, each keeps its own value."""
+    if cell["was"] is None:
+        position = -1 if _is_list(feature) else cell["position"]
+        return cell | {"text": _AS_IT_IS, "position": position, "warning": ""}
+    warning = "Averages are per unit of exposure" if feature.role == "exposure" else cell["warning"]
+    return cell | {"was": "each row's own", "warning": warning}
 
 
 def _offer_text(feature: Feature, value: Any) -> str:

@@ -96,6 +96,7 @@ class Filmstrip:
 def can_play(screen: Screen) -> bool:
     """Whether frames are cheap enough to make before they are needed."""
     is_slow = screen.manager.explanation.info.row_seconds > _MAX_SECONDS
+    is_slow |= screen.manager.everyone  # each frame would be a pass over all the rows
     return not is_slow and all(panel.is_quick for panel in screen.shown)
 
 

@@ -11,8 +11,22 @@ from glmwidgets.errors import SettingError, counted
 from glmwidgets.explanation.features import Feature
 from glmwidgets.explanation.suggestions import suggestions
 from glmwidgets.manager import Selection
-from glmwidgets.widgets.controls import SEARCH_FROM, matching_features, search_box, shown_if
-from glmwidgets.widgets.fields import field, field_cell, read_number, read_value, write_number
+from glmwidgets.widgets.controls import (
+    SEARCH_FROM,
+    WHOSE,
+    matching_features,
+    search_box,
+    shown_if,
+    whose_switch,
+)
+from glmwidgets.widgets.fields import (
+    cell_for_everyone,
+    field,
+    field_cell,
+    read_number,
+    read_value,
+    write_number,
+)
 from glmwidgets.widgets.filmstrip import Filmstrip
 from glmwidgets.widgets.modules import Form
 from glmwidgets.widgets.screen import Panel
@@ -31,7 +45,7 @@ class Aim:
 
     def is_for(self, selection: Selection) -> bool:
         """Whether a selection has the same prediction to start from."""
-        same = ("explanation", "sample_id", "use_test", "edits")
+        same = ("explanation", "sample_id", "use_test", "edits", "everyone")
         return all(getattr(self.selection, name) == getattr(selection, name) for name in same)
 
     def offers(self, features: list[Feature]) -> dict[Name, Any]:
@@ -65,7 +79,8 @@ class WhatIfPanel(Panel):
         self._order: tuple[Any, list[Name]] = (None, [])
         self._fields: tuple[list[Feature], list[dict[str, Any]]] = ([], [])
         self._aim: Aim | None = None
-        return [self.heading(self.search, self.target, self.reset), self.form]
+        self.whose = whose_switch(self)
+        return [self.heading(self.whose, self.search, self.target, self.reset), self.form]
 
     # The columns
 
@@ -191,6 +206,9 @@ class WhatIfPanel(Panel):
         listed = sum(not feature.is_offset for feature in features)
         total = len(selection.explanation.features)
         subtitle = self._subtitle(aim, bool(offers), listed, total)
+        if selection.everyone:
+            cells = list(map(cell_for_everyone, features, cells))
+            subtitle = subtitle if listed < total else "A change is made to every row"
         fields = self._laid_out(features)
         return {
             self.form: {"fields": fields, "cells": cells, "frames_key": self.film.state()},
@@ -198,4 +216,6 @@ class WhatIfPanel(Panel):
             self.reset: {"disabled": not selection.edits},
             self.target: {"value": "" if aim is None else self.target.value},
             **shown_if(self.search, total > SEARCH_FROM),
+            **shown_if(self.target, not selection.everyone),
+            self.whose: {"value": WHOSE[selection.everyone]},
         }

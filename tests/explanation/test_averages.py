@@ -172,7 +172,7 @@ def test_a_step_that_would_leave_a_logarithms_domain_stays_within_the_range():
 
 
 def test_a_root_of_zero_has_no_slope_so_it_takes_a_step():
-    ex = gw.glm("y ~ sqrt(x)", pd.DataFrame({"x": COUNTS, "y": AMOUNTS}))
+    ex = gw.glm("y ~ np.sqrt(x)", pd.DataFrame({"x": COUNTS, "y": AMOUNTS}))
     assert ex.average_effects()["contrast"][0].startswith("slope over")
 
 
@@ -399,3 +399,32 @@ def test_intervals_cover_the_truth_19_times_in_20():
         low, high = pd.concat(found)[["conf_low", "conf_high"]].to_numpy().T
         covered.append((low <= truth) & (truth <= high))
     np.testing.assert_allclose(np.mean(covered, axis=0), 0.95, atol=0.02)
+
+
+DAYS = pd.Timestamp("2023-01-01") + pd.to_timedelta(RANDOM.integers(0, 365, len(X)), "D")
+
+
+@pytest.mark.parametrize("model", [GLMRegressor(), gw.models.GBMRegressor(5)])
+def test_dates_go_in_and_come_out_as_dates(model):
+    rows, day = X[["age"]].assign(day=DAYS), pd.Timestamp("2023-06-01")
+    ex = gw.explain(model, rows, AMOUNTS + DAYS.day_of_year / 50)
+    curve = ex.average_predictions("day", ["2023-06-01"], by="day")
+    assert list(curve["value"]) == [day] * 4
+    edge = curve["day"][0].removeprefix("< ")
+    early = rows[rows["day"] < pd.Timestamp(edge)]
+    assert curve["prediction"][0] == pytest.approx(ex.predict(early.assign(day=day)).mean())
+    assert ex.interaction("day", "age")["first"].iloc[[0, -1]].tolist() == [DAYS.min(), DAYS.max()]
+    assert ex.average_effects("day")["estimate"][0] == pytest.approx(1 / 50, rel=0.8)
+
+
+def test_a_dates_weekday_is_compared_as_levels():
+    ex = gw.explain(
+        GLMRegressor(transforms={"day": "weekday"}), X[["age"]].assign(day=DAYS), AMOUNTS
+    )
+    own = ex.coefficients().query("term == 'day' and note == ''")
+    effects = ex.average_effects("day")
+    assert list(effects["contrast"]) == [f"{name} - Monday" for name in own["name"]]
+    np.testing.assert_allclose(effects[NUMBERS], own[NUMBERS])
+    assert ex.pairwise("day").loc[0, ["first", "second"]].tolist() == ["Monday", "Tuesday"]
+    counts = ex.interaction("day", "age").groupby("first", sort=False)["rows"].sum()
+    assert list(counts) == list(np.bincount(DAYS.day_of_week))

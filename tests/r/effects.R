@@ -43,8 +43,11 @@ add <- function(name, formula, family, link, ...) {
   weights <- rows[[if (is.null(spec$weights)) "one" else spec$weights]]
   data <- transform(rows, weight = weights * if (is.null(spec$exposure)) 1 else time, time = 1)
   ask <- function(call, ..., newdata = data) {
-    table <- as.data.frame(call(fit, newdata = newdata, wts = "weight", vcov = covariance, ...))
+    # The default, a forward difference, leaves errors of 0.1% in some standard errors.
+    table <- as.data.frame(call(fit, newdata = newdata, wts = "weight", vcov = covariance,
+                                numderiv = list("fdcenter", eps = 1e-4), ...))
     if (!is.null(spec$class)) table <- table[table$group == spec$class, ]
+    stopifnot(nrow(table) > 0)
     if (!is.null(table[["contrast"]])) {  # in our order: by feature, by contrast and then by group
       table <- table[order(match(table$term, c("x", "g", "h", "flag")), table$contrast), ]
     }
@@ -58,13 +61,16 @@ add <- function(name, formula, family, link, ...) {
   }
   half <- sqrt(cov.wt(rows["x"], weights, method = "ML")$cov[1]) / 2
   around <- data.frame(low = rows$x - half, high = rows$x + half)
+  start <- transform(data, x = 2, g = factor("a", levels(g)))
+  end <- transform(data, x = 4, g = factor("c", levels(g)))
   results <- list(
     effects = ask(avg_slopes, variables = intersect(c("x", "g", "h", "flag"), all.vars(formula(fit)))),
     effects_by_h = ask(avg_slopes, variables = c("x", "g"), by = "h"),
     log_ratios = ask(avg_comparisons, variables = "g", comparison = "lnratioavg"),
     predictions = ask(avg_predictions, by = "x", newdata = with_all("x", c(1.5, 3, 4.5))),
     predictions_by_h = ask(avg_predictions, by = c("g", "h"), newdata = with_all("g", levels(rows$g))),
-    contrast = ask(avg_comparisons, variables = list(x = c(2, 4), g = c("a", "c")), cross = TRUE),
+    contrast = ask(avg_predictions, by = "x", newdata = rbind(start, end),
+                   hypothesis = if (is.null(spec$class)) ~reference else ~ reference | group),
     pairwise = ask(avg_comparisons, variables = list(g = "pairwise"))
   )
   if (!grepl("bs(", formula, fixed = TRUE) && !grepl("log(x)", formula, fixed = TRUE)) {

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glmwidgets.adapters.linear import DesignAdapter
+from glmwidgets.data.dates import SECOND
 from glmwidgets.data.table import Name, Table
 from glmwidgets.errors import log_handled
 from glmwidgets.explanation.averages.columns import readers_of
@@ -27,13 +28,20 @@ class Comparison(NamedTuple):
     per: float = 1.0
 
 
-def level_name(level: Any) -> str:
+def level_name(feature: Feature, level: Any) -> str:
     """A level as a contrast names it."""
-    return MISSING if level is None else str(level)
+    if level is None:
+        return MISSING
+    return str(level) if feature.part is None else feature.part.name_of(level)
 
 
 def compared_levels(feature: Feature) -> list[Any] | None:
-    """The levels of a category, or 0 and 1 for a flag; None for any other number."""
+    """The levels of a category, 0 and 1 for a flag, or a date in each month, weekday or hour.
+
+    None for any other number.
+    """
+    if feature.part is not None:
+        return feature.sweep
     return [0, 1] if feature.is_flag else feature.levels
 
 
@@ -41,12 +49,12 @@ def comparisons_of(model: Workings, feature: Feature, scale: str) -> list[Compar
     """Each level against the reference, or a number's slope, or its step of one SD."""
     name, levels = feature.name, compared_levels(feature)
     if levels is not None:
-        reference, sign = _reference(model, name, levels), "-" if scale == "difference" else "/"
+        reference, sign = _reference(model, feature, levels), "-" if scale == "difference" else "/"
         start = Set({name: reference})
         return [
             Comparison(
                 name,
-                f"{level_name(level)} {sign} {level_name(reference)}",
+                f"{level_name(feature, level)} {sign} {level_name(feature, reference)}",
                 Set({name: level}),
                 start,
             )
@@ -57,23 +65,25 @@ def comparisons_of(model: Workings, feature: Feature, scale: str) -> list[Compar
     if feature.range[0] == feature.range[1] or width == 0:
         return []
     if scale == "difference" and _has_slope(feature):
-        return [Comparison(name, SLOPE, Slope(name, feature.range))]
+        least_step = SECOND if feature.is_date else 0  # a transform gets its dates rounded
+        return [Comparison(name, SLOPE, Slope(name, feature.range, least_step))]
     within = None if _takes_more_than_range(model, feature, width / 2) else feature.range
-    label = f"+{width:.4g} (1 SD{'' if within is None else ', kept within the range'})"
+    unit = " days" if feature.is_date else ""
+    label = f"+{width:.4g}{unit} (1 SD{'' if within is None else ', kept within the range'})"
     above, below = (Shift(name, width, upward, within) for upward in (True, False))
     if scale == "difference":
         return [Comparison(name, f"{SLOPE} over {label}", above, below, width)]
     return [Comparison(name, label, above, below)]
 
 
-def _reference(model: Workings, name: Name, levels: list[Any]) -> Any:
+def _reference(model: Workings, feature: Feature, levels: list[Any]) -> Any:
     """The level that the coefficients are measured from, or else the first."""
     if not model.info.is_linear:
         return levels[0]
     table = model.labelled_coefficients()
     references = table.loc[table["note"] == "reference", ["features", "name"]].to_numpy()
-    names = {level for features, level in references if features == (name,)}
-    return next((level for level in levels if level_name(level) in names), levels[0])
+    names = {level for features, level in references if features == (feature.name,)}
+    return next((level for level in levels if level_name(feature, level) in names), levels[0])
 
 
 def _takes_more_than_range(model: Workings, feature: Feature, margin: float) -> bool:

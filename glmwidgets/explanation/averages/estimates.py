@@ -60,7 +60,8 @@ def averages(
 ) -> tuple[Estimates, Array]:
     """Each scenario's average in each group that has rows, and the positions of those groups."""
     sums = sum_over(output, rows, [*scenarios], groups)
-    used = np.flatnonzero(sums.weights.any(axis=0) | (groups.name is None))
+    has_rows = sums.weights.any(axis=0) | sums.finite_rows.any(axis=0)
+    used = np.flatnonzero(has_rows | (groups.name is None))
     weights, totals, gradients, finite_rows, lost_rows = (each[:, used] for each in sums)
     values, model = totals / weights, output.adapter
 

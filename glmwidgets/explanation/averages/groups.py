@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmwidgets.data.dates import Day, whole_seconds
 from glmwidgets.data.rounding import magnitude
 from glmwidgets.data.split import Split, ordered_levels
 from glmwidgets.data.table import Array, Name, Table
@@ -61,6 +62,9 @@ class Groups:
         decimals = 1 - magnitude(np.diff(np.r_[lowest, quartiles]).min())
         edges = np.round(quartiles, decimals) + 0.0
         marks = [f"{edge:.15g}" for edge in edges]
+        if rows.preview.table.is_date(name):
+            edges = np.round(quartiles) if decimals <= 0 else whole_seconds(quartiles)
+            marks = [str(Day(edge)) for edge in edges]
         between = [f"{low} to < {high}" for low, high in pairwise(marks)]
         return cls(name, [f"< {marks[0]}", *between, f"≥ {marks[-1]}", MISSING], edges)
 

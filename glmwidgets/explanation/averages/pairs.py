@@ -10,6 +10,7 @@ from glmwidgets.adapters.base import Decomposition
 from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.data.table import Array, Table
 from glmwidgets.errors import SettingError, UnavailableError
+from glmwidgets.explanation.averages.comparisons import compared_levels, level_name
 from glmwidgets.explanation.averages.tables import label_column
 from glmwidgets.explanation.features import Feature
 from glmwidgets.explanation.output import Output
@@ -20,8 +21,10 @@ _MOST_CELLS = 250_000
 
 def side(feature: Feature) -> list[Any]:
     """The levels, or evenly spaced round values from one end of the range to the other."""
-    grid = feature.grid
-    if feature.levels is not None or len(grid) <= _MOST_NUMBERS:
+    levels, grid = compared_levels(feature), feature.grid
+    if levels is not None:
+        return levels
+    if len(grid) <= _MOST_NUMBERS:
         return grid
     every = -(-len(grid) // (_MOST_NUMBERS - 1))
     return [grid[0], *grid[every : len(grid) - 1 - every // 2 : every], grid[-1]]
@@ -30,12 +33,16 @@ def side(feature: Feature) -> list[Any]:
 def places(feature: Feature, table: Table) -> Array:
     """The nearest of a feature's `side` to each row's value; -1 if there is none."""
     values = side(feature)
+    if feature.part is not None:
+        codes, names = feature.part.codes(table)
+        place = {level_name(feature, value): at for at, value in enumerate(values)}
+        return np.array([*(place.get(name, -1) for name in names), -1])[codes]
     if feature.levels is None:
         numbers, edges = table.numbers(feature.name), np.add(values[1:], values[:-1]) / 2
         return np.where(np.isnan(numbers), -1, np.searchsorted(edges, numbers))
     codes, levels = table.codes(feature.name)
     place = {level: at for at, level in enumerate(values)}
-    return np.array([place.get(level, -1) for level in [*levels, None]])[codes]
+    return np.array([place.get(feature.as_model_reads(v), -1) for v in [*levels, None]])[codes]
 
 
 def _tallies(first: Feature, second: Feature, rows: Split) -> Array:

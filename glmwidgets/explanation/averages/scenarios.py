@@ -49,13 +49,14 @@ class Slope:
 
     name: Name
     range: tuple[float, float]
+    least_step: float = 0
 
     def ends(self, table: Table) -> tuple[Array, Array]:
         """Values just below and just above each row's; the model may have none past the range."""
         at, (low, high) = table.numbers(self.name), self.range
         step = np.clip(_STEP * np.abs(at), _LEAST_STEP * (high - low), _MOST_STEP * (high - low))
         step = np.where(at == 0, _MOST_STEP * (high - low), step)
-        step = np.maximum(step, _LEAST_OF_VALUE * np.abs(at))
+        step = np.maximum(step, np.maximum(_LEAST_OF_VALUE * np.abs(at), self.least_step))
         below = np.maximum(at - step, np.minimum(at, low))
         return below, np.minimum(at + step, np.maximum(at, high))
 

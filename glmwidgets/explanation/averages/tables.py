@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmwidgets.data.dates import outward
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Edits, Name
 from glmwidgets.errors import SettingError, UnavailableError, choose, listing
@@ -15,6 +16,7 @@ from glmwidgets.explanation.averages.comparisons import (
     Comparison,
     compared_levels,
     comparisons_of,
+    level_name,
 )
 from glmwidgets.explanation.averages.estimates import (
     SCALES,
@@ -82,7 +84,7 @@ class Everyone:
         """See `Explanation.average_predictions`."""
         feature = self._feature(name)
         if values is None:
-            values = feature.grid
+            values = compared_levels(feature) or feature.grid
         elif isinstance(values, str) or not isinstance(values, Iterable):
             values = [values]
         values = [feature.accept(value) for value in values]
@@ -99,7 +101,8 @@ class Everyone:
     def pairwise(self, name: Name, scale: str) -> pd.DataFrame:
         """See `Explanation.pairwise`."""
         self._check_scale(scale)
-        levels = compared_levels(self._feature(name))
+        feature = self._feature(name)
+        levels = compared_levels(feature)
         if levels is None:
             raise UnavailableError(
                 f"{name!r} is a number, so it has no levels to pair. Compare two of its values "
@@ -113,6 +116,8 @@ class Everyone:
         scenarios = [Set({name: level}) for level in levels]
         pairs = list(combinations(range(len(levels)), 2))
         wanted = [Comparison(name, "", scenarios[b], scenarios[a]) for a, b in pairs]
+        if feature.part is not None:
+            levels = [level_name(feature, level) for level in levels]
         labels = {"first": [levels[a] for a, _ in pairs], "second": [levels[b] for _, b in pairs]}
         table = self._compared(wanted, labels, None, scale, [])
         table["p_value"] = _holm(table["p_value"].to_numpy())
@@ -213,7 +218,8 @@ class Everyone:
 
 
 def label_column(values: list[Any]) -> pd.Series:
-    """Names or levels as the user has them, with None for missing."""
+    """Names or levels as the user has them, with None for missing and Timestamps for dates."""
+    values = list(map(outward, values))
     return pd.Series(values, dtype=object if None in values or not values else None)
 
 
