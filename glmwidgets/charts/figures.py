@@ -196,8 +196,8 @@ def _look(layer: Layer) -> dict[str, Any]:
             "colors": [layer.color],
             "fill": "inside",
             "stroke_width": 0,
-            "fill_colors": [layer.color],
-            "fill_opacities": [layer.opacity] * layer.count,  # bqplot repeats only colours
+            "fill_colors": [layer.color] * layer.count,  # bqplot does not repeat these
+            "fill_opacities": [layer.opacity] * layer.count,
         }
     return {
         "colors": [layer.color],

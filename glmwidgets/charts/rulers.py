@@ -14,6 +14,11 @@ LINE = 13  # pixels that a line of text needs across
 _MOST_STEPS = 5
 _NUMBER_GAP, _NAME_GAP = 14, 6  # pixels between neighbours
 _SHORTEST_CUT = 80  # pixels; a name that would be cut shorter is slanted instead
+_ROUND_RATIOS = {  # by about the step between their logarithms
+    0.4: [0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2, 3, 5, 7, 10],
+    0.7: [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100],
+    1.1: [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000],
+}
 _SLANTS = (35, 55, 90)  # degrees
 
 
@@ -76,28 +81,30 @@ def _round_ticks(low: float, high: float, form: str, extent: Extent) -> dict[flo
         spacings = [_multiples(step, low, high, form) for step in steps]
     choices = [_unclipped(ticks, low, high, extent) for ticks in spacings]
     for ticks in choices:
-        if len(ticks) > 1 and _apart(ticks, low, high, extent, _NUMBER_GAP):
+        gap = _NAME_GAP if form == RATIOS else _NUMBER_GAP  # a forest plot is narrow
+        if len(ticks) > 1 and _apart(ticks, low, high, extent, gap):
             return ticks
     return {0.0: "1"} if form == RATIOS else _thinned(choices[0], low, high, extent)
 
 
 def _ratio_ticks(low: float, high: float) -> list[dict[float, str]]:
-    """Ticks for a logarithmic axis that holds 1: the powers of ever larger round factors."""
-    small = [1 + step * 10.0**power for power in range(-6, 0) for step in (1, 2, 5)]
-    factors = [*small, 2, 4, 5, *(10.0**power for power in (1, 2, 3, 5, 10, 20, 50, 100))]
-    spacings = []
-    for factor in factors:
-        step = math.log(factor)
-        if step < (high - low) / (_MOST_STEPS + 1):
-            continue
-        counts = range(math.ceil(low / step), math.floor(high / step) + 1)
-        # Near 1, even steps are rounder than powers, and hardly less even.
-        values = [1 + count * (factor - 1) if factor < 1.3 else factor**count for count in counts]
-        digits = 8 if factor < 1.3 else 2 if factor < 2 else 3
-        rounded = (float(f"{value:.{digits}g}") for value in values if value > 0)
-        ticks = {math.log(value): _compact(value, digits) for value in rounded}
-        spacings.append({at: text for at, text in ticks.items() if low <= at <= high})
-    return spacings or [{0.0: "1"}]
+    """Ticks for an axis of logarithms that holds 0, at ever wider round steps."""
+    finest = (high - low) / (_MOST_STEPS + 1)
+    around = range(-_MOST_STEPS - 2, _MOST_STEPS + 3)
+    # Near 1, even steps are rounder than powers, and hardly less even.
+    steps = [step for step in round_numbers(finest, (1, 2, 5, 10, 20)) if finest <= step <= 0.2]
+    choices = [[1 + count * step for count in around] for step in steps]
+    choices += [ratios for least, ratios in _ROUND_RATIOS.items() if least >= finest]
+    powers = [
+        power for power in (1, 2, 3, 5, 10, 20, 50, 100, 200) if power * math.log(10) >= finest
+    ]
+    choices += [[float(f"1e{count * power}") for count in around] for power in powers]
+    spacings = [
+        {math.log(value): _compact(float(value), 12) for value in ratios if 0 < value < math.inf}
+        for ratios in choices
+    ]
+    inside = [{at: text for at, text in each.items() if low <= at <= high} for each in spacings]
+    return inside or [{0.0: "1"}]
 
 
 def _multiples(step: float, low: float, high: float, form: str) -> dict[float, str]:

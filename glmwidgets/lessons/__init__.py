@@ -8,9 +8,11 @@ from glmwidgets.lessons.odds import logistic
 from glmwidgets.lessons.parts import glm_parts
 from glmwidgets.lessons.robustness import outliers
 from glmwidgets.lessons.shrinkage import ridge_and_lasso
+from glmwidgets.lessons.simpson import adjusting
 
 __all__ = [
     "Lesson",
+    "adjusting",
     "boosting",
     "centring",
     "forest",

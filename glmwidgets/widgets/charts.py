@@ -205,13 +205,13 @@ class CoefficientPanel(SwitchedPanel):
 
     def build(self) -> list[Any]:
         children = super().build()
-        self.views = self.on(switch(["Coefficients"], ""), self._choose)
+        self.views = self.on(switch(["Coefficients"], "").add_class("gw-quiet"), self._choose)
+        self.sentence = ipywidgets.HTML().add_class("gw-sentence").add_class("gw-brief")
         self.order = self.on(
             ipywidgets.Checkbox(description="In order", indent=False),
             lambda value: self.manager.update(model_order=value),
         )
         self.order.tooltip = "List them in the model's own order, and not by size"
-        self.sentence = ipywidgets.HTML().add_class("gw-sentence")
         self.footer = [self.sentence]
         self.add_footer(self.views, self.order)
         return children

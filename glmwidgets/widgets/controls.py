@@ -44,7 +44,7 @@ def switch(options: list[str], tip: str) -> Any:
 
 def whose_switch(panel: Panel) -> Any:
     """The switch of the manager's ``everyone``."""
-    control = switch(WHOSE, "")
+    control = switch(WHOSE, "").add_class("gw-quiet").add_class("gw-whose")
     control.tooltips = ["The row that is on screen", "All the rows, on average"]
     return panel.on(control, lambda name: panel.manager.update(everyone=name == WHOSE[True]))
 

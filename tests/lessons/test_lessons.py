@@ -227,3 +227,22 @@ def test_an_error_off_the_scale_gets_an_arrow_and_its_number():
             corners,
         ]
     assert "about 300 dots" in lessons.outliers(data.bmi, data.progression).caption.subtitle
+
+
+def test_adjusting_reverses_an_effect_and_an_odds_ratio_is_no_risk_ratio():
+    lesson = lessons.adjusting().update(severe_treated=0.9, recovery=0.5, odds_ratio=2)
+    odds = np.array([[3, 1 / 3], [6, 2 / 3]])  # untreated and treated, by mild and severe
+    chances = odds / (1 + odds)
+    seen = chances[0] @ [0.9, 0.1], chances[1] @ [0.1, 0.9]
+    everyone = chances.mean(axis=1)
+    expected = {
+        "unadjusted_odds_ratio": seen[1] / (1 - seen[1]) / (seen[0] / (1 - seen[0])),
+        "adjusted_odds_ratio": 2,
+        "average_odds_ratio": everyone[1] / (1 - everyone[1]) / (everyone[0] / (1 - everyone[0])),
+        "risk_ratio": everyone[1] / everyone[0],
+    }
+    assert lesson.numbers == pytest.approx(expected)
+    assert "Simpson" in lesson.sentence.value
+    balanced = lesson.update(severe_treated=0.5).numbers
+    assert balanced["unadjusted_odds_ratio"] == pytest.approx(expected["average_odds_ratio"])
+    assert "Simpson" not in lesson.sentence.value

@@ -48,8 +48,9 @@ def models():
     def explain(model, X, y):
         return gw.explain(model, X[:60], y[:60], test=(X[60:], y[60:]))
 
+    paired = GLMRegressor(family="poisson", interactions=[("age", "city")])
     return {
-        "counts": explain(GLMRegressor(family="poisson"), X[["age", "city", "score"]], counts),
+        "counts": explain(paired, X[["age", "city", "score"]], counts),
         "classes": explain(GLMClassifier(0, 1), X[["city", "score"]], labels),
         "boosted": explain(GBMRegressor(5), X, counts),
         "tree": explain(TreeRegressor(), X, counts),
@@ -203,9 +204,15 @@ def copy_draft(old, new):
         copy_choice(old, new, name)
 
 
-@pytest.mark.parametrize("page", ["Interpret", "Diagnose", "Compare", "Tune"])
-def test_every_step_shows_what_a_fresh_explorer_would(page):
-    generator, ui = random.Random(f"{page} {SEED}"), gw.explore(models()).show(page)
+@pytest.mark.parametrize(
+    ("page", "traits"),
+    [
+        *((page, {}) for page in ["Interpret", "Diagnose", "Compare", "Tune"]),
+        ("Interpret", {"everyone": True, "by": "city", "model_view": "average_effects"}),
+    ],
+)
+def test_every_step_shows_what_a_fresh_explorer_would(page, traits):
+    generator, ui = random.Random(f"{page} {SEED}"), gw.explore(models(), **traits).show(page)
     taken = []
     for _ in range(STEPS):
         possible = dict(moves(ui, generator))

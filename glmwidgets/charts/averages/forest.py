@@ -12,7 +12,7 @@ from glmwidgets.charts.limits import all_separated, separated_frame
 from glmwidgets.charts.model import MAX_LEVELS, reference_frame
 from glmwidgets.charts.text import capital, condition, level, number, p_value, plain_relation, ratio
 from glmwidgets.explanation.averages import overview
-from glmwidgets.explanation.averages.comparisons import compared_levels
+from glmwidgets.explanation.averages.comparisons import compared_levels, level_name, reference_level
 from glmwidgets.explanation.averages.tables import MAX_PAIRED_LEVELS
 from glmwidgets.explanation.ratios import ratio_table
 from glmwidgets.manager import Selection
@@ -113,8 +113,10 @@ def ratios_frame(selection: Selection) -> BarFrame | TableFrame:
             ends = row["ratio"], row["ratio_low"], row["ratio_high"]
             bars.append(ratio_bar(label, *ends, feature=feature))
     parts = ["Per the step shown"] if shown["step"].notna().any() else []
+    if any(len(names) > 1 for names in shown["features"]):
+        parts.append("products per unit")
     if output.coefficients_by_class:
-        parts.append(output.compared[1])
+        parts.append(f"odds of {output.compared[1]}")
     if any(bar.interval for bar in bars):
         parts.append(f"{output.confidence} intervals")
     logs = [end for bar in bars for end in (bar.marker or 0, *(bar.interval or ()))]
@@ -134,6 +136,14 @@ def ratios_sentence(selection: Selection) -> str:
     if not math.isnan(row["ratio_low"]):
         low, high = ratio(row["ratio_low"]), ratio(row["ratio_high"])
         text += f" ({output.confidence} interval {low} to {high})"
+    own = set(row["features"])
+    if partners := [
+        n for names in table["features"] if own < set(names) for n in names if n not in own
+    ]:
+        where = " and ".join(map(str, dict.fromkeys(partners)))
+        return f"{text}. That holds only at zero, or the reference level, of {where}."
+    if len(own) > 1:
+        return f"{text}. That is what one unit or level of each adds to the other's ratio, as a factor."
     if output.ratio_name == "odds ratio":
         return f"{text}. That multiplies the odds, and not the probability."
     return f"{text}."
@@ -145,22 +155,20 @@ def ratios_sentence(selection: Selection) -> str:
 def _in_steps(selection: Selection) -> pd.DataFrame:
     """The effects of the features that matter most, with a slope times its round step."""
     explanation, table = selection.explanation, effects(selection)
-    labels, steps = [], []
+    labels, leads, steps = [], [], []
     for name, contrast in zip(table["feature"], table["contrast"], strict=True):
         feature = explanation.feature(name)
-        if compared_levels(feature) is None:
+        if (levels := compared_levels(feature)) is None:
             labels.append(f"{name} {words.step_text(feature)}")
-            steps.append(feature.step)
+            leads.append(f"By its slope, with {labels[-1]}")
         else:
-            labels.append(f"{name}: {_versus(contrast)}")
-            steps.append(1)
+            reference = level_name(feature, reference_level(explanation, feature, levels))
+            labels.append(condition(name, contrast.removesuffix(f" - {reference}")))
+            leads.append(f"With {labels[-1]} instead of {reference}")
+        steps.append(feature.step if levels is None else 1)
     scaled = {name: table[name] * steps for name in _ENDS}
-    return table.assign(label=labels, features=[(name,) for name in table["feature"]], **scaled)
-
-
-def _versus(contrast: str) -> str:
-    """``b vs a`` for ``b - a``, unless a level's own name has a dash that leaves it in doubt."""
-    return contrast.replace(" - ", " vs ") if contrast.count(" - ") == 1 else contrast
+    features = [(name,) for name in table["feature"]]
+    return table.assign(label=labels, lead=leads, features=features, **scaled)
 
 
 def _averaged_features(selection: Selection) -> tuple[Any, ...]:
@@ -186,7 +194,7 @@ def _difference_frame(
     explanation, bars = selection.explanation, []
     for row in shown.to_dict("records"):
         size, low, high = (words.change_scale(explanation) * row[name] for name in _ENDS)
-        tip = f"{row['label']}: {words.change_text(explanation, row)}"
+        tip = f"{row.get('lead', row['label'])}: {words.change_text(explanation, row)}"
         if not math.isnan(row["p_value"]):
             tip += f", p {p_value(row['p_value'])}"
         side = words.with_interval(size, low, high, lambda value: number(value, 2))
@@ -220,6 +228,8 @@ def effects_frame(selection: Selection) -> BarFrame:
     shown, left_out = _shown(selection, table, table["estimate"])
     count, total = len(_averaged_features(selection)), len(selection.explanation.features)
     parts = [f"{count} of {total:,} features"] if count < total else []
+    if any(compared_levels(selection.explanation.feature(name)) for name in shown["feature"]):
+        parts.append("levels against their reference")
     return _difference_frame(selection, shown, f"Average effects{left_out}", parts)
 
 
@@ -229,12 +239,11 @@ def effects_sentence(selection: Selection) -> str:
     if table.empty:
         return ""
     row = _subject(selection, table, table["estimate"])
-    is_slope = compared_levels(explanation.feature(row["feature"])) is None
-    what = f"At its average slope, {row['label']}" if is_slope else f"On average, {row['label']}"
-    return (
-        f"{what} goes with a change in the model's {words.quantity(explanation)} "
-        f"({words.change_text(explanation, row)})."
-    )
+    subject = f"{row['lead']}, the model's average {words.quantity(explanation)}"
+    if math.isnan(row["estimate"]):
+        return f"{subject} changes by an amount that is not known: {words.note_text(row)}."
+    size, _, aside = words.change_text(explanation, row).partition("; ")
+    return f"{subject} changes by {size}" + (f" ({aside})." if aside else ".")
 
 
 # Pairs of levels

@@ -49,7 +49,10 @@ def comparisons_of(model: Workings, feature: Feature, scale: str) -> list[Compar
     """Each level against the reference, or a number's slope, or its step of one SD."""
     name, levels = feature.name, compared_levels(feature)
     if levels is not None:
-        reference, sign = _reference(model, feature, levels), "-" if scale == "difference" else "/"
+        reference, sign = (
+            reference_level(model, feature, levels),
+            "-" if scale == "difference" else "/",
+        )
         start = Set({name: reference})
         return [
             Comparison(
@@ -76,7 +79,7 @@ def comparisons_of(model: Workings, feature: Feature, scale: str) -> list[Compar
     return [Comparison(name, label, above, below)]
 
 
-def _reference(model: Workings, feature: Feature, levels: list[Any]) -> Any:
+def reference_level(model: Workings, feature: Feature, levels: list[Any]) -> Any:
     """The level that the coefficients are measured from, or else the first."""
     if not model.info.is_linear:
         return levels[0]

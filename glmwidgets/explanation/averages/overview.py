@@ -18,7 +18,7 @@ from glmwidgets.explanation.workings import Workings
 LINEAR_ROWS, TREE_ROWS = 50_000, 2_000
 MOST_LEVELS = 24
 SPREAD = (0.05, 0.95)  # the quantiles of the rows' own changes
-_SINGLE_ROWS = 12
+_SINGLE_ROWS, _MOST_POINTS = 12, 50
 # The contributions of as many rows are averaged as this time and this number of cells allow.
 _TERMS_SECONDS, _TERMS_CELLS, _LEAST_TERMS_ROWS = 0.05, 2_000_000, 10
 
@@ -53,7 +53,8 @@ def curve_values(feature: Feature) -> list[Any]:
         commonest = np.argsort(-feature.distribution[1], kind="stable")[:MOST_LEVELS]
         return [feature.levels[at] for at in np.sort(commonest)]
     if feature.adapter.is_linear and compared_levels(feature) is None:
-        return feature.grid[:-1:2] + feature.grid[-1:]
+        every = -(-len(feature.grid) // _MOST_POINTS)
+        return feature.grid[:-1:every] + feature.grid[-1:]
     return side(feature)
 
 
@@ -128,4 +129,5 @@ def _rows_for_terms(model: Workings, rows: MemorySplit) -> MemorySplit:
 def _mean_terms(model: Workings, rows: MemorySplit, table: Table) -> tuple[Array, Array]:
     """Each term's mean contribution, and whether it has an estimate in every row."""
     terms, weights = model.centred_terms, averaging_weights(model.output, rows)
-    return weights @ terms.values(table) / (weights.sum() or 1), terms.finite(table).all(axis=0)
+    has_estimate = np.asarray(terms.finite(table).all(axis=0))
+    return weights @ terms.values(table) / (weights.sum() or 1), has_estimate
