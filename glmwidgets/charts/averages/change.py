@@ -50,10 +50,16 @@ def change_frame(selection: Selection) -> BarFrame | TableFrame:
     subtitle = f"Over {words.over_rows(selection)}"
     if change.contribution_rows < change.contrast.attrs["rows"]:
         subtitle = f"Bars over a sample of {counted(change.contribution_rows, 'row')}"
-    typical = math.sqrt(selection.ranking.total_variance)  # so that the axis seldom moves in a drag
-    high = round_up(max([typical, *(abs(bar.value) for bar in bars)]))
+    high = round_up(max([_typical_change(selection), *(abs(bar.value) for bar in bars)]))
     axis = Axis(f"Mean change in {output.link_name}", -high, high)
     return BarFrame(_TITLE, subtitle, bars, axis, _LEAST_SLOTS)
+
+
+def _typical_change(selection: Selection) -> float:
+    """Room for most values of the edited columns, so that the axis seldom moves in a drag."""
+    ranking, edited = selection.ranking, selection.change.edits.keys()
+    share = ranking.shares[[not edited.isdisjoint(term) for term in ranking.terms]].max(initial=0)
+    return 2 * math.sqrt(ranking.total_variance * share)
 
 
 def _bar(label: str, size: float, side: str) -> Bar:

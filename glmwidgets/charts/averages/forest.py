@@ -160,7 +160,7 @@ def _in_steps(selection: Selection) -> pd.DataFrame:
         feature = explanation.feature(name)
         if (levels := compared_levels(feature)) is None:
             labels.append(f"{name} {words.step_text(feature)}")
-            leads.append(f"By its slope, with {labels[-1]}")
+            leads.append(f"With {labels[-1]}, going by its slope")
         else:
             reference = level_name(feature, reference_level(explanation, feature, levels))
             labels.append(condition(name, contrast.removesuffix(f" - {reference}")))
@@ -229,7 +229,7 @@ def effects_frame(selection: Selection) -> BarFrame:
     count, total = len(_averaged_features(selection)), len(selection.explanation.features)
     parts = [f"{count} of {total:,} features"] if count < total else []
     if any(compared_levels(selection.explanation.feature(name)) for name in shown["feature"]):
-        parts.append("levels against their reference")
+        parts.append("levels vs reference")
     return _difference_frame(selection, shown, f"Average effects{left_out}", parts)
 
 

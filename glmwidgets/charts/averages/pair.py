@@ -15,7 +15,7 @@ from glmwidgets.manager import Selection
 
 # From the most negative effect to the most positive: orange, through grey, to blue.
 _COLORS = [
-    "#c9620a", "#ee8a2a", "#f2ae6c", "#e9cdb0", "#d5d8dc", "#b1cbe6", "#78ade2", "#2f7fd1", "#175a9f",
+    "#dd6a08", "#ee8a2a", "#e3a466", "#d0b599", "#b9bec4", "#97b3cf", "#68a0d6", "#2f7fd1", "#1464bd",
 ]  # fmt: skip
 _EMPTY_OPACITY = 0.2
 _ROUNDING = 1e-9  # of the row's link total
