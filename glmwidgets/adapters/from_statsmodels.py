@@ -22,7 +22,7 @@ from glmwidgets.errors import DataError, SettingError, UnsupportedModelError, co
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import Family, as_family
 from glmwidgets.fitting.families.negative_binomial import NegativeBinomial
-from glmwidgets.fitting.formula import Formula
+from glmwidgets.fitting.formulas.formula import Formula
 from glmwidgets.fitting.inference.validity import Circumstances
 
 _FAMILIES = {

@@ -58,7 +58,7 @@ def glm(
     >>> ex.coefficients()["estimate"].round(1).tolist()
     [-117.8, 10.2]
     """
-    from glmwidgets.fitting.formula import Formula
+    from glmwidgets.fitting.formulas.formula import Formula
 
     distribution, offsets = as_family(family, link, power), Offset(exposure, offset)
     table, caller = as_table(data), sys._getframe(1)  # noqa: SLF001

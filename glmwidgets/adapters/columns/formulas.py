@@ -13,7 +13,7 @@ from glmwidgets.adapters.columns.algebra import ONE, Atoms, Column, Run, remembe
 from glmwidgets.adapters.columns.probing import require_row_by_row
 from glmwidgets.data.witnesses import witness_rows
 from glmwidgets.errors import UnsupportedModelError
-from glmwidgets.fitting.expressions import columns_read
+from glmwidgets.fitting.formulas.expressions import columns_read
 
 # A factor's expression, whether it is categorical, and a function from a frame to its columns.
 _Factor = tuple[str, bool, Any]

@@ -19,8 +19,8 @@ from glmwidgets.data.table import Array, Codes, Name, Table, as_codes
 from glmwidgets.errors import DataError, SettingError, choose, listing
 from glmwidgets.fitting.bases import Basis, Coded, Curve, Encoded, Levels, Numbers
 from glmwidgets.fitting.design import Block, Design, Offset
-from glmwidgets.fitting.expressions import Categories, Expression, Quantities, as_label
-from glmwidgets.fitting.formula_syntax import needs_one_target, right_side, sides
+from glmwidgets.fitting.formulas.expressions import Categories, Expression, Quantities, as_label
+from glmwidgets.fitting.formulas.terms import needs_one_target, right_side, sides
 from glmwidgets.fitting.limits import check_size
 from glmwidgets.fitting.row_by_row import depends_on_other_rows
 
