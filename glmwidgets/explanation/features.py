@@ -46,7 +46,8 @@ class Feature:
     @cached_property
     def levels(self) -> list[Any] | None:
         """The levels, with None for missing; None for a numeric column."""
-        known = None if self.is_offset else self.adapter.levels(self.name)
+        is_only_offset = self.is_offset and self.name not in self.adapter.features
+        known = None if is_only_offset else self.adapter.levels(self.name)
         if known is None and not self.train.preview.table.is_numeric(self.name):
             return Levels.learn(self.train, self.name).levels
         return known

@@ -8,13 +8,13 @@ from glmwidgets.adapters.linear import LinearAdapter
 from glmwidgets.data.inputs import as_table
 from glmwidgets.data.split import MemorySplit, classes_of, is_column_name
 from glmwidgets.data.table import Name, Table
-from glmwidgets.errors import DataError
+from glmwidgets.errors import DataError, SettingError, listing
 from glmwidgets.explanation.build import explained
 from glmwidgets.explanation.explanation import Explanation
 from glmwidgets.explanation.robust import ErrorOptions
-from glmwidgets.fitting.design import Offset
-from glmwidgets.fitting.families import HUBER, Family, as_family
-from glmwidgets.fitting.fit import DEFAULT_HUBER_THRESHOLD, Method, fit_glm
+from glmwidgets.fitting.families import Family, as_family, is_huber
+from glmwidgets.fitting.families.binomial import Binomial
+from glmwidgets.fitting.fit import DEFAULT_HUBER_THRESHOLD, Fit, Method, fit_glm
 from glmwidgets.fitting.limits import check_classes
 from glmwidgets.fitting.training import Target, Training
 
@@ -25,8 +25,8 @@ def glm(
     family: Any = "gaussian",
     link: str | None = None,
     weights: Any = None,
-    exposure: Name | None = None,
-    offset: Name | None = None,
+    exposure: Any = None,
+    offset: Any = None,
     power: float | None = None,
     test: Any = None,
     *,
@@ -40,10 +40,12 @@ def glm(
     Parameters
     ----------
     formula
-        Such as ``"y ~ a * C(b) + np.log(c)"``. Rows with a missing value are dropped.
+        Such as ``"y ~ a * factor(b) + log(c)"``, as in R. Rows with a missing value are dropped.
     data, test
         DataFrames that hold the target too.
-    family, link, power, exposure, offset, firth
+    exposure, offset
+        A column's name, or a value for each row.
+    family, link, power, firth
         As for `GLMRegressor`. The family may also be ``"multinomial"`` or ``"ordinal"``.
     weights
         A column's name or an array: trials for binomial, frequencies for multinomial, and
@@ -58,28 +60,67 @@ def glm(
     >>> ex.coefficients()["estimate"].round(1).tolist()
     [-117.8, 10.2]
     """
-    from glmwidgets.fitting.formulas.formula import Formula
+    from glmwidgets.fitting.formulas.formula import Formula  # formulaic is slow to import
+    from glmwidgets.fitting.formulas.offsets import Given, with_terms
 
-    distribution, offsets = as_family(family, link, power), Offset(exposure, offset)
-    table, caller = as_table(data), sys._getframe(1)  # noqa: SLF001
-    options = ErrorOptions(cov_type, cluster, conf_level)
-    extra = offsets.columns + options.columns + ([weights] if is_column_name(weights) else [])
+    if _is_family(data) and not _is_family(family):  # the order of R's glm
+        data, family = family, data
+    distribution, caller = as_family(family, link, power), sys._getframe(1)  # noqa: SLF001
+    given = Given.of(as_table(data), exposure, offset)
+    table, options = given.table, ErrorOptions(cov_type, cluster, conf_level)
+    extra = given.offset.columns + options.columns + ([weights] if is_column_name(weights) else [])
     table.require(extra)
     parsed = Formula(formula, table, caller.f_globals | caller.f_locals, extra)
+    parsed.offsets += given.terms
+    if parsed.has_trials and not isinstance(distribution, Binomial):
+        raise SettingError(
+            f"{parsed.target.text} is successes and failures, which need family='binomial' or "
+            f"'quasibinomial', not {distribution.name!r}. To model several targets, fit each in turn."
+        )
 
     train = parsed.training_rows(table, weights)
     options = options.lined_up(table, train.origin)
+    offsets = with_terms(given.offset, parsed.offsets, distribution, train.table)
     target, design = _formula_target(train, distribution), parsed.design(train, offsets)
     method = Method(
-        huber_threshold=DEFAULT_HUBER_THRESHOLD if family == HUBER else None, firth=firth
+        huber_threshold=DEFAULT_HUBER_THRESHOLD if is_huber(family) else None, firth=firth
     )
     fit = fit_glm(design, Training.of(design, target, train), method)
     fit.warn()
+    adapter = _GivenValues(fit, table, given.added) if given.added else LinearAdapter(fit)
     held_out = None
     if test is not None:
         parsed.reserved = [name for name in extra if name not in options.columns]
-        held_out = parsed.test_rows(as_table(test), weights if is_column_name(weights) else None)
-    return explained(LinearAdapter(fit), train, held_out, options)
+        rows = adapter.conform(as_table(test)) if given.added else as_table(test)
+        held_out = parsed.test_rows(rows, weights if is_column_name(weights) else None)
+    return explained(adapter, train, held_out, options)
+
+
+class _GivenValues(LinearAdapter):
+    """A fit whose exposure or offset came as values, which are known only for the fit's own data."""
+
+    def __init__(self, fit: Fit, data: Table, added: list[Name]) -> None:
+        super().__init__(fit)
+        self._data, self._added = data, added
+
+    def conform(self, table: Table) -> Table:
+        lacking = [name for name in self._added if name not in table.dtypes]
+        if not lacking:
+            return super().conform(table)
+        others = [name for name in self._data.names if name in table.dtypes]
+        if not (others and table.frame(others).equals(self._data.frame(others))):
+            raise DataError(
+                f"The model was given values for {listing(lacking)}, and other rows need their own. "
+                f"Add them to the frame, as {'columns' if lacking[1:] else 'a column'} of that name."
+            )
+        values = {str(name): self._data.numbers(name) for name in lacking}
+        return super().conform(Table(table.data.assign(**values), table.named))
+
+
+def _is_family(argument: Any) -> bool:
+    return isinstance(argument, str) or (
+        hasattr(argument, "link") and not hasattr(argument, "shape")
+    )
 
 
 def _formula_target(train: MemorySplit, family: Family) -> Target:

@@ -12,7 +12,7 @@ from glmwidgets.data.split import Split, as_names
 from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import SettingError, choose
 from glmwidgets.fitting.design import Design, Offset
-from glmwidgets.fitting.families import HUBER, Family, as_family
+from glmwidgets.fitting.families import Family, as_family, is_huber
 from glmwidgets.fitting.families.ordinal import Ordinal
 from glmwidgets.fitting.fit import Fit, Method, fit_glm
 from glmwidgets.fitting.recipe import Recipe
@@ -259,7 +259,7 @@ class GLMRegressor(Regressor, GLM):
         return family
 
     def _method(self, strength: Strength) -> Method:
-        if self.family != HUBER:
+        if not is_huber(self.family):
             return super()._method(strength)
         if not self.huber_threshold >= 1:
             raise SettingError(f"huber_threshold must be 1 or more; got {self.huber_threshold!r}.")
@@ -270,7 +270,7 @@ class GLMRegressor(Regressor, GLM):
         return super()._method(strength)._replace(huber_threshold=self.huber_threshold)
 
     def _units(self, problem: Problem) -> PenaltyUnits:
-        if self.family == HUBER:
+        if is_huber(self.family):
             return PenaltyUnits(True, True, problem.total_weight)
         if problem.family != as_family("gaussian"):
             return PenaltyUnits(False, False, problem.total_weight)

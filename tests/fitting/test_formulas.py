@@ -145,7 +145,7 @@ def test_rows_with_missing_values_are_dropped_and_counted(S):
         ("y ~ (age", "Cannot read"),
         ("y ~ I(age - age.mean())", "cannot predict for new rows"),
         ("y ~ np.log(age - 20)", "not defined where 'age' is 20"),
-        ("y ~ offset(np.log(age))", "exposure="),
+        ("y ~ I(offset(age))", "a term of its own"),
     ],
 )
 def test_bad_formulas(S, formula, message):

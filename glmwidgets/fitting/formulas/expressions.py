@@ -1,66 +1,64 @@
-"""One Python expression of a formula, such as ``np.log(x)`` or ``C(g, Sum)``, on any rows."""
+"""One expression of a formula, such as ``log(x)`` or ``factor(g)``, on any rows."""
 
 import ast
 import inspect
 import re
 import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from types import CodeType, SimpleNamespace
+from typing import Any
 
+import cloudpickle
 import numpy as np
 import pandas as pd
-from formulaic.materializers.types import FactorValues
-from formulaic.transforms import TRANSFORMS
-from formulaic.utils.stateful_transforms import stateful_eval
 from pandas.api import types
 
 from glmwidgets.data.table import Array, Name, Table
-from glmwidgets.errors import DataError, GLMWidgetsError, SettingError, log_handled, unknown
+from glmwidgets.errors import DataError, GLMWidgetsError, SettingError, listing, log_handled
+from glmwidgets.fitting.formulas.binding import MEMORY, Binding
+from glmwidgets.fitting.formulas.functions import CONSTANTS, FACTOR_MAKERS, FUNCTIONS, OPERATORS
+from glmwidgets.fitting.formulas.translation import (
+    BUILT_IN,
+    NESTED_SCOPES,
+    built_in_name,
+    translate,
+    unquoted,
+)
+from glmwidgets.fitting.formulas.values import Categories, Quantities, typed
 
-_QUOTED = re.compile(r"`(.*?)`|\bQ\(['\"](.*?)['\"]\)")
 _DEALS_WITH_GAPS = re.compile(
     r"\b(fillna|[bf]fill|interpolate|combine_first|nan_to_num|fmin|fmax"
-    r"|isna|isnull|isnan|isfinite|notna|notnull)\b"
+    r"|isna|isnull|isnan|isfinite|notna|notnull|is_na)\b"
 )
+_MAY_NOT_NEED_A_VALUE = re.compile(r"\b(ifelse|all_of|any_of|is_in|na_rm)\b")
 _MAKES_TEXT = re.compile(r"(?<!\.)\b(str|string)\b|\bformat\b|\bf['\"]")
-_NESTED_SCOPES = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-_MUTABLE = (list, dict, set, np.ndarray, pd.Series, pd.DataFrame)
-
-
-class Categories(NamedTuple):
-    """Each row's label, with any contrasts and order of levels that ``C()`` was given."""
-
-    labels: Any
-    contrasts: Any = None
-    levels: list[Any] | None = None
-
-
-class Quantities(NamedTuple):
-    """Columns of numbers, and what tells them apart if there are several."""
-
-    matrix: Array
-    keys: list[Any] | None = None
+_NAMES = FUNCTIONS | CONSTANTS | {BUILT_IN: SimpleNamespace(**FUNCTIONS, **OPERATORS)}
 
 
 def columns_read(expression: str, table: Table) -> list[Name]:
-    """The table's columns that a formula's expression reads."""
-    code, quoted = _unquoted(expression)
-    return list(_variables(ast.parse(code), quoted, table).values())
+    """The table's columns that another library's expression, which is Python, reads."""
+    code, quoted = unquoted(expression)
+    nodes = list(ast.walk(ast.parse(code)))
+    called = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
+    names = [node.id for node in nodes if isinstance(node, ast.Name) and id(node) not in called]
+    return list(dict.fromkeys([*quoted.values(), *(n for n in names if n in table.dtypes)]))
 
 
 @dataclass(eq=False)
 class Expression:
-    """Transforms with a memory, such as ``center``, learn from the first rows that it is given."""
+    """Transforms with a memory, such as ``ns``, learn from the first rows that it is given."""
 
     text: str
-    code: str
+    code: str  # in Python
     variables: dict[str, Name]  # the columns, by their names in the code
     context: dict[str, Any] = field(default_factory=dict)  # the user's own names
-    column: Name | None = None  # if it is only a column, or C() of one
+    column: Name | None = None  # if it is only a column, or that column's values as levels
     integers: Collection[Name] = ()  # the columns that held integers in the training rows
-    state: dict[str, Any] = field(default_factory=dict)
+    state: list[dict[Any, Any]] = field(default_factory=list)  # for each call with a memory
 
     @classmethod
     def of_column(cls, name: str, table: Table) -> "Expression":
@@ -69,39 +67,73 @@ class Expression:
         return cls(name, "column", {"column": name}, column=name)
 
     @classmethod
+    def logarithm_of(cls, name: Name) -> "Expression":
+        """A column's natural logarithm."""
+        return cls(f"log({name})", f"{BUILT_IN}.log(column)", {"column": name})
+
+    @classmethod
     def parse(cls, text: str, table: Table, context: Mapping[str, Any]) -> "Expression":
         """Find each name among the columns or else in ``context``."""
-        if text.startswith("offset("):
-            raise SettingError(
-                f"Instead of {text} in the formula, pass exposure='column' to add its "
-                "logarithm, or offset='column' to add it as it is."
-            )
-        code, quoted = _unquoted(text)
-        try:
-            tree = ast.parse(code, mode="eval")
-        except SyntaxError as error:
-            raise SettingError(
-                f"Cannot read {text!r} in the formula: {error.msg}. An unusual column name goes "
-                "between backticks."
-            ) from None
-        variables = _variables(tree, quoted, table)
-        names = [node.id for node in ast.walk(tree) if isinstance(node, ast.Name)]
+        bound = Binding(text, translate(text, table.dtypes), table.dtypes, context)
+        variables = bound.variables
         if not variables:
-            guess = next((n for n in names if n not in context and n not in TRANSFORMS), text)
             raise DataError(
-                f"{text} uses no column. {unknown('column', guess, table.names)} A name with a "
-                "dot or a space goes between backticks."
+                f"{text} in the formula uses no column. Add its values to the data, whose columns "
+                f"are {listing(table.names)}."
             )
         table.require(list(variables.values()))
-        inner = tree.body
-        if isinstance(inner, ast.Call) and ast.unparse(inner.func) == "C" and inner.args:
+        inner = bound.tree.body
+        while _keeps_levels(inner):
             inner = inner.args[0]
         column = variables.get(inner.id) if isinstance(inner, ast.Name) else None
-        own = dict(_users_own([name for name in names if name not in variables], context))
-        known = {*TRANSFORMS, *own, *variables, "_as_number"}
-        code = ast.unparse(_SharedNames(known).visit(_FlagsAsNumbers().visit(tree)))
         integers = [n for n in variables.values() if types.is_integer_dtype(table.dtypes[n])]
-        return cls(text.replace("`", ""), code, variables, own, column, integers)
+        state: list[dict[Any, Any]] = [{} for _ in range(bound.memories)]
+        code = ast.unparse(bound.tree)
+        return cls(text.replace("`", ""), code, variables, bound.own, column, integers, state)
+
+    # pickle cannot take a module or a lambda, and keeps only the name of a notebook's function.
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(replace(self)) | {"context": cloudpickle.dumps(self.context)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, context=cloudpickle.loads(state["context"]))
+
+    # What it is
+
+    @cached_property
+    def _tree(self) -> ast.expr:
+        return ast.parse(self.code, mode="eval").body
+
+    @property
+    def function(self) -> str | None:
+        """The outermost function, if that is a built-in one."""
+        return _function(self._tree)
+
+    @property
+    def is_column(self) -> bool:
+        """Whether it is a column as it is."""
+        return isinstance(self._tree, ast.Name)
+
+    @property
+    def is_factor(self) -> bool:
+        """Whether the user has said that its values are levels."""
+        return self.function in FACTOR_MAKERS
+
+    @property
+    def logged_column(self) -> Name | None:
+        """The column of which it is the natural logarithm, if it is no more than that."""
+        for variable, name in self.variables.items():
+            if self.code in (f"{BUILT_IN}.log({variable})", f"np.log({variable})"):
+                return name
+        return None
+
+    def columns_given_to(self, functions: Collection[str]) -> list[Name]:
+        """The columns that are themselves arguments of some of the built-in functions."""
+        calls = (node for node in ast.walk(self._tree) if isinstance(node, ast.Call))
+        given = (each for node in calls if _function(node) in functions for each in node.args)
+        names = {each.id for each in given if isinstance(each, ast.Name)}
+        return [name for variable, name in self.variables.items() if variable in names]
 
     @property
     def columns(self) -> list[Name]:
@@ -111,24 +143,42 @@ class Expression:
     @property
     def is_sum(self) -> bool:
         """Whether it adds two things that each read a column."""
-        top = ast.parse(self.code, mode="eval").body
+        top = self._tree
         if not (isinstance(top, ast.BinOp) and isinstance(top.op, ast.Add)):
             return False
         return all(_names_in(side) & self.variables.keys() for side in (top.left, top.right))
 
+    # Its values
+
     def __call__(self, table: Table) -> Categories | Quantities:
         """The value in each row."""
         data = {name: self._input(table, name) for name in self.columns}
+        with self._explaining_errors():
+            return typed(self._evaluate(data, self.state), len(table))
+
+    def learn(self, table: Table) -> None:
+        """Let each call with a memory learn from all the rows that have what that call reads.
+
+        As in R, a spline's knots depend on rows that are then dropped for another column's gap.
+        """
+        for node in _calls_with_memory(self._tree):
+            names = _names_in(node)
+            variables = {key: name for key, name in self.variables.items() if key in names}
+            part = replace(self, code=ast.unparse(node), variables=variables)  # it shares the state
+            rows = table.take(np.flatnonzero(~part.gaps(table)))
+            data = {name: self._input(rows, name) for name in part.columns}
+            with self._explaining_errors():
+                part._evaluate(data, self.state)  # noqa: SLF001
+
+    @contextmanager
+    def _explaining_errors(self) -> Iterator[None]:
         try:
-            value = self._evaluate(data, self.state)
-            return _typed(value, len(table))
+            yield
         except GLMWidgetsError:
             raise
         except Exception as error:  # the user's own code, which may raise anything
-            hint = " For a power, write ** in place of ^." if "^" in self.text else ""
-            raise SettingError(
-                f"Cannot evaluate {self.text} in the formula: {error}.{hint}"
-            ) from error
+            reason = str(error).rstrip(".")
+            raise SettingError(f"Cannot evaluate {self.text} in the formula: {reason}.") from error
 
     def _input(self, table: Table, name: Name) -> pd.Series:
         """A column with its numbers as float64, since a power would overflow an integer.
@@ -142,28 +192,32 @@ class Expression:
             return _as_integers(numbers)
         return numbers
 
-    def _evaluate(self, data: Mapping[Name, pd.Series], state: dict[str, Any]) -> Any:
-        names = TRANSFORMS | self.context | {"C": _categories, "_as_number": _as_number}
-        names |= {variable: data[name] for variable, name in self.variables.items()}
+    def _evaluate(self, data: Mapping[Name, pd.Series], state: list[dict[Any, Any]]) -> Any:
+        columns = {variable: data[name] for variable, name in self.variables.items()}
         with np.errstate(all="ignore"):
-            return stateful_eval(self.code, names, None, state, None)
+            return eval(_compiled(self.code), _NAMES | self.context | columns | {MEMORY: state})
 
     def gaps(self, table: Table) -> Array:
         """The rows where it is missing because a column is, as R would have them.
 
-        Only an expression written to deal with gaps, such as ``x.fillna(0)``, has a value there.
+        Only an expression written to deal with gaps, such as ``x.fillna(0)``, has a value there,
+        or one that does not need the cell, as ``ifelse(smokes, packs, 0)`` may not.
         NaN does not tell which gaps it deals with, since ``NaN > 3`` is False. pandas' NA does.
         """
         missing = _missing_in(table, self.columns)
-        is_column = self.column is not None
-        if not missing.any() or is_column or not self._mentions(_DEALS_WITH_GAPS, self.code):
+        if not missing.any() or self.column is not None:
+            return missing
+        deals_with_gaps = self._mentions(_DEALS_WITH_GAPS, self.code)
+        if not (deals_with_gaps or _MAY_NOT_NEED_A_VALUE.search(self.code)):
             return missing
         data = {name: _with_na(self._input(table, name)) for name in self.columns}
         try:
             with warnings.catch_warnings(action="ignore"):
-                value = _typed(self._evaluate(data, deepcopy(self.state)), len(table))
+                value = typed(self._evaluate(data, deepcopy(self.state)), len(table))
         except Exception:  # np.where, among others, cannot take an NA
             log_handled("An expression refused missing values")
+            if not deals_with_gaps:
+                return missing
             return _missing_in(table, self._compared_with_their_gaps())
         if isinstance(value, Categories):
             return missing & value.labels.isna().to_numpy()
@@ -172,7 +226,7 @@ class Expression:
     def _compared_with_their_gaps(self) -> list[Name]:
         """The columns in a comparison, if nothing in the expression fills them or tests for gaps."""
         compared, dealt_with = set(), set()
-        for node in ast.walk(ast.parse(self.code)):
+        for node in ast.walk(self._tree):
             if isinstance(node, ast.Compare):
                 compared |= _names_in(node)
             elif isinstance(node, ast.Call):
@@ -188,6 +242,32 @@ class Expression:
             if inspect.isfunction(function := self.context.get(name)):
                 texts += function.__code__.co_names
         return bool(words.search(" ".join(texts)))
+
+
+@lru_cache(maxsize=1024)
+def _compiled(code: str) -> CodeType:
+    return compile(code, "<formula>", "eval")
+
+
+def _function(node: ast.AST) -> str | None:
+    return built_in_name(node.func) if isinstance(node, ast.Call) else None
+
+
+def _keeps_levels(node: Any) -> bool:
+    """Whether a call makes a factor whose levels are its first argument's own values."""
+    if _function(node) not in FACTOR_MAKERS or not node.args:
+        return False
+    return len(node.args) < 3 and all(keyword.arg != "labels" for keyword in node.keywords)
+
+
+def _calls_with_memory(node: ast.AST) -> Iterator[ast.Call]:
+    """Inner ones first. Those in a lambda cannot be evaluated apart from it."""
+    if isinstance(node, NESTED_SCOPES):
+        return
+    for child in ast.iter_child_nodes(node):
+        yield from _calls_with_memory(child)
+    if isinstance(node, ast.Call) and any(keyword.arg == "_state" for keyword in node.keywords):
+        yield node
 
 
 def _names_in(tree: ast.AST) -> set[str]:
@@ -210,124 +290,7 @@ def _as_integers(numbers: pd.Series) -> pd.Series:
     return pd.Series(cells, numbers.index, object, numbers.name)
 
 
-def _unquoted(text: str) -> tuple[str, dict[str, Name]]:
-    """The text with a variable in place of each quoted column, and those variables' columns."""
-    variables: dict[str, str] = {}
-
-    def variable(match: re.Match[str]) -> str:
-        return variables.setdefault(match[1] or match[2], f"_column_{len(variables)}")
-
-    code = _QUOTED.sub(variable, text).strip()
-    return code, {variable: name for name, variable in variables.items()}
-
-
-def _variables(tree: ast.AST, quoted: dict[str, Name], table: Table) -> dict[str, Name]:
-    nodes = list(ast.walk(tree))
-    called = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
-    names = [node.id for node in nodes if isinstance(node, ast.Name) and id(node) not in called]
-    return quoted | {name: name for name in names if name in table.dtypes}
-
-
-def _users_own(names: Sequence[str], context: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """The caller's values of these names, copied so that the model cannot change later."""
-    for name in names:
-        if name not in context or name == "I":
-            continue
-        value = context[name]
-        yield name, deepcopy(value) if isinstance(value, _MUTABLE) else value
-
-
-class _FlagsAsNumbers(ast.NodeTransformer):
-    """Makes ``(a > 1) + (b > 1)`` count to two, as in R; to NumPy that plus means "or"."""
-
-    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
-        self.generic_visit(node)
-        if isinstance(node.op, ast.Add | ast.Sub | ast.Mult | ast.Div | ast.Pow):
-            node.left = self._as_number(node.left)
-        return node
-
-    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
-        self.generic_visit(node)
-        if isinstance(node.op, ast.USub):
-            node.operand = self._as_number(node.operand)
-        return node
-
-    @staticmethod
-    def _as_number(node: ast.expr) -> ast.expr:
-        return ast.Call(ast.Name("_as_number", ast.Load()), [node], [])
-
-
-class _SharedNames(ast.NodeTransformer):
-    """Hands a lambda or a comprehension the ``known`` names that it uses.
-
-    formulaic evaluates code with its names as locals, which a nested scope cannot see.
-    """
-
-    def __init__(self, known: Collection[str]) -> None:
-        self.known = known
-
-    def visit(self, node: ast.AST) -> ast.AST:
-        if not isinstance(node, _NESTED_SCOPES):
-            return self.generic_visit(node)
-        names = ", ".join(sorted(_names_in(node).intersection(self.known)))
-        return ast.parse(f"(lambda {names}: {ast.unparse(node)})({names})", mode="eval").body
-
-
-def _as_number(value: Any) -> Any:
-    return value * 1.0 if types.is_bool_dtype(getattr(value, "dtype", None)) else value
-
-
-def _categories(data: Any, contrasts: Any = None, *, levels: Any = None) -> Categories:
-    """``C()``: formulaic's encodes at once, and makes the reference of any label it cannot place."""
-    return Categories(data, contrasts, None if levels is None else list(map(as_label, levels)))
-
-
-def as_label(level: Any) -> Any:
-    """A level as it is shown: an interval of ``pd.cut`` as text."""
-    return str(level) if isinstance(level, pd.Interval) else level
-
-
 def _with_na(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(object)
     return column.astype("Float64") if column.dtype == float else column.convert_dtypes()
-
-
-def _typed(value: Any, rows: int) -> Categories | Quantities:
-    """As in R, text and the results of comparisons are categories."""
-    if isinstance(value, Categories):
-        return value._replace(labels=_labels(_unwrapped(value.labels), rows))
-    keys = None
-    if isinstance(value, FactorValues):
-        metadata = value.__formulaic_metadata__
-        if metadata.kind.value == "categorical":
-            return Categories(_labels(_unwrapped(value), rows))
-        keys, value = metadata.column_names, _unwrapped(value)
-    if isinstance(value, dict):  # a spline
-        value = pd.DataFrame({key: np.asarray(column) for key, column in value.items()})
-    if np.ndim(value) == 2 and len(value) == rows:
-        frame = pd.DataFrame(value)
-        return Quantities(frame.to_numpy(float, na_value=np.nan), list(keys or frame.columns))
-    column = _column(value, rows)
-    if Table(column.to_frame("values")).is_numeric("values"):
-        return Quantities(column.to_numpy(float, na_value=np.nan)[:, None])
-    return Categories(_labels(column, rows))
-
-
-def _unwrapped(value: Any) -> Any:
-    return value.__wrapped__ if isinstance(value, FactorValues) else value
-
-
-def _column(value: Any, rows: int) -> pd.Series:
-    if np.shape(value) != (rows,):
-        raise ValueError("it does not give one value for each row")
-    return pd.Series(value, copy=False).infer_objects()
-
-
-def _labels(value: Any, rows: int) -> pd.Series:
-    column = _column(value, rows)
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.cat.rename_categories(list(map(as_label, column.dtype.categories)))
-    if column.dtype == float and (column.dropna() % 1 == 0).all():
-        return column.astype("Int64")  # whole numbers were widened on the way in
-    return column

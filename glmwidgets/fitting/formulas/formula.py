@@ -2,77 +2,46 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from formulaic.parser.types import Factor
-from formulaic.transforms import ContrastsRegistry, encode_contrasts
 
 from glmwidgets.data.checks import check_categorical
 from glmwidgets.data.given import as_split
-from glmwidgets.data.notes import Note
-from glmwidgets.data.split import MemorySplit, Split, as_column, classes_of, is_column_name
-from glmwidgets.data.table import Array, Codes, Name, Table, as_codes
-from glmwidgets.errors import DataError, SettingError, choose, listing
-from glmwidgets.fitting.bases import Basis, Coded, Curve, Encoded, Levels, Numbers
+from glmwidgets.data.split import MemorySplit, as_column, is_column_name
+from glmwidgets.data.table import Array, Name, Table
+from glmwidgets.errors import DataError, SettingError, listing
+from glmwidgets.fitting.bases import Basis, Levels, Numbers
 from glmwidgets.fitting.design import Block, Design, Offset
-from glmwidgets.fitting.formulas.expressions import Categories, Expression, Quantities, as_label
+from glmwidgets.fitting.formulas.coding import as_classes, curve_of, levels_of
+from glmwidgets.fitting.formulas.expressions import Expression
+from glmwidgets.fitting.formulas.functions import FACTOR_MAKERS
 from glmwidgets.fitting.formulas.terms import needs_one_target, right_side, sides
+from glmwidgets.fitting.formulas.values import Categories, Quantities
 from glmwidgets.fitting.limits import check_size
 from glmwidgets.fitting.row_by_row import depends_on_other_rows
 
+_OFFSET = re.compile(r"offset\s*\((.*)\)")
+_CONVERSIONS = {*FACTOR_MAKERS, "interaction", "as_numeric", "as_integer"}
 _ONE_NAME = re.compile(r"[\w.]+|`[^`]*`")
-
-
-@dataclass(eq=False)
-class ComputedLevels(Levels):
-    """The levels of an expression, such as ``I(age > 40)``, rather than those of a column."""
-
-    expression: Expression = field(kw_only=True)
-
-    @property
-    def origin(self) -> Basis:
-        return Basis(self.label, self.columns, [])  # the columns themselves have other values
-
-    def codes(self, table: Table) -> Codes:
-        _require_no_gaps(self.expression, table)
-        found = as_codes(self.expression(table)[0])
-        if (outside := found.codes < 0).any():
-            cells = table.series(self.columns[0])[outside].unique()
-            raise DataError(
-                f"{self.label} has no level where {self.columns[0]!r} is {listing(cells, 3)}, in "
-                f"{table.describe(outside)}. Use other values, or give those a level."
-            )
-        return found
-
-    def level_notes(self, split: Split) -> list[Note]:
-        if self.width == 1:
-            return [
-                Note(
-                    "one_value",
-                    f"{self.label} has only one value, so it can have no effect.",
-                    self.columns,
-                )
-            ]
-        rows = split.whole("A formula")
-        labels = _as_column_of(self.label, self.expression(rows.table)[0], rows)
-        return Levels(self.label, (self.label,), self.names, self.levels, self.shares).level_notes(
-            labels
-        )
 
 
 class Formula:
     """A parsed formula, checked against a table's columns."""
 
     def __init__(self, text: str, table: Table, context: Mapping[str, Any], reserved: list[Name]):
+        """The ``reserved`` columns, such as the weights, are not among those of a dot."""
         self.text, self.reserved = text, reserved
         self.target = self._target(table, context)
         set_aside = [*reserved, *self.target.columns]
         features = [str(name) for name in table.names if name not in set_aside]
         self.intercept, terms = right_side(text, features, set_aside)
+        offsets = [found for term in terms if (found := _offset_in(term))]
+        self.offsets = [Expression.parse(each, table, context) for each in offsets]
+        terms = [term for term in terms if not _offset_in(term)]
         if not terms and not self.intercept:
             raise SettingError(f"The formula {text!r} has nothing to fit.")
         parsed = {}
@@ -103,6 +72,15 @@ class Formula:
             raise needs_one_target(self.text)
         return target
 
+    @property
+    def has_trials(self) -> bool:
+        """Whether the left side is ``cbind(successes, failures)``."""
+        return self.target.function == "cbind"
+
+    @property
+    def _expressions(self) -> list[Expression]:
+        return [self.target, *self.factors, *self.offsets]
+
     # The rows
 
     def training_rows(self, table: Table, weights: Any) -> MemorySplit:
@@ -110,12 +88,19 @@ class Formula:
         split = self._complete(table, weights)
         if split.weights is not None:
             split = split.keep(split.weights > 0, "zero weight")
+        if len(split) < len(table):
+            for expression in self._expressions:
+                expression.learn(table)
+        for offset in self.offsets:
+            _require_row_by_row(offset, split.table, offset(split.table)[0])
         values = {}
         for factor in self.factors:
-            if not factor.text.startswith("C("):
+            if not factor.is_factor:
+                converted = factor.columns_given_to(_CONVERSIONS)
                 for name in factor.columns:
-                    check_categorical(split.table, name)
-            if factor.column is not None and not factor.text.startswith("C("):
+                    if name not in converted:
+                        check_categorical(split.table, name)
+            if factor.is_column:
                 continue
             values[factor] = value = factor(split.table)
             if factor.column is None:
@@ -136,7 +121,7 @@ class Formula:
 
     def _complete(self, table: Table, weights: Any) -> MemorySplit:
         """The rows in which nothing that the model needs is missing."""
-        used = [self.target, *self.factors]
+        used = self._expressions
         table.require([name for each in used for name in each.columns] + self.reserved)
         gaps = [(each.columns, each.gaps(table)) for each in used]
         gaps += [([name], table.series(name).isna().to_numpy()) for name in self.reserved]
@@ -154,6 +139,14 @@ class Formula:
         self, split: MemorySplit, values: Mapping[Expression, Categories | Quantities]
     ) -> MemorySplit:
         """Add the target. As in R, a row outside a factor's bins or levels is missing, and goes."""
+        if self.has_trials:
+            trials = self._counts(split.table).sum(axis=1)
+            values = {
+                factor: value._replace(labels=value.labels[trials > 0])
+                for factor, value in values.items()
+                if isinstance(value, Categories)
+            }
+            split = replace(split, weights=split.row_weights * trials).keep(trials > 0, "no trials")
         y = self.response(split.table)
         outside = {f.text: _outside(v) for f, v in values.items() if isinstance(v, Categories)}
         if isinstance(y.dtype, pd.CategoricalDtype):
@@ -165,11 +158,14 @@ class Formula:
     def response(self, table: Table) -> pd.Series:
         """The left-hand side for some rows."""
         target = self.target
-        if target.column is not None and not target.text.startswith("C("):
+        if target.is_column:
             return table.series(target.column)
+        if self.has_trials:
+            counts = self._counts(table)
+            return pd.Series(counts[:, 0] / counts.sum(axis=1), table.index, name=target.text)
         value = target(table)
         if isinstance(value, Categories):
-            classes = _classes(target.text, value)
+            classes = as_classes(target, value)
             is_comparison = classes.dtype == bool and target.column is None
             values = classes.to_numpy(int) if is_comparison else classes.array
         elif value.matrix.shape[1] == 1:
@@ -177,6 +173,23 @@ class Formula:
         else:
             raise needs_one_target(self.text)
         return pd.Series(values, table.index, name=target.column or target.text)
+
+    def _counts(self, table: Table) -> Array:
+        """Each row's successes and failures."""
+        counts = self.target(table)[0]
+        if counts.shape[1] != 2:
+            raise SettingError(
+                f"On the left, cbind() takes successes and failures; got {self.target.text}. For "
+                "counts of more classes, melt them into one column, and pass that as weights."
+            )
+        wrong: Any = ~(np.isfinite(counts) & (counts >= 0)).all(axis=1)
+        if wrong.any():
+            raise DataError(
+                f"{self.target.text} has a count that is negative or not a number in "
+                f"{table.describe(wrong)}. Give the successes and the failures, as in "
+                "cbind(dead, total - dead)."
+            )
+        return counts
 
     # The design
 
@@ -207,13 +220,26 @@ class Formula:
                 return Numbers.of([factor.column])
             return Levels.learn(split, factor.column)
         if isinstance(kind, Quantities):
-            text = factor.text
-            names = [text] if kind.keys is None else [f"{text}[{key}]" for key in kind.keys]
-            return Curve(text, tuple(factor.columns), names, partial(_numbers, factor))
-        levels = _levels(factor, kind, split)
-        if full or kind.contrasts is None or _is_treatment(kind.contrasts):
-            return levels
-        return _contrasts(factor.text, levels, kind.contrasts)
+            return curve_of(factor, kind, split)
+        basis = levels_of(factor, kind, split, full)
+        if any(other.is_column and other.column == factor.column for other in self.factors):
+            if split.table.is_numeric(factor.column):  # x + factor(x) is two terms
+                return replace(basis, label=factor.text)
+        return basis
+
+
+def _offset_in(term: list[Factor]) -> str | None:
+    """What is inside ``offset()``, if the term is that."""
+    for factor in term:
+        found = _OFFSET.fullmatch(factor.expr)
+        if found and factor.eval_method is Factor.EvalMethod.PYTHON:
+            if len(term) > 1:
+                raise SettingError(
+                    f"{factor.expr} has no coefficient, so it cannot be in an interaction. Add it "
+                    "with '+', outside any brackets."
+                )
+            return found[1]
+    return None
 
 
 def _in_none(masks: list[Array], rows: int) -> Array:
@@ -229,92 +255,7 @@ def _require_row_by_row(expression: Expression, table: Table, output: Any) -> No
     if depends_on_other_rows(lambda rows: expression(rows)[0], table, expression.columns, output):
         raise SettingError(
             f"{expression.text} gives a row one value alone and another among the other rows, so it "
-            "cannot predict for new rows. Write its limits, edges or fill as numbers, use center(), "
-            "scale() or poly(), which remember the training rows, or add the column to the frame "
-            "first."
+            "cannot predict for new rows. Write its limits, edges or fill as numbers, use mean(x), "
+            "quantile(x, 0.95), cut(x, 4) or the like, which remember the training rows, or add "
+            "the column to the frame first."
         )
-
-
-def _require_no_gaps(expression: Expression, table: Table) -> None:
-    if (gaps := expression.gaps(table)).any():
-        names = [name for name in expression.columns if table.series(name)[gaps].hasnans]
-        raise DataError(
-            f"Column {listing(names)} is missing in {table.describe(gaps)}, and {expression.text} "
-            "takes no missing values. Fill or drop them."
-        )
-
-
-def _numbers(expression: Expression, table: Table) -> Encoded:
-    _require_no_gaps(expression, table)
-    return Encoded(np.asarray(expression(table)[0], float))
-
-
-def _is_treatment(contrasts: Any) -> bool:
-    return ContrastsRegistry.treatment in (contrasts, type(contrasts))
-
-
-def _reference(contrasts: Any) -> Any:
-    """The level that ``Treatment(level)`` names, if it names one."""
-    if type(contrasts) is not ContrastsRegistry.treatment:
-        return None
-    return (
-        None if contrasts.base is ContrastsRegistry.treatment().base else as_label(contrasts.base)
-    )
-
-
-def _classes(text: str, value: Categories) -> pd.Series:
-    """A target's labels, in the order that ``C()`` asks for."""
-    if value.contrasts is not None and not _is_treatment(value.contrasts):
-        raise SettingError(f"The target {text} takes no contrasts; order its classes with levels=.")
-    reference = _reference(value.contrasts)
-    if value.levels is None and reference is None:
-        return value.labels
-    order = value.levels or classes_of(value.labels)
-    if reference is not None:
-        choose(f"reference class of {text}", reference, order)
-        order = [reference, *(level for level in order if level != reference)]
-    codes = pd.Index(order, dtype=object).get_indexer(value.labels.astype(object))
-    return pd.Series(pd.Categorical.from_codes(codes, order, ordered=value.levels is not None))
-
-
-def _as_column_of(name: Name, labels: Any, split: MemorySplit) -> MemorySplit:
-    return MemorySplit(Table(labels.to_frame(name)), weights=split.weights)
-
-
-def _levels(factor: Expression, kind: Categories, split: MemorySplit) -> Levels:
-    reference = _reference(kind.contrasts)
-    if kind.levels is not None and len(set(kind.levels)) < len(kind.levels):
-        raise SettingError(f"{factor.text} lists a level twice. Give each once.")
-    if factor.column is not None:
-        order = kind.levels
-        if order is not None:  # the column's own levels may be intervals, which C() has as text
-            own = {as_label(level): level for level in split.tally(factor.column).levels}
-            order = [own.get(level, level) for level in order]
-        return Levels.learn(split, factor.column, reference, order)
-    labels = _as_column_of(factor.text, factor(split.table)[0], split)
-    levels = Levels.learn(labels, factor.text, reference, kind.levels)
-    levels.columns = tuple(factor.columns)
-    return ComputedLevels(**vars(levels), expression=factor)
-
-
-def _contrasts(text: str, levels: Levels, contrasts: Any) -> Basis:
-    """Sum, Helmert or other contrasts, evaluated on each level once."""
-    try:
-        coded = encode_contrasts(
-            pd.Series(levels.names),
-            contrasts,
-            levels=levels.names,
-            reduced_rank=True,
-            output="pandas",
-        )
-    except (TypeError, ValueError, IndexError) as error:
-        raise SettingError(
-            f"The contrasts in {text} do not suit its levels, {listing(levels.levels)}: {error}"
-        ) from None
-    coding = np.asarray(coded, float)
-    order = [*np.flatnonzero(~coding.any(axis=1)), *coding.argmax(axis=0)]
-    if len(order) == levels.width and np.array_equal(coding[order], np.eye(levels.width)[:, 1:]):
-        return replace(levels, reference=int(order[0]), chosen_reference=True)
-    template = coded.__formulaic_metadata__.get_format()
-    names = [template.format(name=levels.label, field=key) for key in coded.columns]
-    return Coded(levels.label, levels.columns, names, levels, coding, measured=False)

@@ -6,11 +6,12 @@ from typing import Any
 
 import formulaic
 from formulaic.errors import FormulaicError
-from formulaic.parser import DefaultFormulaParser
-from formulaic.parser.algos.tokenize import tokenize
 from formulaic.parser.types import ASTNode, Factor, Token
 
 from glmwidgets.errors import SettingError, unknown
+from glmwidgets.fitting.formulas.parser import Parser, outline
+from glmwidgets.fitting.formulas.text import as_typed
+from glmwidgets.fitting.formulas.translation import refuse_dollar
 from glmwidgets.fitting.limits import MAX_COEFFICIENTS, check_terms
 
 _POWERS = ("**", "^")
@@ -21,8 +22,10 @@ def sides(text: str) -> tuple[str, str]:
     """What is left of the ``~``, and what is right of it."""
     if not isinstance(text, str):
         raise SettingError(f"The formula is text, such as 'y ~ a + b'; got {type(text).__name__}.")
+    text = as_typed(text)
+    refuse_dollar(text)
     try:
-        operators = (token for token in tokenize(text) if token.kind is Token.Kind.OPERATOR)
+        operators = (token for token in outline(text) if token.kind is Token.Kind.OPERATOR)
         tilde = next((token for token in operators if "~" in token.token), None)
     except FormulaicError as error:
         raise _unreadable(text, error) from None
@@ -30,7 +33,7 @@ def sides(text: str) -> tuple[str, str]:
         raise needs_one_target(text)
     at = text.index("~", tilde.source_start)
     left = text[:at].strip()
-    if not left or left.startswith("cbind("):
+    if not left:
         raise needs_one_target(text)
     if not text[at + 1 :].strip():
         raise SettingError(
@@ -43,8 +46,7 @@ def needs_one_target(text: str) -> SettingError:
     """The refusal of a left side that is not one value for each row."""
     return SettingError(
         f"The formula {text!r} needs one target to the left of '~', as in 'y ~ a + b'. For a sum, "
-        "write I(a + b). For grouped binomial data, give the proportion there and the trials as "
-        "weights."
+        "write I(a + b). For grouped binomial data, write cbind(successes, failures)."
     )
 
 
@@ -57,15 +59,16 @@ def right_side(
     """
     right = f"~ {sides(text)[1]}"
     context = {"__formulaic_variables_available__": features}
+    parser = Parser({*features, *set_aside})
     try:
-        tree = DefaultFormulaParser().get_ast(right, context=context)
+        tree = parser.get_ast(right, context=context)
         check_terms(_most_terms(tree, len(features)), MAX_COEFFICIENTS)
         context["__formulaic_variables_used_lhs__"] = []
         for node in _operations(tree):
             _check_operands(node)
             if node.operator.symbol == "-":
                 _check_removal(node, context, features, set_aside)
-        terms: Any = formulaic.Formula.from_spec(right, context=context)
+        terms: Any = formulaic.Formula.from_spec(right, parser=parser, context=context)
     except (FormulaicError, SyntaxError) as error:
         raise _unreadable(text, error) from None
     intercept = any(str(term) == "1" for term in terms)
@@ -136,8 +139,8 @@ def _check_operands(node: ASTNode) -> None:
     symbol, operands = node.operator.symbol, list(node.args)
     if symbol == "|":
         raise SettingError(
-            "A formula has no '|'. For an effect of each group, write '+ C(group)'; for 'or', "
-            "write I((a > 1) | (b > 1))."
+            "A formula has no '|'. For an effect of each group, write '+ factor(group)'; for 'or', "
+            "write I(a > 1 | b > 1)."
         )
     numbers = [operand.token for operand in operands if _is_number(operand)]
     if symbol in _POWERS:

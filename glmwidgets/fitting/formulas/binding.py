@@ -1,0 +1,190 @@
+"""What each name in an expression stands for.
+
+A name that is not called is a column, or else the caller's, or else a constant such as ``TRUE``.
+A name that is called is built in, unless the caller wrote a function of that name. So neither a
+column ``c`` nor a notebook's ``poly = PolynomialFeatures()`` is in the way of ``c()`` or ``poly()``.
+"""
+
+import ast
+import builtins
+import inspect
+import sysconfig
+from collections.abc import Collection, Mapping
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmwidgets.data.table import Name
+from glmwidgets.errors import DataError, SettingError, unknown
+from glmwidgets.fitting.formulas.functions import CONSTANTS, FUNCTIONS
+from glmwidgets.fitting.formulas.translation import (
+    BUILT_IN,
+    NESTED_SCOPES,
+    Translation,
+    built_in,
+    built_in_name,
+    call,
+)
+
+MEMORY = "_memory"  # in the tree, the list of what each transform has learned
+_MUTABLE = (list, dict, set, np.ndarray, pd.Series, pd.DataFrame)
+_ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow)
+_PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
+
+
+class Binding(ast.NodeTransformer):
+    """A translated expression with its names settled, and R's meaning given to its operators."""
+
+    def __init__(
+        self, text: str, code: Translation, columns: Collection[Name], context: Mapping[str, Any]
+    ) -> None:
+        self._text, self._columns, self._context = text, columns, context
+        self._local: list[set[str]] = []  # the own names of each enclosing lambda or comprehension
+        self.variables = dict(code.quoted)  # the columns, by their names in the tree
+        self.own: dict[str, Any] = {}  # the caller's values, copied so that a model cannot change
+        self.memories = 0  # how many calls learn from the training rows
+        self.tree = self.visit(code.tree)
+
+    def visit(self, node: ast.AST) -> Any:
+        if not isinstance(node, NESTED_SCOPES):
+            return super().visit(node)
+        inner = list(ast.walk(node))
+        arguments = {each.arg for each in inner if isinstance(each, ast.arg)}
+        names = (each for each in inner if isinstance(each, ast.Name))
+        self._local.append(arguments | {n.id for n in names if isinstance(n.ctx, ast.Store)})
+        self.generic_visit(node)
+        self._local.pop()
+        return node
+
+    # Names
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        name = node.id
+        if name in self._columns:
+            self.variables[name] = name
+        elif not (name == BUILT_IN or name in self.variables or self._bind_other(name)):
+            raise self._unknown_column(name)
+        return node
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        try:
+            return self.generic_visit(node)
+        except DataError:
+            if not _is_dotted_name(node):
+                raise
+            raise self._unknown_column(ast.unparse(node)) from None
+
+    def _bind_other(self, name: str) -> bool:
+        """Whether a name is known as anything but a column."""
+        if any(name in names for names in self._local):
+            return True
+        if name in self._context:
+            value = self._context[name]
+            self.own[name] = deepcopy(value) if isinstance(value, _MUTABLE) else value
+        return name in self.own or name in CONSTANTS or name in FUNCTIONS or hasattr(builtins, name)
+
+    def _unknown_column(self, name: str) -> DataError:
+        return DataError(
+            f"Cannot evaluate {self._text} in the formula. {unknown('column', name, self._columns)} "
+            "A name with a space or a sign in it goes between backticks."
+        )
+
+    # Calls
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        node.args = [self.visit(argument) for argument in node.args]
+        node.keywords = [self.visit(keyword) for keyword in node.keywords]
+        if not isinstance(node.func, ast.Name):
+            node.func = self.visit(node.func)
+        elif self._is_built_in(name := node.func.id, node):
+            node.func = built_in(name)
+        elif name in self._context and callable(self._context[name]):
+            self.own[name := f"_own_{name}"] = self._context[node.func.id]  # a column may share it
+            node.func = ast.Name(name, ast.Load())
+        elif not (hasattr(builtins, name) or any(name in names for names in self._local)):
+            raise self._unknown_function(name)
+        if getattr(self._value_of(node.func), "__is_stateful_transform__", False):
+            memory = ast.parse(f"{MEMORY}[{self.memories}]", mode="eval").body
+            node.keywords.append(ast.keyword("_state", memory))
+            self.memories += 1
+        return node
+
+    def _is_built_in(self, name: str, node: ast.Call) -> bool:
+        if name not in FUNCTIONS:
+            return False
+        own = self._context.get(name)
+        if self._local and (callable(own) or hasattr(builtins, name)):
+            return False  # a lambda is Python, where max(v, 0) compares two numbers
+        return name == "I" or not (_is_users_function(own) and _takes_arguments(own, node))
+
+    def _value_of(self, node: ast.expr) -> Any:
+        if name := built_in_name(node):
+            return FUNCTIONS.get(name)
+        if isinstance(node, ast.Attribute):
+            return getattr(self._value_of(node.value), node.attr, None)
+        return self.own.get(node.id) if isinstance(node, ast.Name) else None
+
+    def _unknown_function(self, name: str) -> SettingError:
+        if name == "offset":
+            return SettingError(
+                f"In {self._text}, offset() is inside another call. Add it as a term of its own, as "
+                "in 'y ~ x + offset(log(time))'."
+            )
+        known = sorted((each.replace("_", ".") for each in FUNCTIONS), key=str.lower)
+        found = unknown("function", name, known).partition(" Choose from")[0]
+        return SettingError(
+            f"Cannot evaluate {self._text} in the formula. {found} Define or import it before the "
+            "fit, or use one of NumPy's, as in np.cbrt(x). For a curve, write ns(x, 4)."
+        )
+
+    # Operators
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        """``(a > 1) + (b > 1)`` counts to two, as in R; to NumPy that plus means "or"."""
+        self.generic_visit(node)
+        if isinstance(node.op, _ARITHMETIC):
+            node.left, node.right = call("as_number", node.left), call("as_number", node.right)
+        return node
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
+        self.generic_visit(node)
+        if isinstance(node.op, ast.USub):
+            node.operand = call("as_number", node.operand)
+        return node
+
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        self.generic_visit(node)
+        other = node.comparators[0]
+        if not self._local and isinstance(other, ast.Constant):
+            is_equality = isinstance(node.ops[0], ast.Eq | ast.NotEq)
+            node.left = call("comparable", node.left, other if is_equality else ast.Constant(None))
+        return node
+
+
+def _is_dotted_name(node: ast.expr) -> bool:
+    if isinstance(node, ast.Attribute):
+        return _is_dotted_name(node.value)
+    return isinstance(node, ast.Name)
+
+
+def _is_users_function(value: Any) -> bool:
+    """Whether the user wrote it. An imported ``scale`` or ``log`` was meant for something else."""
+    function = getattr(value, "func", value)  # a partial's
+    function = inspect.unwrap(function) if callable(function) else None
+    if not inspect.isfunction(function):
+        return False
+    file = Path(function.__code__.co_filename)
+    is_installed = not _PACKAGE_FOLDERS.isdisjoint(file.parts)
+    return not (is_installed or file.is_relative_to(sysconfig.get_path("stdlib")))
+
+
+def _takes_arguments(function: Any, node: ast.Call) -> bool:
+    keywords = {keyword.arg: None for keyword in node.keywords if keyword.arg}
+    try:
+        inspect.signature(function).bind(*node.args, **keywords)
+    except TypeError:
+        return False
+    return True
