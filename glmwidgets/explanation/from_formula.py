@@ -6,6 +6,7 @@ from typing import Any
 
 from glmwidgets.adapters.linear import LinearAdapter
 from glmwidgets.data.inputs import as_table
+from glmwidgets.data.notes import Note
 from glmwidgets.data.split import MemorySplit, classes_of, is_column_name
 from glmwidgets.data.table import Name, Table
 from glmwidgets.errors import DataError, SettingError, listing
@@ -17,6 +18,8 @@ from glmwidgets.fitting.families.binomial import Binomial
 from glmwidgets.fitting.fit import DEFAULT_HUBER_THRESHOLD, Fit, Method, fit_glm
 from glmwidgets.fitting.limits import check_classes
 from glmwidgets.fitting.training import Target, Training
+
+_DEFAULT_LINKS_IN_R = {"Gamma": "inverse", "inverse.gaussian": "1/mu^2"}  # where ours is log
 
 
 def glm(
@@ -87,6 +90,8 @@ def glm(
     )
     fit = fit_glm(design, Training.of(design, target, train), method)
     fit.warn()
+    if link is None:
+        fit.notes += _default_link_notes(family)
     adapter = _GivenValues(fit, table, given.added) if given.added else LinearAdapter(fit)
     held_out = None
     if test is not None:
@@ -115,6 +120,16 @@ class _GivenValues(LinearAdapter):
             )
         values = {str(name): self._data.numbers(name) for name in lacking}
         return super().conform(Table(table.data.assign(**values), table.named))
+
+
+def _default_link_notes(family: Any) -> list[Note]:
+    """Someone who spells a family as R does expects R's link."""
+    name = family.removesuffix("()") if isinstance(family, str) else None
+    if name not in _DEFAULT_LINKS_IN_R:
+        return []
+    link = _DEFAULT_LINKS_IN_R[name]
+    text = f"The link is log, where R's {name} has {link}. For R's fit, pass link={link!r}."
+    return [Note("default_link", text)]
 
 
 def _is_family(argument: Any) -> bool:

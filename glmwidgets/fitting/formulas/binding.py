@@ -7,6 +7,7 @@ column ``c`` nor a notebook's ``poly = PolynomialFeatures()`` is in the way of `
 
 import ast
 import builtins
+import difflib
 import inspect
 import sysconfig
 from collections.abc import Collection, Mapping
@@ -32,6 +33,12 @@ from glmwidgets.fitting.formulas.translation import (
 MEMORY = "_memory"  # in the tree, the list of what each transform has learned
 _MUTABLE = (list, dict, set, np.ndarray, pd.Series, pd.DataFrame)
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow)
+_FLAG_ARGUMENTS = {
+    *("raw", "intercept", "center", "scale", "na_rm", "drop"),
+    *("right", "include_lowest", "labels", "ordered", "ordered_result"),
+}
+_SMOOTHERS = {"s", "lo", "te", "rcs", "pspline"}
+_CONTRASTS = {"sum", "helmert", "poly", "treatment"}
 _PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
 
 
@@ -95,17 +102,18 @@ class Binding(ast.NodeTransformer):
     # Calls
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
-        node.args = [self.visit(argument) for argument in node.args]
-        node.keywords = [self.visit(keyword) for keyword in node.keywords]
         if not isinstance(node.func, ast.Name):
             node.func = self.visit(node.func)
         elif self._is_built_in(name := node.func.id, node):
             node.func = built_in(name)
+            _settle_words(name, node)
         elif name in self._context and callable(self._context[name]):
             self.own[name := f"_own_{name}"] = self._context[node.func.id]  # a column may share it
             node.func = ast.Name(name, ast.Load())
         elif not (hasattr(builtins, name) or any(name in names for names in self._local)):
             raise self._unknown_function(name)
+        node.args = [self.visit(argument) for argument in node.args]
+        node.keywords = [self.visit(keyword) for keyword in node.keywords]
         if getattr(self._value_of(node.func), "__is_stateful_transform__", False):
             memory = ast.parse(f"{MEMORY}[{self.memories}]", mode="eval").body
             node.keywords.append(ast.keyword("_state", memory))
@@ -130,14 +138,19 @@ class Binding(ast.NodeTransformer):
     def _unknown_function(self, name: str) -> SettingError:
         if name == "offset":
             return SettingError(
-                f"In {self._text}, offset() is inside another call. Add it as a term of its own, as "
-                "in 'y ~ x + offset(log(time))'."
+                f"Cannot evaluate {self._text} in the formula. An offset is a term of its own, as in "
+                "'y ~ x + offset(log(time))'."
             )
-        known = sorted((each.replace("_", ".") for each in FUNCTIONS), key=str.lower)
-        found = unknown("function", name, known).partition(" Choose from")[0]
+        name = name.replace("as_", "as.").replace("is_", "is.") if name[2:3] == "_" else name
+        known = [each.replace("_", ".") for each in FUNCTIONS]
+        if name in _SMOOTHERS:
+            advice = "For a curve, write ns(x, 4)."
+        elif close := difflib.get_close_matches(name, known, n=1):
+            advice = f"Did you mean {close[0]!r}? If not, define or import it before the fit."
+        else:
+            advice = "Define or import it before the fit."
         return SettingError(
-            f"Cannot evaluate {self._text} in the formula. {found} Define or import it before the "
-            "fit, or use one of NumPy's, as in np.cbrt(x). For a curve, write ns(x, 4)."
+            f"Cannot evaluate {self._text} in the formula: there is no function {name!r}. {advice}"
         )
 
     # Operators
@@ -162,6 +175,17 @@ class Binding(ast.NodeTransformer):
             is_equality = isinstance(node.ops[0], ast.Eq | ast.NotEq)
             node.left = call("comparable", node.left, other if is_equality else ast.Constant(None))
         return node
+
+
+def _settle_words(function: str, node: ast.Call) -> None:
+    """In ``raw=T`` and ``C(g, sum)``, the word is R's even if a column or a variable has its name."""
+    for keyword in node.keywords:
+        word = getattr(keyword.value, "id", None)
+        if word in ("T", "F") and keyword.arg in _FLAG_ARGUMENTS:
+            keyword.value = ast.Constant(word == "T")
+    if function == "C" and node.args[1:]:
+        if (word := getattr(node.args[1], "id", None)) in _CONTRASTS:
+            node.args[1] = ast.Attribute(built_in("contr"), word, ast.Load())
 
 
 def _is_dotted_name(node: ast.expr) -> bool:

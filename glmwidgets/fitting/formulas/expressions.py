@@ -36,7 +36,7 @@ _DEALS_WITH_GAPS = re.compile(
 )
 _MAY_NOT_NEED_A_VALUE = re.compile(r"\b(ifelse|all_of|any_of|is_in|na_rm)\b")
 _MAKES_TEXT = re.compile(r"(?<!\.)\b(str|string)\b|\bformat\b|\bf['\"]")
-_NAMES = FUNCTIONS | CONSTANTS | {BUILT_IN: SimpleNamespace(**FUNCTIONS, **OPERATORS)}
+_NAMES = FUNCTIONS | CONSTANTS | {BUILT_IN: SimpleNamespace(**FUNCTIONS, **OPERATORS, **CONSTANTS)}
 
 
 def columns_read(expression: str, table: Table) -> list[Name]:

@@ -19,22 +19,29 @@ from glmwidgets.fitting.formulas.values import (
     floats,
     holds_numbers,
     shaped_like,
-    unwrapped,
 )
 
 _CUT_MARGIN = 0.001  # the share of the range by which R's cut widens its outer bins
-_MOST_DIGITS = 15
-_DIGITS_AS_TYPED = 4  # a break with no more than these is shown whole
+_DIGITS_AS_TYPED = 6  # a break with no more than these is shown whole
 
 
-def with_contrasts(x: Any, contrasts: Any = None, *, levels: Any = None) -> Categories:
-    """``C()``: formulaic's encodes at once, and makes the reference of any label it cannot place."""
+def as_categories(x: Any, levels: Any = None) -> Categories:
+    """Any values as a factor, with any ``levels`` as those values have them."""
     value = x if isinstance(x, Categories) else Categories(x)
-    if contrasts is not None:
-        value = value._replace(contrasts=contrasts)
-    if levels is not None:
-        value = value._replace(levels=as_among(levels, _levels_of(unwrapped(x))))
-    return value
+    return value if levels is None else value._replace(levels=as_among(levels, _levels_of(x)))
+
+
+@stateful_transform
+def C(
+    x: Any, contrasts: Any = None, *, levels: Any = None, base: Any = None, _state: Any = None
+) -> Categories:
+    """formulaic's own encodes at once, and makes the reference of any label it cannot place."""
+    value = as_categories(x, levels)
+    if base is not None:
+        if contrasts not in (None, ContrastsRegistry.treatment):
+            raise ValueError("only treatment contrasts have a base")
+        return relevel(value, base, _state=_state)
+    return value if contrasts is None else value._replace(contrasts=contrasts)
 
 
 @stateful_transform
@@ -42,7 +49,7 @@ def factor(
     x: Any, levels: Any = None, labels: Any = None, ordered: bool = False, _state: Any = None
 ) -> Categories:
     """The values as levels: those given, in that order, under any other ``labels``."""
-    value = with_contrasts(x, levels=levels)
+    value = as_categories(x, levels)
     value = value._replace(ordered=value.ordered or bool(ordered))
     if labels is None:
         return value
@@ -66,7 +73,7 @@ def ordered(x: Any, levels: Any = None, labels: Any = None, _state: Any = None) 
 @stateful_transform
 def relevel(x: Any, ref: Any, _state: Any = None) -> Categories:
     """A factor with another reference. As in R, a number counts the levels, from 1."""
-    value = with_contrasts(x)
+    value = as_categories(x)
     levels = _remembered_levels(value, _state)
     if not isinstance(ref, str | bool) and ref in range(1, len(levels) + 1):
         ref = levels[int(ref) - 1]
@@ -80,7 +87,7 @@ def relevel(x: Any, ref: Any, _state: Any = None) -> Categories:
 def interaction(*factors: Any, sep: str = ".", drop: bool = True, _state: Any = None) -> Categories:
     """A level for each combination, the first factor's varying fastest. Empty ones always go."""
     levels = [
-        _remembered_levels(with_contrasts(each), _state.setdefault(at, {}))
+        _remembered_levels(as_categories(each), _state.setdefault(at, {}))
         for at, each in enumerate(factors)
     ]
     positions = np.array([_positions(*pair) for pair in zip(factors, levels, strict=True)])
@@ -100,7 +107,7 @@ def as_numeric(x: Any, _state: Any = None) -> Any:
         _state["counts_levels"] = is_factor or bool(np.isnan(_parsed(column)).all())
     if not _state["counts_levels"]:
         return shaped_like(_parsed(column), x)
-    positions = _positions(x, _remembered_levels(with_contrasts(x), _state, unused=True))
+    positions = _positions(x, _remembered_levels(as_categories(x), _state, unused=True))
     return shaped_like(np.where(positions < 0, np.nan, positions + 1), x)
 
 
@@ -130,7 +137,8 @@ def cut(
     numbers = floats(x)
     if not _state:
         _state["breaks"] = _breaks(numbers, floats(breaks))
-        _state["names"] = _bin_names(_state["breaks"], right, include_lowest, int(dig_lab))
+        ends = _break_texts(_state["breaks"], int(dig_lab), are_typed=np.size(breaks) > 1)
+        _state["names"] = _bin_names(ends, right, include_lowest)
     breaks, names = _state["breaks"], _state["names"]
     codes = np.searchsorted(breaks, numbers, "left" if right else "right") - 1
     if include_lowest:
@@ -158,12 +166,8 @@ def _breaks(numbers: Array, given: Array) -> Array:
     return breaks
 
 
-def _bin_names(breaks: Array, right: bool, include_lowest: bool, digits: int) -> list[str]:
-    """R's names, such as ``(25,35]``, except that 12500 is not 1.25e+04, nor 18.25 cut short."""
-    for shown in range(min(digits, _MOST_DIGITS), _MOST_DIGITS + 1):
-        ends = [_break_text(each, shown) for each in breaks]
-        if len(set(ends)) == len(ends):
-            break
+def _bin_names(ends: list[str], right: bool, include_lowest: bool) -> list[str]:
+    """R's names, such as ``(25,35]``."""
     opening, closing = "(]" if right else "[)"
     names = [f"{opening}{low},{high}{closing}" for low, high in pairwise(ends)]
     if include_lowest and right:
@@ -173,13 +177,20 @@ def _bin_names(breaks: Array, right: bool, include_lowest: bool, digits: int) ->
     return names
 
 
-def _break_text(number: float, digits: int) -> str:
-    if np.isinf(number):
-        return "Inf" if number > 0 else "-Inf"
-    if float(f"{number:.{_DIGITS_AS_TYPED}g}") == number:
-        digits = max(digits, _DIGITS_AS_TYPED)
-    digits = max(digits, len(str(int(abs(number)))))
-    return np.format_float_positional(number, digits, fractional=False, trim="-")
+def _break_texts(breaks: Array, digits: int, are_typed: bool) -> list[str]:
+    """With enough digits to differ. Unlike R's, 12500 is not 1.25e+04, nor a typed 18.25 cut short."""
+
+    def text(number: float, digits: int) -> str:
+        if np.isinf(number):
+            return "Inf" if number > 0 else "-Inf"
+        if are_typed and float(f"{number:.{_DIGITS_AS_TYPED}g}") == number:
+            digits = max(digits, _DIGITS_AS_TYPED)
+        digits = max(digits, len(str(int(abs(number)))))
+        return np.format_float_positional(number, digits, fractional=False, trim="-")
+
+    while len(set(texts := [text(each, digits) for each in breaks])) < len(breaks):
+        digits += 1
+    return texts
 
 
 def _parsed(column: pd.Series) -> Array:

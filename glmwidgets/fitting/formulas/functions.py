@@ -78,10 +78,10 @@ def comparable(value: Any, other: Any) -> Any:
     if not isinstance(other, str):
         return unwrapped(value)
     column = cells(value)
-    is_text = isinstance(next(iter(column.dropna().iloc[:1]), ""), str)
-    if is_text or column.dtype.kind in "mM":
-        return unwrapped(value)
-    return shaped_like(pd.array(factors.as_character(column), "string"), value)
+    first = next(iter(column.dropna().iloc[:1]), None)
+    if holds_numbers(column) or types.is_number(first) or types.is_bool(first):
+        return shaped_like(pd.array(factors.as_character(column), "string"), value)
+    return unwrapped(value)
 
 
 # Arithmetic
@@ -95,8 +95,11 @@ def as_number(value: Any) -> Any:
 
 
 def _of_numbers(function: Callable[..., Any], x: Any, *arguments: Any, **keywords: Any) -> Any:
-    """NumPy would take the logarithm of a flag in half precision."""
-    return function(as_number(x), *arguments, **keywords)
+    """NumPy would take the logarithm of a flag in half precision. Text is refused."""
+    x = as_number(x)
+    if isinstance(x, pd.Series) and not types.is_numeric_dtype(x.dtype):
+        x = shaped_like(floats(x), x)
+    return function(x, *arguments, **keywords)
 
 
 def _log(x: Any, base: Any = None) -> Any:
@@ -161,6 +164,8 @@ def _summary(name: str, statistic: Callable[..., Any]) -> Any:
     def remembered(
         x: Any, *arguments: Any, na_rm: bool = True, _state: Any = None, **keywords: Any
     ) -> Any:
+        if arguments and name in ("min", "max") and all(map(types.is_scalar, (x, *arguments))):
+            return statistic([x, *arguments])
         if arguments and name != "quantile":
             instead = f"; p{name}() compares row by row" if name in ("min", "max") else ""
             raise ValueError(f"{name}() takes one column{instead}")
@@ -216,7 +221,7 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
 }
 # Whose first argument is read as levels. A dot in one of R's names is an underscore here.
 FACTOR_MAKERS: dict[str, Any] = {
-    "C": factors.with_contrasts,
+    "C": factors.C,
     "factor": factors.factor,
     "as_factor": factors.factor,
     "droplevels": factors.factor,

@@ -119,4 +119,15 @@ def _is_a_value(bare: str, start: int, end: int, inner: list[tuple[int, int]]) -
     blanks = [Edit(a, b, "c()" if bare.startswith("c(", a) else "_") for a, b in inner]
     own = edited(bare[:end], blanks)[start:]
     joins_comparisons = "|" in own and len(_LOGICAL_OR_COMPARISON & set(bare[start:end])) > 1
-    return bool(_MAKES_A_VALUE.search(own)) or joins_comparisons
+    is_value = bool(_MAKES_A_VALUE.search(own)) or joins_comparisons
+    if "|" in own and not is_value:
+        raise no_bar()
+    return is_value
+
+
+def no_bar() -> SettingError:
+    """The refusal of other packages' ``x | g`` and ``(1 | g)``."""
+    return SettingError(
+        "A formula has no '|'. For an effect of each group, write '+ factor(group)'; for 'or', "
+        "write I(a > 1 | b > 1)."
+    )

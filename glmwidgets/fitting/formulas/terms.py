@@ -9,7 +9,7 @@ from formulaic.errors import FormulaicError
 from formulaic.parser.types import ASTNode, Factor, Token
 
 from glmwidgets.errors import SettingError, unknown
-from glmwidgets.fitting.formulas.parser import Parser, outline
+from glmwidgets.fitting.formulas.parser import Parser, no_bar, outline
 from glmwidgets.fitting.formulas.text import as_typed
 from glmwidgets.fitting.formulas.translation import refuse_dollar
 from glmwidgets.fitting.limits import MAX_COEFFICIENTS, check_terms
@@ -138,10 +138,7 @@ def _check_operands(node: ASTNode) -> None:
     """Refuse ``x**2``, ``x*x``, ``1/x`` and the like, each of which is only ``x`` to a formula."""
     symbol, operands = node.operator.symbol, list(node.args)
     if symbol == "|":
-        raise SettingError(
-            "A formula has no '|'. For an effect of each group, write '+ factor(group)'; for 'or', "
-            "write I(a > 1 | b > 1)."
-        )
+        raise no_bar()
     numbers = [operand.token for operand in operands if _is_number(operand)]
     if symbol in _POWERS:
         is_arithmetic = _is_one_term(operands[0])

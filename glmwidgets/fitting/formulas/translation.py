@@ -21,8 +21,9 @@ NESTED_SCOPES = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.Genera
 
 _QUOTED_COLUMN = re.compile(r"` *`|\bQ\(['\"] *['\"]\)")  # in masked text
 _WORD = re.compile(r"(?<![\w.)\]'\"])[^\W\d][\w.]*")
+_OPERAND = re.compile(r"[\w'\"`(\[]")
 _INTEGER_SUFFIX = re.compile(r"(?<![\w.])(\d+)L\b")
-_FRAME_AND_COLUMN = re.compile(r"([\w.]+)\s*\$\s*([\w.]+)")
+_FRAME_AND_COLUMN = re.compile(r"([\w.]+)\s*\$\s*([^\W\d][\w.]*)")
 _CONVERSIONS = ("as.", "is.")
 _SAME_PRECEDENCE = {"^": "**", "&&": "and", "&": "and", "||": "or", "|": "or", "!": "not"}
 # These bind more tightly than * and /, where Python has no operator. Each is written as
@@ -50,7 +51,7 @@ def translate(text: str, columns: Collection[Name]) -> Translation:
         tree = ast.parse(edited(code, edits), mode="eval")
     except (SyntaxError, tokenize.TokenError) as error:
         raise SettingError(
-            f"Cannot read {text!r} in the formula: {error.args[0]}. An unusual column name goes "
+            f"Cannot read {text!r} in the formula: {error.args[0].partition('. ')[0]}. An unusual column name goes "
             "between backticks."
         ) from None
     for group in _TIGHT:
@@ -120,9 +121,13 @@ def _python_name(word: str, after: str, columns: Collection[Name]) -> str:
     parts = word.split(".")
     for count in range(len(parts) - is_called, 0, -1):
         name = ".".join(parts[:count])
-        if name in columns and (count > 1 or keyword.iskeyword(name)):
+        is_keyword = keyword.iskeyword(name)
+        if is_keyword and name == word and _OPERAND.match(after):  # as in lambda v, or for v in x
+            break
+        if name in columns and (count > 1 or is_keyword):
             return ".".join([f"`{name}`", *parts[count:]])
-    return word
+    # Such as x.2, which is a column or nothing.
+    return word if all(part.isidentifier() for part in parts) else f"`{word}`"
 
 
 # Operators
