@@ -10,7 +10,8 @@ import builtins
 import difflib
 import inspect
 import sysconfig
-from collections.abc import Collection, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmwidgets.data.table import Name
+from glmwidgets.data.table import Table
 from glmwidgets.errors import DataError, SettingError, unknown
-from glmwidgets.fitting.formulas.functions import CONSTANTS, FUNCTIONS
+from glmwidgets.fitting.formulas.functions import CONSTANTS, FUNCTIONS, NEED_NUMBERS
 from glmwidgets.fitting.formulas.translation import (
     BUILT_IN,
     NESTED_SCOPES,
@@ -37,6 +38,7 @@ _FLAG_ARGUMENTS = {
     *("raw", "intercept", "center", "scale", "na_rm", "drop"),
     *("right", "include_lowest", "labels", "ordered", "ordered_result"),
 }
+_CLOSE = 0.7  # how like a function's name a misspelling is, as difflib measures it
 _SMOOTHERS = {"s", "lo", "te", "rcs", "pspline"}
 _CONTRASTS = {"sum", "helmert", "poly", "treatment"}
 _PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
@@ -46,9 +48,10 @@ class Binding(ast.NodeTransformer):
     """A translated expression with its names settled, and R's meaning given to its operators."""
 
     def __init__(
-        self, text: str, code: Translation, columns: Collection[Name], context: Mapping[str, Any]
+        self, text: str, code: Translation, table: Table, context: Mapping[str, Any]
     ) -> None:
-        self._text, self._columns, self._context = text, columns, context
+        self._text, self._table, self._columns, self._context = text, table, table.dtypes, context
+        self._keeps_times = False  # as pandas has them, for a method or a function of Python's
         self._local: list[set[str]] = []  # the own names of each enclosing lambda or comprehension
         self.variables = dict(code.quoted)  # the columns, by their names in the tree
         self.own: dict[str, Any] = {}  # the caller's values, copied so that a model cannot change
@@ -78,7 +81,8 @@ class Binding(ast.NodeTransformer):
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         try:
-            return self.generic_visit(node)
+            with self._keeping_times(True):
+                return self.generic_visit(node)
         except DataError:
             if not _is_dotted_name(node):
                 raise
@@ -112,8 +116,13 @@ class Binding(ast.NodeTransformer):
             node.func = ast.Name(name, ast.Load())
         elif not (hasattr(builtins, name) or any(name in names for names in self._local)):
             raise self._unknown_function(name)
-        node.args = [self.visit(argument) for argument in node.args]
-        node.keywords = [self.visit(keyword) for keyword in node.keywords]
+        function = built_in_name(node.func)
+        is_numpys = ast.unparse(node.func).startswith("np.")
+        with self._keeping_times(function is None and not is_numpys):
+            node.args = [self.visit(argument) for argument in node.args]
+            node.keywords = [self.visit(keyword) for keyword in node.keywords]
+            if is_numpys or function in NEED_NUMBERS:
+                node.args = self._in_days(node.args)
         if getattr(self._value_of(node.func), "__is_stateful_transform__", False):
             memory = ast.parse(f"{MEMORY}[{self.memories}]", mode="eval").body
             node.keywords.append(ast.keyword("_state", memory))
@@ -145,7 +154,7 @@ class Binding(ast.NodeTransformer):
         known = [each.replace("_", ".") for each in FUNCTIONS]
         if name in _SMOOTHERS:
             advice = "For a curve, write ns(x, 4)."
-        elif close := difflib.get_close_matches(name, known, n=1):
+        elif close := difflib.get_close_matches(name, known, n=1, cutoff=_CLOSE):
             advice = f"Did you mean {close[0]!r}? If not, define or import it before the fit."
         else:
             advice = "Define or import it before the fit."
@@ -158,6 +167,7 @@ class Binding(ast.NodeTransformer):
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         """``(a > 1) + (b > 1)`` counts to two, as in R; to NumPy that plus means "or"."""
         self.generic_visit(node)
+        node.left, node.right = self._in_days([node.left, node.right])
         if isinstance(node.op, _ARITHMETIC):
             node.left, node.right = call("as_number", node.left), call("as_number", node.right)
         return node
@@ -170,11 +180,31 @@ class Binding(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.generic_visit(node)
+        node.left, *node.comparators = self._in_days([node.left, *node.comparators])
         other = node.comparators[0]
         if not self._local and isinstance(other, ast.Constant):
             is_equality = isinstance(node.ops[0], ast.Eq | ast.NotEq)
             node.left = call("comparable", node.left, other if is_equality else ast.Constant(None))
         return node
+
+    # Dates and durations
+
+    @contextmanager
+    def _keeping_times(self, keeps: bool) -> Iterator[None]:
+        outer, self._keeps_times = self._keeps_times, keeps
+        yield
+        self._keeps_times = outer
+
+    def _in_days(self, operands: list[ast.expr]) -> list[ast.expr]:
+        """Operands with their dates and durations as days, if any reads a column of those."""
+        names = (n.id for each in operands for n in ast.walk(each) if isinstance(n, ast.Name))
+        columns = [self.variables[name] for name in names if name in self.variables]
+        reads_times = any(name in self._columns and self._table.is_time(name) for name in columns)
+        if self._keeps_times or self._local or not reads_times:
+            return operands
+        return [
+            each if isinstance(each, ast.Starred) else call("as_days", each) for each in operands
+        ]
 
 
 def _settle_words(function: str, node: ast.Call) -> None:
@@ -186,6 +216,18 @@ def _settle_words(function: str, node: ast.Call) -> None:
     if function == "C" and node.args[1:]:
         if (word := getattr(node.args[1], "id", None)) in _CONTRASTS:
             node.args[1] = ast.Attribute(built_in("contr"), word, ast.Load())
+        elif isinstance(contrasts := node.args[1], ast.Call) and _counts_levels(contrasts):
+            node.args[1] = contrasts.func
+            node.keywords += contrasts.keywords
+
+
+def _counts_levels(node: ast.Call) -> bool:
+    """Whether a call is R's, such as ``contr.sum(3)``. To formulaic, ``contr.treatment(3)`` is a base."""
+    owner, _, name = ast.unparse(node.func).partition(".")
+    if owner != "contr" or len(node.args) != 1:
+        return False
+    has_count = type(getattr(node.args[0], "value", None)) is int
+    return has_count and (name != "treatment" or bool(node.keywords))
 
 
 def _is_dotted_name(node: ast.expr) -> bool:

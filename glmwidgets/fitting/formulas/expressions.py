@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from glmwidgets.data.dates import moments
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import DataError, GLMWidgetsError, SettingError, listing, log_handled
 from glmwidgets.fitting.formulas.binding import MEMORY, Binding
@@ -36,6 +37,7 @@ _DEALS_WITH_GAPS = re.compile(
 )
 _MAY_NOT_NEED_A_VALUE = re.compile(r"\b(ifelse|all_of|any_of|is_in|na_rm)\b")
 _MAKES_TEXT = re.compile(r"(?<!\.)\b(str|string)\b|\bformat\b|\bf['\"]")
+_READS_TEXT = re.compile(r"\.str\b")
 _NAMES = FUNCTIONS | CONSTANTS | {BUILT_IN: SimpleNamespace(**FUNCTIONS, **OPERATORS, **CONSTANTS)}
 
 
@@ -74,7 +76,7 @@ class Expression:
     @classmethod
     def parse(cls, text: str, table: Table, context: Mapping[str, Any]) -> "Expression":
         """Find each name among the columns or else in ``context``."""
-        bound = Binding(text, translate(text, table.dtypes), table.dtypes, context)
+        bound = Binding(text, translate(text, table.dtypes), table, context)
         variables = bound.variables
         if not variables:
             raise DataError(
@@ -184,7 +186,12 @@ class Expression:
         """A column with its numbers as float64, since a power would overflow an integer.
 
         Integers that are made into text stay integers, so that 2 reads "2" and not "2.0".
+        Dates are pandas' own, whatever held them.
         """
+        if table.is_time(name):
+            if table.dtypes[name].kind in "mM" or _READS_TEXT.search(self.code):
+                return table.series(name)
+            return pd.Series(moments(table.numbers(name)), table.index, name=name)
         if self.column is not None or not table.is_numeric(name):
             return table.series(name)
         numbers = pd.Series(table.numbers(name), table.index, name=name)

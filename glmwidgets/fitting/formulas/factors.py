@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from formulaic.transforms import ContrastsRegistry, stateful_transform
 
+from glmwidgets.data.dates import Day, whole_seconds
+from glmwidgets.data.spellings import Speller, usual_spellings
 from glmwidgets.data.split import classes_of
 from glmwidgets.data.table import Array
 from glmwidgets.errors import listing, unknown
@@ -18,6 +20,7 @@ from glmwidgets.fitting.formulas.values import (
     cells,
     floats,
     holds_numbers,
+    holds_times,
     shaped_like,
 )
 
@@ -27,8 +30,16 @@ _DIGITS_AS_TYPED = 6  # a break with no more than these is shown whole
 
 def as_categories(x: Any, levels: Any = None) -> Categories:
     """Any values as a factor, with any ``levels`` as those values have them."""
-    value = x if isinstance(x, Categories) else Categories(x)
-    return value if levels is None else value._replace(levels=as_among(levels, _levels_of(x)))
+    value = x if isinstance(x, Categories) else Categories(_times_as_labels(x))
+    return value if levels is None else value._replace(levels=as_among(levels, _levels_of(value)))
+
+
+def _times_as_labels(x: Any) -> Any:
+    """Dates as text, and durations as days."""
+    kind = cells(x).dtype.kind
+    if kind == "m":
+        return shaped_like(floats(x), x)
+    return as_character(x) if kind == "M" else x
 
 
 @stateful_transform
@@ -60,7 +71,7 @@ def factor(
     if len(labels) != len(old):
         raise ValueError(f"it has {len(labels)} labels for the {len(old)} levels {listing(old)}")
     new = list(dict.fromkeys(labels))  # as in R, levels with one label are merged
-    codes = np.array([*map(new.index, labels), -1])[_positions(value, old)]
+    codes = np.array([*map(new.index, labels), -1])[level_positions(value, old)]
     return Categories(_factor_like(codes, new, x), None, new, value.ordered)
 
 
@@ -90,7 +101,7 @@ def interaction(*factors: Any, sep: str = ".", drop: bool = True, _state: Any = 
         _remembered_levels(as_categories(each), _state.setdefault(at, {}))
         for at, each in enumerate(factors)
     ]
-    positions = np.array([_positions(*pair) for pair in zip(factors, levels, strict=True)])
+    positions = np.array([level_positions(*pair) for pair in zip(factors, levels, strict=True)])
     codes = np.ravel_multi_index(tuple(positions), list(map(len, levels)), "clip", order="F")
     names = [sep.join(map(as_text, reversed(cell))) for cell in product(*reversed(levels))]
     return Categories(
@@ -102,12 +113,14 @@ def interaction(*factors: Any, sep: str = ".", drop: bool = True, _state: Any = 
 def as_numeric(x: Any, _state: Any = None) -> Any:
     """A factor's levels as 1, 2, 3 and so on. So too for text, unless it is numbers."""
     column = cells(x)
+    if not isinstance(x, Categories) and holds_times(column):
+        return shaped_like(floats(x), x)
     if not _state:
         is_factor = isinstance(x, Categories) or isinstance(column.dtype, pd.CategoricalDtype)
         _state["counts_levels"] = is_factor or bool(np.isnan(_parsed(column)).all())
     if not _state["counts_levels"]:
         return shaped_like(_parsed(column), x)
-    positions = _positions(x, _remembered_levels(as_categories(x), _state, unused=True))
+    positions = level_positions(x, _remembered_levels(as_categories(x), _state, unused=True))
     return shaped_like(np.where(positions < 0, np.nan, positions + 1), x)
 
 
@@ -122,22 +135,41 @@ def as_character(x: Any) -> Any:
     return shaped_like(cells(x).astype(object).map(as_text, "ignore").to_numpy(object), x)
 
 
+def paste(*values: Any, sep: str = " ") -> Any:
+    """Each row's values as one text."""
+    texts = np.broadcast_arrays(*(cells(as_character(each)).to_numpy(object) for each in values))
+    first, *others = (pd.Series(each, dtype=object) for each in texts)
+    joined = first.str.cat(others, sep) if others else first
+    return shaped_like(joined.to_numpy(object), *values)
+
+
 @stateful_transform
 def cut(
     x: Any,
     breaks: Any,
     labels: Any = None,
     include_lowest: bool = False,
-    right: bool = True,
+    right: bool | None = None,
     dig_lab: int = 3,
     ordered_result: bool = False,
     _state: Any = None,
 ) -> Any:
     """Bins between some ``breaks``, or that many bins of equal width."""
-    numbers = floats(x)
+    numbers, are_dates = floats(x), cells(x).dtype.kind == "M"
+    if right is None:
+        right = not are_dates  # R's bins of dates include their first day
+    if are_dates and isinstance(breaks, str):
+        raise ValueError(
+            "it takes dates as breaks. For parts, write months(x) or factor(x.dt.year)"
+        )
     if not _state:
-        _state["breaks"] = _breaks(numbers, floats(breaks))
-        ends = _break_texts(_state["breaks"], int(dig_lab), are_typed=np.size(breaks) > 1)
+        edges = _breaks(numbers, floats(breaks))
+        if are_dates:
+            edges = _round_dates(edges, numbers, right)
+            ends = [str(Day(each)) if np.isfinite(each) else "" for each in edges]
+        else:
+            ends = _break_texts(edges, int(dig_lab), are_typed=np.size(breaks) > 1)
+        _state["breaks"] = edges
         _state["names"] = _bin_names(ends, right, include_lowest)
     breaks, names = _state["breaks"], _state["names"]
     codes = np.searchsorted(breaks, numbers, "left" if right else "right") - 1
@@ -164,6 +196,13 @@ def _breaks(numbers: Array, given: Array) -> Array:
     breaks = np.linspace(low, high, int(given[0]) + 1)
     breaks[[0, -1]] += _CUT_MARGIN * (high - low) * np.array([-1, 1])
     return breaks
+
+
+def _round_dates(breaks: Array, days: Array, right: bool) -> Array:
+    """Breaks at midnight, if the dates all are, which leaves each date in its bin."""
+    if (days[~np.isnan(days)] % 1).any():
+        return whole_seconds(breaks)
+    return np.unique(np.floor(breaks) if right else np.ceil(breaks))
 
 
 def _bin_names(ends: list[str], right: bool, include_lowest: bool) -> list[str]:
@@ -199,7 +238,9 @@ def _parsed(column: pd.Series) -> Array:
 
 
 def _levels_of(x: Any) -> list[Any]:
-    return [as_label(level) for level in classes_of(cells(x))]
+    levels = [as_label(level) for level in classes_of(cells(x))]
+    usual = usual_spellings(levels)
+    return list(dict.fromkeys(usual[level] for level in levels))
 
 
 def _remembered_levels(value: Categories, state: dict[Any, Any], unused: bool = False) -> list[Any]:
@@ -215,11 +256,15 @@ def _remembered_levels(value: Categories, state: dict[Any, Any], unused: bool = 
     return state["levels"]
 
 
-def _positions(x: Any, levels: list[Any]) -> Array:
-    """Each row's place among some levels, or -1."""
-    codes, values = pd.factorize(cells(x))
+def level_positions(x: Any, levels: list[Any]) -> Array:
+    """Each row's place among some levels, in any spelling, or -1."""
+    codes, values = pd.factorize(cells(as_categories(x)))
     place = {as_text(level): at for at, level in enumerate(levels)}
-    return np.array([*(place.get(as_text(value), -1) for value in values), -1])[codes]
+    texts = list(map(as_text, values))
+    if not place.keys() >= set(texts):
+        speller = Speller(place)
+        texts = [text if text in place else speller.level(text) for text in texts]
+    return np.array([*(place.get(text, -1) for text in texts), -1])[codes]
 
 
 def _factor_like(codes: Array, names: list[str], *arguments: Any) -> Any:

@@ -18,6 +18,7 @@ from glmwidgets.fitting.bases import Basis, Levels, Numbers
 from glmwidgets.fitting.design import Block, Design, Offset
 from glmwidgets.fitting.formulas.coding import as_classes, curve_of, levels_of
 from glmwidgets.fitting.formulas.expressions import Expression
+from glmwidgets.fitting.formulas.factors import level_positions
 from glmwidgets.fitting.formulas.functions import FACTOR_MAKERS
 from glmwidgets.fitting.formulas.terms import needs_one_target, right_side, sides
 from glmwidgets.fitting.formulas.values import Categories, Quantities
@@ -25,7 +26,7 @@ from glmwidgets.fitting.limits import check_size
 from glmwidgets.fitting.row_by_row import depends_on_other_rows
 
 _OFFSET = re.compile(r"offset\s*\((.*)\)")
-_CONVERSIONS = {*FACTOR_MAKERS, "interaction", "as_numeric", "as_integer"}
+_CONVERSIONS = {*FACTOR_MAKERS, "interaction", "as_numeric", "as_integer", "as_Date"}
 _ONE_NAME = re.compile(r"[\w.]+|`[^`]*`")
 
 
@@ -158,7 +159,7 @@ class Formula:
     def response(self, table: Table) -> pd.Series:
         """The left-hand side for some rows."""
         target = self.target
-        if target.is_column:
+        if target.is_column and table.dtypes[target.column].kind != "m":
             return table.series(target.column)
         if self.has_trials:
             counts = self._counts(table)
@@ -247,8 +248,9 @@ def _in_none(masks: list[Array], rows: int) -> Array:
 
 
 def _outside(value: Categories) -> Array:
-    inside = value.labels.notna() if value.levels is None else value.labels.isin(value.levels)
-    return ~inside.to_numpy(bool)
+    if value.levels is None:
+        return value.labels.isna().to_numpy()
+    return level_positions(value, value.levels) < 0
 
 
 def _require_row_by_row(expression: Expression, table: Table, output: Any) -> None:

@@ -12,7 +12,7 @@ from pandas.api import types
 from scipy import special
 
 from glmwidgets.data.table import Array
-from glmwidgets.fitting.formulas import curves, factors
+from glmwidgets.fitting.formulas import curves, factors, times
 from glmwidgets.fitting.formulas.values import (
     Categories,
     as_among,
@@ -55,6 +55,8 @@ def is_in(x: Any, values: Any) -> Any:
     """``x %in% values``, which is false where ``x`` is missing."""
     _require_constants(values, "%in%")
     column = cells(x)
+    if column.dtype.kind in "mM":
+        return shaped_like(np.isin(floats(column), floats(values)), x)
     wanted = as_among(cells(values), column.dropna().unique())
     return shaped_like(column.isin(wanted).to_numpy(bool), x)
 
@@ -62,6 +64,7 @@ def is_in(x: Any, values: Any) -> Any:
 def ifelse(test: Any, yes: Any, no: Any) -> Any:
     """``yes`` in the rows where ``test`` holds, and ``no`` in the others."""
     flags, choices = _flags(test), [cells(yes), cells(no)]
+    choices = [times.as_days(each) if holds_numbers(each) else each for each in choices]
     is_number = [holds_numbers(each) or types.is_bool_dtype(each.dtype) for each in choices]
     kind = float if all(is_number) else object
     chosen = np.where(
@@ -229,6 +232,8 @@ FACTOR_MAKERS: dict[str, Any] = {
     "as_ordered": factors.ordered,
     "relevel": factors.relevel,
 }
+# formulaic's, which know nothing of dates.
+NEED_NUMBERS = {"center", "scale", "standardize", "cc", "cr", "cs"}
 FUNCTIONS: dict[str, Any] = {
     **{name: value for name, value in TRANSFORMS.items() if name not in ("np", "contr")},
     **{name: partial(_of_numbers, function) for name, function in _ELEMENTWISE.items()},
@@ -239,6 +244,11 @@ FUNCTIONS: dict[str, Any] = {
     "as_numeric": factors.as_numeric,
     "as_integer": factors.as_integer,
     "as_character": factors.as_character,
+    "paste": factors.paste,
+    "paste0": partial(factors.paste, sep=""),
+    "as_Date": times.as_date,
+    "months": times.months,
+    "weekdays": times.weekdays,
     "as_logical": partial(_combined, and_),
     "is_na": lambda x: shaped_like(cells(x).isna().to_numpy(), x),
     "ifelse": ifelse,
@@ -261,6 +271,7 @@ OPERATORS: dict[str, Any] = {
     "modulo": partial(_of_numbers, np.mod),
     "quotient": partial(_of_numbers, np.floor_divide),
     "as_number": as_number,
+    "as_days": times.as_days,
     "comparable": comparable,
 }
 CONSTANTS: dict[str, Any] = {

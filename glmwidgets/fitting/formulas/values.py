@@ -8,6 +8,7 @@ import pandas as pd
 from formulaic.materializers.types import FactorValues
 from pandas.api import types
 
+from glmwidgets.data.dates import Day, as_day
 from glmwidgets.data.table import Array, Table
 from glmwidgets.errors import plain
 
@@ -45,7 +46,7 @@ def typed(value: Any, rows: int) -> Categories | Quantities:
         return Quantities(frame.to_numpy(float, na_value=np.nan), list(keys or frame.columns))
     column = _column(value, rows)
     if holds_numbers(column):
-        return Quantities(column.to_numpy(float, na_value=np.nan)[:, None])
+        return Quantities(floats(column)[:, None])
     return Categories(_labels(column, rows))
 
 
@@ -67,6 +68,8 @@ def _labels(value: Any, rows: int) -> pd.Series:
         return column.cat.rename_categories(list(map(as_label, column.dtype.categories)))
     if column.dtype == float and (column.dropna() % 1 == 0).all():
         return column.astype("Int64")  # whole numbers were widened on the way in
+    if holds_times(column):  # text such as 2024-01, which is not to be read as days again
+        return column.astype("category")
     return column
 
 
@@ -80,13 +83,24 @@ def cells(value: Any) -> pd.Series:
 
 
 def holds_numbers(column: pd.Series) -> bool:
-    """Whether a Series holds quantities. Flags, text and categories do not."""
-    return Table(column.to_frame("values")).is_numeric("values")
+    """Whether a Series holds quantities, as dates do. Flags, text and categories do not."""
+    return types.infer_dtype(column) != "string" and _as_table(column).is_numeric("values")
+
+
+def holds_times(column: pd.Series) -> bool:
+    """Whether a Series holds durations or dates, even as ISO text."""
+    return column.dtype.kind not in "biuf" and _as_table(column).is_time("values")
+
+
+def _as_table(column: pd.Series) -> Table:
+    return Table(column.to_frame("values"))
 
 
 def floats(value: Any) -> Array:
-    """Numbers or flags as float64, with NaN for missing. Text is refused, even if it is digits."""
+    """Numbers, flags or days as float64, with NaN for missing. Text is refused, even digits."""
     column = cells(value)
+    if not isinstance(value, Categories) and holds_times(column):
+        return _as_table(column).numbers("values")
     is_flags = types.infer_dtype(column) == "boolean"
     if isinstance(value, Categories) or not (holds_numbers(column) or is_flags):
         if column.notna().any():
@@ -112,6 +126,8 @@ def as_label(level: Any) -> Any:
 
 def as_text(level: Any) -> str:
     """A level as R writes it: 2 and not 2.0, 0.3 and not 0.30000000000000004, TRUE and not True."""
+    if isinstance(level, Day | pd.Timestamp):
+        return str(as_day(level))
     level = plain(level)
     if isinstance(level, bool):
         return str(level).upper()

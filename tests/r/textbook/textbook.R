@@ -30,6 +30,8 @@ people <- local({
   rows$wage <- round(100 * exp(score + rnorm(n, sd = 0.25)), 1)
   rows$ill <- ifelse(runif(n) < plogis(0.02 * (rows$age - 50) + rows$smoke - 0.5), "yes", "no")
   rows$status <- 1 + (rows$ill == "yes")
+  rows$seen <- as.Date("2020-01-01") + (seq_len(n) * 137) %% 700
+  rows$born <- rows$seen - round(365.25 * rows$age)
   rows
 })
 
@@ -131,7 +133,10 @@ case("people", "wage ~ factor(race, levels = 3:1, labels = c('b', 'b', 'a'))")
 case("people", "wage ~ ordered(race)")
 case("people", "wage ~ C(factor(education), contr.sum) + C(factor(race), contr.helmert)",
      fixed = "wage ~ education + factor(race)")
+case("people", "wage ~ C(factor(race), contr.treatment(3, base = 2)) + C(factor(education), contr.sum(3))",
+     fixed = "wage ~ education + factor(race)")
 case("people", "wage ~ interaction(sex, race)")
+case("people", "wage ~ paste(sex, race)")
 case("people", "wage ~ as.numeric(factor(education)) + as.numeric(sex == 'male')",
      fixed = "wage ~ match(education, sort(unique(old$education))) + sex")
 case("people", "wage ~ factor(race) - 1")
@@ -171,6 +176,17 @@ case("people", "wage ~ sex/age - 1")
 case("people", "wage ~ age %in% sex")
 case("people", "wage ~ log(age) + sex", "Gamma(link = log)")
 case("people", "wage ~ age", "inverse.gaussian(link = '1/mu^2')")
+
+# Dates, which Python reads from the file as text
+case("people", "wage ~ seen * sex")
+case("people", "wage ~ ns(seen, 3) + poly(as.numeric(born), 2)")
+case("people", "wage ~ as.numeric(seen - born) + I(seen > '2020-09-01')")
+case("people", "wage ~ pmax(as.numeric(seen - as.Date('2021-01-01')), 0) + I(born >= as.Date('1/6/1970', '%d/%m/%Y'))")
+case("people", "wage ~ cut(seen, as.Date(c('2020-01-01', '2020-05-17', '2022-01-01')))")
+case("people", "wage ~ cut(seen, 3)",
+     fixed = "wage ~ findInterval(seen, seq(min(old$seen), max(old$seen), length = 4)[2:3]) + I(seen >= min(old$seen) + diff(range(old$seen)) / 3)")
+case("people", "wage ~ months(seen) + weekdays(born)")
+case("people", "visits ~ sex + offset(log(as.numeric(seen - born)))", "poisson")
 
 # Names, and gaps: R places knots and centres before it drops the rows that lack another column
 case("plots", "yield ~ factor(block) + N * P")
