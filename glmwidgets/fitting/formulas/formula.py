@@ -26,7 +26,7 @@ from glmwidgets.fitting.limits import check_size
 from glmwidgets.fitting.row_by_row import depends_on_other_rows
 
 _OFFSET = re.compile(r"offset\s*\((.*)\)")
-_CONVERSIONS = {*FACTOR_MAKERS, "interaction", "as_numeric", "as_integer", "as_Date"}
+_CONVERSIONS = {*FACTOR_MAKERS, "interaction", "as_numeric", "as_integer", "unclass", "as_Date"}
 _ONE_NAME = re.compile(r"[\w.]+|`[^`]*`")
 
 

@@ -194,28 +194,15 @@ _SUMMARIES: dict[str, Callable[..., Any]] = {
     "quantile": _quantile,
 }
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {
-    **{
-        name: getattr(np, name)
-        for name in [
-            "abs",
-            "sign",
-            "sqrt",
-            "exp",
-            "exp2",
-            "expm1",
-            "log2",
-            "log10",
-            "log1p",
-            "floor",
-            "trunc",
-        ]
-    },
+    **{name: getattr(np, name) for name in ("abs", "sign", "sqrt", "floor", "trunc")},
+    **{name: getattr(np, name) for name in ("exp", "exp2", "expm1", "log2", "log10", "log1p")},
     **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     **{f"a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "sinh", "tanh")},
     "log": _log,
     "exp10": partial(np.power, 10.0),  # formulaic's is x to the 10th
     "ceiling": np.ceil,
     "round": _round,
+    "lgamma": special.gammaln,
     "logit": special.logit,
     "qlogis": special.logit,
     "plogis": special.expit,
@@ -242,6 +229,7 @@ FUNCTIONS: dict[str, Any] = {
     "cut": factors.cut,
     "interaction": factors.interaction,
     "as_numeric": factors.as_numeric,
+    "unclass": factors.as_numeric,
     "as_integer": factors.as_integer,
     "as_character": factors.as_character,
     "paste": factors.paste,

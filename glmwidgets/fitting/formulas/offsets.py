@@ -111,7 +111,7 @@ def _column_of(table: Table, values: Array, called: Name) -> Name | None:
     """The column that has these values: the one that they are ``called``, or else the only one."""
 
     def has_them(name: Name) -> bool:
-        if not table.is_numeric(name):
+        if not table.is_numeric(name) or table.is_time(name):
             return False
         own = as_numbers(table.series(name), str(name))
         return np.allclose(own, values, _ROUNDING, 0, equal_nan=True)

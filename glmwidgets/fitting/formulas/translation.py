@@ -50,9 +50,10 @@ def translate(text: str, columns: Collection[Name]) -> Translation:
         edits = list(_operator_edits(code))
         tree = ast.parse(edited(code, edits), mode="eval")
     except (SyntaxError, tokenize.TokenError) as error:
+        reason = error.args[0].partition(". ")[0]
         raise SettingError(
-            f"Cannot read {text!r} in the formula: {error.args[0].partition('. ')[0]}. An unusual column name goes "
-            "between backticks."
+            f"Cannot read {text!r} in the formula: {reason}. An unusual column name goes between "
+            "backticks."
         ) from None
     for group in _TIGHT:
         tree = _Tightened(group.values()).visit(tree)

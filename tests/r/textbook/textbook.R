@@ -139,6 +139,7 @@ case("people", "wage ~ interaction(sex, race)")
 case("people", "wage ~ paste(sex, race)")
 case("people", "wage ~ as.numeric(factor(education)) + as.numeric(sex == 'male')",
      fixed = "wage ~ match(education, sort(unique(old$education))) + sex")
+case("people", "wage ~ unclass(factor(education)) + lgamma(visits + 1)")
 case("people", "wage ~ factor(race) - 1")
 case("people", "wage ~ cut(age, 4)", new = INSIDE,
      fixed = "wage ~ cut(age, seq(min(old$age), max(old$age), length = 5), include.lowest = TRUE)")
