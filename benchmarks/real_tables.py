@@ -47,11 +47,12 @@ def errors_on(widget):
 
 
 def work_through(X, y, folder):
-    model = gw.models.GLMClassifier() if y.nunique() == 2 else gw.models.GLMRegressor()
+    is_binary = y.nunique() == 2 and not (y % 1).any()
+    model = gw.models.GLMClassifier() if is_binary else gw.models.GLMRegressor()
     ui = gw.explore(model, X, y)
     try:
         errors = errors_on(ui)
-        ui.page = "Diagnose"
+        ui.show("Diagnose")
         if errors := errors + errors_on(ui):
             raise RuntimeError(errors)
         ui.save(Path(folder) / "report.html")

@@ -38,6 +38,13 @@ _SUMMARY_NAMES = {
     "bic": "BIC",
 }
 _SLOW = "This is slow for so large a model. Call {}() on the explanation."
+# Beyond these, a card would take more than a second or two. Each term's test is a fit of its own.
+_MOST_READ_FOR_TESTS, _MOST_SOLVED_FOR_TESTS = 1e8, 3e9
+_MOST_FOR_VIF, _MOST_FOR_INFLUENCE = 1000, 2e10
+
+
+def _coefficient_count(selection: Selection) -> int:
+    return len(selection.explanation.output.linear("coefficients").coef)
 
 
 def _rows(selection: Selection) -> str:
@@ -250,8 +257,10 @@ def tests_frame(selection: Selection) -> TableFrame:
     explanation = selection.explanation
     if all_separated(explanation):
         return separated_frame("Tests of terms", "any term, so none is tested")
-    work = len(explanation.train) * len(explanation.features) ** 2
-    if work > 1e8 or not explanation.train.in_memory:
+    terms, coefficients = len(explanation.features), _coefficient_count(selection)
+    is_long = len(explanation.train) * terms**2 > _MOST_READ_FOR_TESTS
+    is_wide = terms * coefficients**3 > _MOST_SOLVED_FOR_TESTS
+    if is_long or is_wide or not explanation.train.in_memory:
         return TableFrame("Tests of terms", "", message=_SLOW.format("anova"))
     kind = "F" if explanation.info.family.estimates_dispersion else "chi-square"
     table = (
@@ -269,7 +278,7 @@ def tests_frame(selection: Selection) -> TableFrame:
 
 def vif_frame(selection: Selection) -> TableFrame:
     """Variance inflation, largest first."""
-    if len(selection.explanation.output.linear("coefficients").coef) > 2000:
+    if _coefficient_count(selection) > _MOST_FOR_VIF:
         return TableFrame("Variance inflation", "", message=_SLOW.format("vif"))
     table = selection.explanation.vif()
     table = (
@@ -291,10 +300,8 @@ def influence_frame(selection: Selection) -> BarFrame | TableFrame:
     explanation, bars = selection.explanation, []
     if all_separated(explanation):
         return separated_frame("Most influential rows", "any row's influence")
-    if (
-        explanation.train.in_memory
-        and len(explanation.train) * len(explanation.output.linear("coefficients").coef) ** 2 > 2e10
-    ):
+    work = len(explanation.train) * _coefficient_count(selection) ** 2
+    if explanation.train.in_memory and work > _MOST_FOR_INFLUENCE:
         return TableFrame("Most influential rows", "", message=_SLOW.format("influence"))
     for at, leverage, distance in explanation.influence().dropna()[:10].itertuples(index=False):
         label = f"index {label_text(explanation.row(at).index[0])}"

@@ -27,6 +27,7 @@ Name: TypeAlias = Hashable
 Edits: TypeAlias = Mapping[Name, Any]
 
 HEADER_HINT = "If the file has a title above its header, pass skiprows= to pd.read_csv."
+_PIECE_CELLS = 2**22
 _NUMBERS_IN_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal"}
 
 
@@ -181,16 +182,21 @@ class Table:
         """Rows by position, with some columns replaced by one value, or one value per row."""
         return View(self, np.asarray(rows, dtype=np.intp), edits or {})
 
-    def pieces(self) -> Iterator[tuple[slice, "Table"]]:
-        """The rows in runs short enough that whatever is computed from one fits in memory."""
-        size = self._piece_rows
+    def pieces(self, width: int = 1) -> Iterator[tuple[slice, "Table"]]:
+        """The rows in runs short enough that ``width`` numbers for each row of one fit in memory."""
+        size = (
+            min(self._piece_rows, max(_PIECE_CELLS // width, 1)) if width > 1 else self._piece_rows
+        )
         for start in range(0, len(self), size):
             rows = slice(start, start + size)
-            yield rows, self if len(self) <= size else View(self, rows, {})
+            yield rows, self if len(self) <= size else self._run(rows)
+
+    def _run(self, rows: slice) -> "Table":
+        return View(self, rows, {})
 
     @property
     def _piece_rows(self) -> int:
-        return int(np.clip(2**22 // (len(self.dtypes) + 1), 1024, 32_768))
+        return int(np.clip(_PIECE_CELLS // (len(self.dtypes) + 1), 1024, 32_768))
 
     def remember(self, key: Any, compute: Callable[["Table"], T]) -> T:
         """``compute(self)``, kept with the table if it is no longer than a piece."""
@@ -382,6 +388,9 @@ class SparseTable(Table):
     @property
     def _piece_rows(self) -> int:
         return len(self)
+
+    def _run(self, rows: slice) -> Table:
+        return self.take(np.arange(len(self))[rows])
 
     def values(self, names: Sequence[Name], row: int = 0) -> list[Any]:
         return self.data[[row]].toarray()[0, self._positions(names)].tolist()

@@ -112,7 +112,7 @@ def influence(output: Output, train: Split, scores: Array) -> pd.DataFrame:
     y, mu = observed(output, train), family.mean(scores[:, 0])
     variances = [
         np.square(adapter.scores_of(piece, root)[:, 0]).sum(axis=1)
-        for _, piece in train.table.pieces()
+        for _, piece in train.table.pieces(width=root.shape[-1])
     ]
     leverage = weights * family.working(y, scores[:, 0], mu)[1] * np.concatenate(variances)
     leverage, rank = np.where(weights > 0, leverage, 0), root.shape[-1]

@@ -1,5 +1,6 @@
 """The solver against statsmodels and exact arithmetic."""
 
+import tracemalloc
 import warnings
 from fractions import Fraction
 
@@ -217,3 +218,27 @@ def test_one_separated_row_among_many(family, link):
     data.loc[0, ["city", "y"]] = "Rome", 0
     table = gw.glm("y ~ score + city", data, family, link).coefficients()
     assert list(table["name"][table["note"] == "separated"]) == ["Rome"]
+
+
+def test_aliased_columns_are_found_across_many_levels():
+    random = np.random.default_rng(0)
+    town = np.arange(900) % 150
+    X = pd.DataFrame({"town": town, "county": town // 10, "z": random.normal(size=900)})
+    y = random.normal(size=900)
+    ex = gw.explain(GLMRegressor(categorical=["town", "county"]), X, y)
+    flags = np.c_[pd.get_dummies(town, dtype=float), X.z]
+    hat = flags @ np.linalg.pinv(flags)
+    assert ex.summary()["rank"] == 151
+    np.testing.assert_allclose(ex.predict(X), hat @ y, atol=1e-9)
+    np.testing.assert_allclose(ex.influence().sort_values("sample_id").leverage, np.diag(hat))
+
+
+def test_influence_needs_no_room_for_rows_times_levels():
+    X = pd.DataFrame({"town": pd.Categorical(np.arange(30_000) % 1000)})
+    ex = gw.explain(GLMRegressor(), X, np.random.default_rng(0).normal(size=30_000))
+    tracemalloc.start()
+    leverage = ex.influence().leverage
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_allclose(leverage, 1 / 30)
+    assert peak < 30_000 * 1000 * 8

@@ -151,7 +151,7 @@ class Inference:
             return None
         with np.errstate(all="ignore"):
             lower = cholesky(self._others.information(self.solution.coef))
-        root = linalg.solve_triangular(lower, np.eye(len(lower)), lower=True).T
+        root = linalg.lapack.dtrtri(lower.T)[0] if len(lower) else lower
         if (limit := self.solution.limit) is None:
             return self._others.in_design(root)
         root = np.delete(root, limit.owners, axis=1)

@@ -15,6 +15,7 @@ _SUSPECT = 1e-4  # share of a column's sum of squares that the earlier ones leav
 _ALIASED = 1e-11  # the same as a share of its length: the tolerance of R's glm
 _DEPENDENT = 1e-10  # as `_SUSPECT`, among columns that are well conditioned on all the rows
 _ROUNDING = 1e-9  # of a direction's largest part
+_PANEL = 64  # columns that are eliminated together
 
 
 def is_well_conditioned(gram: Array, share: float = _SUSPECT) -> bool:
@@ -83,11 +84,15 @@ def _suspects(gram: Array, floors: Array, share: float) -> tuple[Array, Array]:
     width = len(gram)
     lower, good = np.zeros((width, width)), np.zeros(width, bool)
     rank = 0
-    for j in range(width):
-        pivot = gram[j, j] - lower[j, :rank] @ lower[j, :rank]
-        if pivot > max(share * gram[j, j], floors[j]):
-            lower[j:, rank] = (gram[j:, j] - lower[j:, :rank] @ lower[j, :rank]) / np.sqrt(pivot)
-            good[j], rank = True, rank + 1
+    for start in range(0, width, _PANEL):
+        # What the earlier panels leave of this one's columns, in one product of matrices.
+        end, first = min(start + _PANEL, width), rank
+        left = gram[start:, start:end] - lower[start:, :first] @ lower[start:end, :first].T
+        for j in range(start, end):
+            column = left[j - start :, j - start] - lower[j:, first:rank] @ lower[j, first:rank]
+            if column[0] > max(share * gram[j, j], floors[j]):
+                lower[j:, rank] = column / np.sqrt(column[0])
+                good[j], rank = True, rank + 1
     suspects = np.flatnonzero(~good)
     recipes = np.zeros((width, len(suspects)))
     recipes[suspects, np.arange(len(suspects))] = 1
