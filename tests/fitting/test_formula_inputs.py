@@ -231,6 +231,13 @@ def test_a_factor_takes_other_spellings_of_its_levels(data, term):
     assert_allclose(ex.predict(pd.DataFrame({"g": ["P", " q"]})), means)
 
 
+@pytest.mark.parametrize("dtype", [object, "category", "string", "Int64"])
+def test_a_level_is_compared_with_text_whatever_holds_it(data, dtype):
+    held = data.k.astype(str) if dtype is object else data.k
+    ex = gw.glm("y ~ I(k == '2')", data.assign(k=held.astype(dtype).mask(data.index < 4)))
+    assert_allclose(estimates(ex), least_squares(data[4:], data.k[4:] == 2))
+
+
 # On screen
 
 

@@ -81,7 +81,8 @@ def comparable(value: Any, other: Any) -> Any:
     if not isinstance(other, str):
         return unwrapped(value)
     column = cells(value)
-    first = next(iter(column.dropna().iloc[:1]), None)
+    known = column.dtype.categories if hasattr(column.dtype, "categories") else column.dropna()
+    first = next(iter(known), None)
     if holds_numbers(column) or types.is_number(first) or types.is_bool(first):
         return shaped_like(pd.array(factors.as_character(column), "string"), value)
     return unwrapped(value)

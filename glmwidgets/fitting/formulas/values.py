@@ -79,7 +79,10 @@ def _labels(value: Any, rows: int) -> pd.Series:
 def cells(value: Any) -> pd.Series:
     """A function's argument as a Series, even if it is a single value."""
     value = unwrapped(value)
-    return pd.Series([value] if types.is_scalar(value) else value, copy=False).infer_objects()
+    column = pd.Series([value] if types.is_scalar(value) else value, copy=False)
+    if column.dtype == object and column.isna().all():  # a gap in text is not a number
+        return column
+    return column.infer_objects()
 
 
 def holds_numbers(column: pd.Series) -> bool:
