@@ -1,5 +1,6 @@
 """What differs between the oldest and the newest versions of the libraries that we support."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -40,3 +41,11 @@ def fit_bins(discretizer: KBinsDiscretizer, values: Any, weights: Any) -> None:
         if discretizer.quantile_method not in _WEIGHTED_QUANTILES:
             discretizer.set_params(quantile_method=_WEIGHTED_QUANTILES[0])
     discretizer.fit(values, sample_weight=weights)
+
+
+def concatenated(pieces: list[pd.DataFrame]) -> pd.DataFrame:
+    """Frames end to end. pandas 2 warns that pandas 3 types a column with only gaps differently."""
+    if _PANDAS_3:
+        return pd.concat(pieces)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        return pd.concat(pieces)

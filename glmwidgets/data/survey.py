@@ -12,6 +12,7 @@ from glmwidgets.data.summaries import Spread, Tally
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.data.witnesses import witness_rows
 from glmwidgets.errors import DataError, passing_over
+from glmwidgets.versions import concatenated
 
 MOST_SAMPLED, _SAMPLED_CELLS = 50_000, 2_000_000
 _HEAD = 2000  # rows, which tell whether a column has few enough values to be worth a tally
@@ -116,7 +117,7 @@ def stacked(pieces: list[Any]) -> Any:
     if isinstance(pieces[0], pd.Series):
         column = stacked([piece.to_frame(0) for piece in pieces])[0]
         return column.rename(pieces[0].name)
-    whole = pd.concat(pieces)
+    whole = concatenated(pieces)
     for name, dtype in pieces[0].dtypes.items():
         if isinstance(dtype, pd.CategoricalDtype) and whole[name].dtype != dtype:
             lists = [piece[name].astype("category").cat.categories.tolist() for piece in pieces]

@@ -135,7 +135,7 @@ def test_categories_that_differ_between_partitions(ordered):
 
 def test_a_blank_partition_many_levels_and_an_imputer():
     frame = table("gaussian").assign(postcode=[f"P{at % 150}x" for at in range(900)])
-    frame.iloc[400:420, 2] = None
+    frame.iloc[400:420, 2] = np.nan
     steps = make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder())
     pipeline = make_pipeline(make_column_transformer((steps, ["city"])), Ridge())
     assert_same_explanation(*both(pipeline.fit(frame[FEATURES], frame.y), frame))

@@ -53,7 +53,11 @@ def test_bins_equal_pandas(feature):
     X, y = X.assign(decade=X.age // 10), response("gaussian", eta, random)
     ex = gw.explain(GLMRegressor(), X, y)
     groups = pd.qcut(X.score, 20) if feature == "score" else X[feature]
-    expected = pd.DataFrame({"actual": y, "prediction": ex.predict(X)}).groupby(groups).mean()
+    expected = (
+        pd.DataFrame({"actual": y, "prediction": ex.predict(X)})
+        .groupby(groups, observed=True)
+        .mean()
+    )
     np.testing.assert_allclose(ex.binned(feature)[["actual", "prediction"]], expected)
     top = ex.correlations().iloc[0]
     assert {top["first"], top["second"]} == {"age", "decade"}

@@ -106,13 +106,15 @@ def test_accuracy_equals_scikit_learn(family):
     actual, predicted, w = y[200:], model.predict(X[200:]), {"sample_weight": X["w"][200:]}
     if family.endswith("nomial"):
         shares = model.predict_proba(X[200:])
+        squares = ((shares - np.equal.outer(np.asarray(actual), model.classes_)) ** 2).sum(axis=1)
+        squares /= 2 if family == "binomial" else 1  # for two classes, only one is counted
         shares, average = (shares[:, 1], "binary") if family == "binomial" else (shares, "macro")
         expected = {
             "ACC": metrics.accuracy_score(actual, predicted, **w),
             "AUC": metrics.roc_auc_score(actual, shares, multi_class="ovr", **w),
             "F1": metrics.f1_score(actual, predicted, average=average, **w),
             "LogLoss": metrics.log_loss(actual, shares, **w),
-            "Brier": metrics.brier_score_loss(actual, shares, **w),
+            "Brier": np.average(squares, weights=w["sample_weight"]),
         }
     else:
         expected = {

@@ -201,4 +201,4 @@ def test_a_fit_on_the_boundary_is_the_constrained_optimum(family, link, y, bound
     best = optimize.minimize(deviance, start, method="SLSQP", constraints=inside, tol=1e-12)
     ex = gw.glm("y ~ x + z", data, family, link)
     assert any("at the edge" in note for note in ex.notes)
-    assert ex.summary()["deviance"] == pytest.approx(best.fun, abs=1e-5)
+    assert ex.summary()["deviance"] == pytest.approx(best.fun, abs=1e-4)

@@ -14,6 +14,7 @@ from tables import dummies, mixed, response
 import glmwidgets as gw
 from glmwidgets.errors import DataError, SettingError
 from glmwidgets.models import GLMClassifier, GLMRegressor
+from glmwidgets.versions import quantile_bins
 
 
 @pytest.fixture
@@ -34,9 +35,7 @@ def data():
         (
             "age",
             "bins",
-            pre.KBinsDiscretizer(
-                5, encode="onehot-dense", quantile_method="averaged_inverted_cdf"
-            ).fit_transform,
+            quantile_bins(5, encode="onehot-dense").fit_transform,
         ),
         ("age", "onehot", pre.OneHotEncoder(sparse_output=False).fit_transform),
         ("city", "ordinal", pre.OrdinalEncoder().fit_transform),

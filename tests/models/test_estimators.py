@@ -49,12 +49,21 @@ def test_gaussian_penalties(l1, l2, reference, weighted):
     assert list(scaled == 0) == list(reference.coef_ == 0)
 
 
+def logistic_regression(l1_ratio, **keywords):
+    """Before scikit-learn 1.8, l1_ratio counts only if the penalty is named too."""
+    if lm.LogisticRegression().l1_ratio is not None:
+        keywords["l1_ratio"] = l1_ratio
+    elif l1_ratio:
+        keywords |= {"penalty": "elasticnet", "l1_ratio": l1_ratio}
+    return lm.LogisticRegression(**keywords)
+
+
 @pytest.mark.parametrize("family", ["binomial", "multinomial"])
 @pytest.mark.parametrize(("l1", "l2"), [(0, 0), (3, 0), (0, 3), (1, 2)])
 def test_classifier_penalties(family, l1, l2):
     X, eta, random = mixed()
     y, Z = response(family, eta, random), minmax_scale(dummies(X))
-    reference = lm.LogisticRegression(
+    reference = logistic_regression(
         C=1 / (l1 + l2) if l1 + l2 else np.inf,
         l1_ratio=l1 / (l1 + l2) if l1 else 0,
         solver="saga" if l1 else "newton-cholesky",

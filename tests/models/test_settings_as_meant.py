@@ -24,6 +24,7 @@ from glmwidgets.data.given import as_split
 from glmwidgets.errors import SettingError
 from glmwidgets.fitting.design_notes import design_notes
 from glmwidgets.models import GBMRegressor, GLMClassifier, GLMRegressor, TreeRegressor
+from glmwidgets.versions import quantile_bins
 
 
 @pytest.fixture
@@ -111,7 +112,7 @@ def test_a_copy_keeps_its_keywords():
 
 def test_gaps_have_a_bin_and_move_no_edge():
     X = pd.DataFrame({"x": [1, 2, 3, 100, None, None, None]})
-    bins = pre.KBinsDiscretizer(2, quantile_method="averaged_inverted_cdf")
+    bins = quantile_bins(2)
     ex = gw.explain(GLMRegressor(transforms={"x": bins}), X, [0, 2, 4, 6, 9, 10, 11])
     assert list(ex.coefficients()["name"]) == ["Intercept", "< 2.5", "≥ 2.5", "missing"]
     assert list(ex.coefficients()["estimate"]) == pytest.approx([1, 0, 4, 9])
@@ -267,14 +268,20 @@ def test_only_the_target_in_another_form_is_noted(form, noted):
     assert any("follows the target" in note for note in notes) == noted
 
 
+def linear_bins(count):
+    """With the kind of quantile that takes no weights, where scikit-learn has a choice."""
+    bins = pre.KBinsDiscretizer(count)
+    return bins.set_params(**{k: "linear" for k in bins.get_params() if k == "quantile_method"})
+
+
 @pytest.mark.parametrize("floor", [0, 50])  # at 50, one value has several bins' worth of rows
-@pytest.mark.parametrize("bins", ["bins", pre.KBinsDiscretizer(4, quantile_method="linear")])
+@pytest.mark.parametrize("bins", ["bins", linear_bins(4)])
 def test_weighted_rows_are_binned_as_repeated_rows_are(data, floor, bins):
     X, y = data[0][["age"]].round().clip(lower=floor), data[1]
     weights = np.where(X.age > 60, 4, 1)
     repeated = np.repeat(np.arange(len(X)), weights)
     model = GLMRegressor(transforms={"age": bins})
-    expected = clone(model).set_params(transforms__age__quantile_method="averaged_inverted_cdf")
+    expected = GLMRegressor(transforms={"age": quantile_bins(5 if bins == "bins" else 4)})
     expected.fit(X.iloc[repeated], np.asarray(y)[repeated])
     np.testing.assert_allclose(model.fit(X, y, weights).predict(X), expected.predict(X))
 
