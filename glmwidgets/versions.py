@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import KBinsDiscretizer
 
 _PANDAS_3 = int(pd.__version__.split(".")[0]) >= 3
@@ -49,3 +50,14 @@ def concatenated(pieces: list[pd.DataFrame]) -> pd.DataFrame:
         return pd.concat(pieces)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         return pd.concat(pieces)
+
+
+def penalised_logistic(alpha: float, l1_share: float, **settings: Any) -> LogisticRegression:
+    """A logistic regression with this penalty on its summed loss."""
+    model = LogisticRegression(**settings)
+    if model.l1_ratio is not None:
+        model.set_params(l1_ratio=l1_share)
+    elif l1_share:  # before scikit-learn 1.8, the share counts only if the penalty is named too
+        model.set_params(penalty="elasticnet", l1_ratio=l1_share)
+    has_alpha = hasattr(model, "alpha")  # which takes the place of C from scikit-learn 1.10
+    return model.set_params(**({"alpha": alpha} if has_alpha else {"C": 1 / alpha}))

@@ -197,7 +197,8 @@ class GLMRegressor(Regressor, GLM):
         Column to reference level; by default the first level.
     transforms
         Column to ``"log"``, ``"sqrt"``, ``"exp"``, ``"poly"``, ``"spline"``, ``"bins"``,
-        ``"onehot"``, ``"ordinal"``, ``"target"`` or a scikit-learn transformer.
+        ``"onehot"``, ``"ordinal"``, ``"target"``, a date's ``"month"``, ``"weekday"`` or
+        ``"hour"``, or a scikit-learn transformer.
     interactions
         Tuples of columns to multiply.
     fit_intercept

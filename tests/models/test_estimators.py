@@ -228,3 +228,13 @@ def test_a_wide_multinomial_meets_its_optimality_conditions():
     residuals = np.eye(3)[y] - model.predict_proba(X)
     np.testing.assert_allclose(residuals.T @ X, 5 * model.coef_, atol=1e-5)
     np.testing.assert_allclose(residuals.sum(axis=0), 0, atol=1e-5)
+
+
+def test_a_wide_multinomial_lasso_meets_its_optimality_conditions():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(60, 300)), np.arange(60) % 3
+    model = GLMClassifier(5, 0, scale=None).fit(X, y)
+    slopes, kept = (np.eye(3)[y] - model.predict_proba(X)).T @ X, model.coef_ != 0
+    assert 0 < kept.sum() < 100
+    np.testing.assert_allclose(slopes[kept], 5 * np.sign(model.coef_[kept]), atol=0.01)
+    assert np.abs(slopes).max() < 5.01

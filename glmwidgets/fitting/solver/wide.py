@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 
 from glmwidgets.data.table import Array
 from glmwidgets.errors import needs_memory
@@ -15,6 +14,7 @@ from glmwidgets.fitting.solver.multinomial import MultinomialProblem
 from glmwidgets.fitting.solver.newton import DEVIANCE_ONLY, Solution, solve
 from glmwidgets.fitting.solver.problem import Problem
 from glmwidgets.fitting.solver.steps import Quadratic, Strength, sums_of_squares, wide_quadratic
+from glmwidgets.versions import penalised_logistic
 
 WIDE = 3000  # coefficients; with a penalty, more are fitted without their whole information matrix
 LEAST_WIDE = 500  # and so are more than this, if there are fewer rows
@@ -80,15 +80,14 @@ def fit_with(model: Any, problem: Problem, y: Array) -> bool:
 
 
 def _fit_wide_multinomial(problem: MultinomialProblem, strength: Strength) -> Solution:
-    model = LogisticRegression(
-        l1_ratio=strength.l1_share,
+    model = penalised_logistic(
+        strength.total * problem.total_weight,
+        strength.l1_share,
         solver="saga" if strength.l1_share else "newton-cg",
         tol=1e-5 if strength.l1_share else 1e-9,
         max_iter=2000,
         random_state=0,
     )
-    alpha = strength.total * problem.total_weight  # scikit-learn 1.10 takes this in place of C
-    model.set_params(**({"alpha": alpha} if hasattr(model, "alpha") else {"C": 1 / alpha}))
     converged, first = fit_with(model, problem, problem.y), int(problem.has_intercept)
     cells = np.c_[model.intercept_ - model.intercept_[0], model.coef_][:, 1 - first :]
     coef, penalty = cells.ravel()[first:], strength.penalty(problem)
