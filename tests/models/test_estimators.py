@@ -49,12 +49,21 @@ def test_gaussian_penalties(l1, l2, reference, weighted):
     assert list(scaled == 0) == list(reference.coef_ == 0)
 
 
+def logistic_regression(l1_ratio, **keywords):
+    """Before scikit-learn 1.8, l1_ratio counts only if the penalty is named too."""
+    if lm.LogisticRegression().l1_ratio is not None:
+        keywords["l1_ratio"] = l1_ratio
+    elif l1_ratio:
+        keywords |= {"penalty": "elasticnet", "l1_ratio": l1_ratio}
+    return lm.LogisticRegression(**keywords)
+
+
 @pytest.mark.parametrize("family", ["binomial", "multinomial"])
 @pytest.mark.parametrize(("l1", "l2"), [(0, 0), (3, 0), (0, 3), (1, 2)])
 def test_classifier_penalties(family, l1, l2):
     X, eta, random = mixed()
     y, Z = response(family, eta, random), minmax_scale(dummies(X))
-    reference = lm.LogisticRegression(
+    reference = logistic_regression(
         C=1 / (l1 + l2) if l1 + l2 else np.inf,
         l1_ratio=l1 / (l1 + l2) if l1 else 0,
         solver="saga" if l1 else "newton-cholesky",
@@ -219,3 +228,13 @@ def test_a_wide_multinomial_meets_its_optimality_conditions():
     residuals = np.eye(3)[y] - model.predict_proba(X)
     np.testing.assert_allclose(residuals.T @ X, 5 * model.coef_, atol=1e-5)
     np.testing.assert_allclose(residuals.sum(axis=0), 0, atol=1e-5)
+
+
+def test_a_wide_multinomial_lasso_meets_its_optimality_conditions():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(60, 300)), np.arange(60) % 3
+    model = GLMClassifier(5, 0, scale=None).fit(X, y)
+    slopes, kept = (np.eye(3)[y] - model.predict_proba(X)).T @ X, model.coef_ != 0
+    assert 0 < kept.sum() < 100
+    np.testing.assert_allclose(slopes[kept], 5 * np.sign(model.coef_[kept]), atol=0.01)
+    assert np.abs(slopes).max() < 5.01
