@@ -149,6 +149,8 @@ class Output:
 
     def link(self, scores: Array) -> Array:
         """The total that the contributions add up to."""
+        if len(self.weights) == 1:  # for which a matrix product is several times as slow
+            return scores[..., 0] * self.weights[0] + self.constant
         return scores @ self.weights + self.constant
 
     def mean(self, scores: Array) -> Array:
