@@ -20,7 +20,7 @@ MOST_LEVELS = 24
 SPREAD = (0.05, 0.95)  # the quantiles of the rows' own changes
 _SINGLE_ROWS, _MOST_POINTS = 12, 50
 # The contributions of as many rows are averaged as this time and this number of cells allow.
-_TERMS_SECONDS, _TERMS_CELLS, _LEAST_TERMS_ROWS = 0.05, 2_000_000, 10
+_TERMS_SECONDS, _TERMS_CELLS, _LEAST_TERMS_ROWS = 0.025, 2_000_000, 10
 
 
 def everyone(model: Workings, use_test: bool) -> Everyone:
