@@ -145,7 +145,14 @@ def test_every_kind_of_model_has_a_report(model, family, tmp_path):
     X, eta, random = mixed(120)
     gw.explore(model, X, response(family, eta, random)).save(path := tmp_path / "report.html")
     charts = re.findall(r"<svg xmlns.*?<title>(.*?)<", path.read_text())
-    assert len(charts) == (6 if isinstance(model, TreeRegressor) else 8)  # it uses three columns
+    columns = 3 if isinstance(model, TreeRegressor) else 5
+    curves = [title for title in charts if title.startswith(("Effect of", "Average effect of"))]
+    assert len(curves) == 2 * columns
+    assert "Average effects" in charts
+    others = [
+        t for t in charts if t not in curves and not t.startswith(("Average", "Pairs", "Odds"))
+    ]
+    assert len(others) == 3
     assert {"Importance", "Effect of score", "Contributions"} < set(charts)
 
 

@@ -84,7 +84,7 @@ def _group_layers(at: int, x: Array, numbers: Array, is_discrete: bool) -> dict[
 def curve_frame(selection: Selection, with_singles: bool = True) -> PlotFrame | TableFrame:
     """The average curve with its band, over a few rows' own curves; or one for each group."""
     explanation, name, by = selection.explanation, selection.shown_feature, selection.shown_by
-    feature, title = explanation.feature(name), f"Effect of {name}"
+    feature, title = explanation.feature(name), f"Average effect of {name}"
     if all_separated(explanation):
         return separated_frame(title, "this effect")
     if any(explanation.feature(each).is_free_text for each in (name, by) if each is not None):
@@ -93,7 +93,7 @@ def curve_frame(selection: Selection, with_singles: bool = True) -> PlotFrame | 
         )
     values, is_discrete = overview.curve_values(feature), compared_levels(feature) is not None
     (x_axis, x), (names, numbers) = position_axis(feature, values), _groups(selection, len(values))
-    parts, layers = [f"Average of {words.over_rows(selection)}"], {}
+    parts, layers = [f"Over {words.over_rows(selection)}"], {}
     if len(names) > len(PALETTE):
         parts.append(f"{len(PALETTE)} of {len(names)} groups")
         spaced = np.linspace(0, len(names) - 1, len(PALETTE)).round().astype(int)
@@ -108,7 +108,7 @@ def curve_frame(selection: Selection, with_singles: bool = True) -> PlotFrame | 
         if by is None and with_singles:
             singles = overview.single_curves(explanation, selection.use_test, name)
             layers["singles"] = Layer("line", np.tile(x, (len(singles), 1)), singles, GREY, 1, 0.45)
-            parts.append("grey: single rows")
+            parts.append("a few in grey")
             drawn = np.r_[drawn, singles.ravel()]
     for at in range(len(names)):
         shift = _DODGE * ((at + 0.5) / len(names) - 0.5) if is_discrete else 0

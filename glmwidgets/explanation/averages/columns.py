@@ -85,8 +85,11 @@ def readers_of(design: Design, names: frozenset[Name]) -> list[Reader]:
 class EditedColumns:
     """Some `Reader` columns, for rows with edits. Coefficients are the design's."""
 
-    def __init__(self, readers: list[Reader], table: Table, values: Edits) -> None:
-        self.readers, self._table, self._values = readers, table, values
+    def __init__(
+        self, readers: list[Reader], table: Table, values: Edits, one_row: Table | None = None
+    ) -> None:
+        """``one_row`` is any row that already has the edits."""
+        self.readers, self._table, self._values, self._given = readers, table, values, one_row
         self._constants = {n: v for n, v in values.items() if not isinstance(v, np.ndarray)}
 
     @cached_property
@@ -95,7 +98,7 @@ class EditedColumns:
 
     @cached_property
     def _one_row(self) -> Table:
-        return self._table.take([0], self._constants)
+        return self._given or self._table.take([0], self._constants)
 
     def _rows(self, reader: Reader) -> Table:
         """One row stands for all, where they have the same value of everything that is read."""

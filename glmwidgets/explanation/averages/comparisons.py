@@ -64,12 +64,13 @@ def comparisons_of(model: Workings, feature: Feature, scale: str) -> list[Compar
             for level in levels
             if level != reference
         ]
-    width = feature.moments[1]
-    if feature.range[0] == feature.range[1] or width == 0:
+    if feature.range[0] == feature.range[1]:
         return []
     if scale == "difference" and _has_slope(feature):
         least_step = SECOND if feature.is_date else 0  # a transform gets its dates rounded
         return [Comparison(name, SLOPE, Slope(name, feature.range, least_step))]
+    if (width := feature.moments[1]) == 0:  # its other values are in rows that have no weight
+        return []
     within = None if _takes_more_than_range(model, feature, width / 2) else feature.range
     unit = " days" if feature.is_date else ""
     label = f"+{width:.4g}{unit} (1 SD{'' if within is None else ', kept within the range'})"

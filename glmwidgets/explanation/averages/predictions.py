@@ -83,24 +83,37 @@ class LinearRows:
 
     def under(self, scenarios: Sequence[Scenario]) -> Iterator[Predicted]:
         """The predictions, or their slopes, under each scenario in turn."""
+        examples = dict(self._examples(scenarios))
         for scenario in scenarios:
             if isinstance(scenario, Slope):
                 yield self._slope(scenario)
                 continue
-            columns, scores = self._edited(scenario.values(self.table))
+            columns, scores = self._edited(scenario.values(self.table), examples.get(scenario))
             means = self.output.mean(scores)
             slopes = derivatives.first(self.output, scores, means) if self.with_slopes else None
             yield Predicted(means, slopes, columns)
 
-    def _columns(self, names: Edits | frozenset[Name], values: Edits) -> EditedColumns:
-        return EditedColumns(readers_of(self.model.design, frozenset(names)), self.table, values)
+    def _examples(self, scenarios: Sequence[Scenario]) -> Iterator[tuple[Scenario, Table]]:
+        """A row with each `Set`'s edits. Giving a column its type is slow, so a run shares that."""
+        edits = [each for each in scenarios if isinstance(each, Set)]
+        for names, run in groupby(edits, lambda each: list(each.edits)):
+            alike = list(run)
+            columns = {name: [each.edits[name] for each in alike] for name in names}
+            rows = self.table.take([0] * len(alike), columns)
+            yield from ((each, rows.take([at])) for at, each in enumerate(alike))
 
-    def _edited(self, values: Edits) -> tuple[EditedColumns, Array]:
+    def _columns(
+        self, names: Edits | frozenset[Name], values: Edits, example: Table | None = None
+    ) -> EditedColumns:
+        readers = readers_of(self.model.design, frozenset(names))
+        return EditedColumns(readers, self.table, values, example)
+
+    def _edited(self, values: Edits, example: Table | None = None) -> tuple[EditedColumns, Array]:
         """The columns that edits change, and the scores that follow."""
         names, coef, offset = frozenset(values), self.model.design_coef, self.model.offset.offset
         if names != self._without[0]:  # scenarios of one column come one after another
             self._without = names, self._scores - self._columns(names, {}).times(coef)
-        columns = self._columns(names, values)
+        columns = self._columns(names, values, example)
         scores = self._without[1] + columns.times(coef)
         if offset in values:
             scores += (values[offset] - self.table.numbers(offset))[:, None]
