@@ -131,7 +131,7 @@ def test_each_lesson_fits_a_projector(open_notebook):
     cells = [f"gw.lessons.{name}()" for name in LESSONS]
     nb = open_notebook("import glmwidgets as gw", *cells, width=853, height=480)  # 1280 x 720, 150%
     area = nb.page.locator(".jp-WindowedPanel-outer")
-    expect(nb.page.locator(".gw-lesson")).to_have_count(8)
+    expect(nb.page.locator(".gw-lesson")).to_have_count(len(LESSONS))
 
     def fits(lesson):
         lesson.evaluate("(node) => node.scrollIntoView({ block: 'center' })")
