@@ -102,13 +102,13 @@ def _adapt_wrapped(
         raise UnsupportedModelError(
             f"A {type(final).__name__} is not a sum of terms that we can read."
         )
-    table, names, framed = unwrapped.inputs(train.preview.table, reserved)
+    table, names, form = unwrapped.inputs(train.preview.table, reserved)
     train = train.with_table(table)
     described = {} if read is None else read(final)
     steps = list(unwrapped.steps)
     if "transform" in described:
         steps.append(("transform", SimpleNamespace(transform=described["transform"])))
-    lineage = Lineage(steps, table, names, framed)
+    lineage = Lineage(steps, table, names, form)
     if ensemble is not None:
         return reading.theirs(unwrapped, ensemble, lineage, train), train
     if read is not None:

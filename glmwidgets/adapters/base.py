@@ -12,6 +12,8 @@ from glmwidgets.data.table import Array, Edits, Name, Table
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import Family
 
+RATE_LINKS = ("log", "cloglog")  # under which an exposure multiplies a rate
+
 
 class Decomposition(ABC):
     """``link = baseline + offset + one contribution per term``, for one output of a model."""

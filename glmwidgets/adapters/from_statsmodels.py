@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmwidgets.adapters.base import RATE_LINKS
 from glmwidgets.adapters.columns.algebra import ONE, Atoms
 from glmwidgets.adapters.columns.formulas import formula_columns
 from glmwidgets.adapters.counting import Counting
@@ -37,15 +38,21 @@ _FAMILIES = {
 _HEEDS_ZERO_WEIGHTS = ("HC0", "HC2", "HC3")  # these sum over the rows, and never count them
 _EXACT_FIT = 1e-20  # residual squares this small beside the target's are only rounding
 _FULL_LEVERAGE = 1 - 1e-9
+_LARGEST_LOG = 700  # whose exponential is still finite
 
 
 def adapt(result: Any, given: Split | None, offset: Offset) -> tuple[ForeignAdapter, Split]:
     """The adapter, and the rows to explain: those given, or else the result's own."""
     model, family = result.model, _family(result)
+    if model.exog is None:
+        raise DataError(
+            "This result has lost its rows to remove_data(), and with them what shows how its "
+            "columns were made. Fit it again, or save it with remove_data=False."
+        )
     spec = getattr(model.data, "model_spec", None) or getattr(model.data, "design_info", None)
     frame = _frame(model, spec is not None)
     design_names = list(frame.columns)
-    offset = _offset(model, frame, offset, spec is not None)
+    offset = _offset(model, frame, offset, spec is not None, family)
     y, classes = _target(model, frame, family)
     rows = _rows(model, frame, y)
 
@@ -194,7 +201,7 @@ def _frame(model: Any, from_formula: bool) -> pd.DataFrame:
     return frame.take(np.delete(np.arange(len(frame)), model.data.missing_row_idx))
 
 
-def _offset(model: Any, frame: pd.DataFrame, asked: Offset, search: bool) -> Offset:
+def _offset(model: Any, frame: pd.DataFrame, asked: Offset, search: bool, family: Family) -> Offset:
     """The columns that hold the exposure and offset. Those that the frame lacks are added to it."""
     found: dict[str, Any] = {}
     for kind in ("exposure", "offset"):
@@ -202,15 +209,13 @@ def _offset(model: Any, frame: pd.DataFrame, asked: Offset, search: bool) -> Off
         if values is None or (not np.any(values) and getattr(asked, kind) is None):
             continue
         values = np.asarray(values, float)
-        wanted = (
-            {"exposure": np.exp(values)}
-            if kind == "exposure" or (asked.exposure is not None and "exposure" not in found)
-            else {}
-        )
-        if kind == "offset":
-            wanted = wanted or {"offset": values} | (
-                {} if found else {"exposure": np.exp(np.minimum(values, 700))}
-            )
+        # An offset may be the logarithm of an exposure, but only under a link that has rates.
+        may_be_exposure = "exposure" not in found and family.link_name in RATE_LINKS
+        wanted = {}
+        if kind == "offset" and not (may_be_exposure and asked.exposure is not None):
+            wanted["offset"] = values
+        if kind == "exposure" or may_be_exposure:
+            wanted["exposure"] = np.exp(np.minimum(values, _LARGEST_LOG))
         names = asked.columns or (list(frame.select_dtypes("number")) if search else [])
         matches = [
             (role, name)

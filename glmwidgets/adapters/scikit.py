@@ -13,11 +13,12 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from glmwidgets.adapters.columns.forms import Form, frame_form, takes_documents, text_column
 from glmwidgets.adapters.columns.pipelines import Lineage
 from glmwidgets.adapters.foreign_model import ForeignModel
 from glmwidgets.adapters.methods import method_of
 from glmwidgets.data.table import Array, Name, Table
-from glmwidgets.errors import UnsupportedModelError
+from glmwidgets.errors import UnsupportedModelError, plain
 from glmwidgets.fitting.families import HUBER, Family, as_family
 from glmwidgets.fitting.inference.validity import Circumstances
 
@@ -71,26 +72,31 @@ class Unwrapped:
             return model.estimator_
         return None
 
-    def inputs(self, table: Table, reserved: list[Name]) -> tuple[Table, list[Name], bool]:
-        """The table under the model's names, the columns it takes, and whether as a DataFrame."""
+    def inputs(self, table: Table, reserved: list[Name]) -> tuple[Table, list[Name], Form]:
+        """The table under the model's names, the columns it takes, and in what form."""
+        columns = [name for name in table.names if name not in reserved]
+        if takes_documents(Pipeline(self.steps)):
+            return table, [text_column(table, columns)], "documents"
         first = next((s for _, s in self.steps if s is not None and s != "passthrough"), self.final)
         names = _input_names(first, table)
         names = _input_names(self.whole, table) if names is None and first is self.final else names
         if names is not None:
             table = table.conformed(list(names), True, type(first).__name__)
             table.require(list(names))
-            return table, list(names), True
-        columns, count = (
-            [n for n in table.names if n not in reserved],
-            getattr(first, "n_features_in_", None),
-        )
+            return table, list(names), self._frame_form(list(names), table)
+        count = getattr(first, "n_features_in_", None)
         if count is not None and count != len(columns):
             raise UnsupportedModelError(
                 f"The model takes {count} columns and does not know their names, but X has "
                 f"{len(columns)}. Pass exactly the columns that it was fitted on."
             )
         # A step that was fitted on a frame with text names would have kept them.
-        return table, columns, table.named and (count is None or not isinstance(columns[0], str))
+        if table.named and (count is None or not isinstance(columns[0], str)):
+            return table, columns, self._frame_form(columns, table)
+        return table, columns, "array"
+
+    def _frame_form(self, names: list[Name], table: Table) -> Form:
+        return frame_form(self.predict, names, table) if self.steps else "pandas"
 
     def predict(self, data: Any) -> Array:
         """The whole model's own means or probabilities."""
@@ -172,7 +178,8 @@ def linear(model: Unwrapped, lineage: Lineage) -> ForeignModel:
 
 def described(model: Unwrapped, lineage: Lineage, parts: dict[str, Any]) -> ForeignModel:
     """A model of another library, from what its registered reader returned."""
-    slopes, classes = np.atleast_2d(parts["coef"]), parts.get("classes")
+    slopes = np.atleast_2d(parts["coef"])
+    classes = None if parts.get("classes") is None else list(map(plain, parts["classes"]))
     coef = np.c_[np.broadcast_to(parts["intercept"], len(slopes)), slopes].T.astype(float)
     family = as_family(parts.get("family", "gaussian"), parts.get("link"))
 
@@ -182,7 +189,7 @@ def described(model: Unwrapped, lineage: Lineage, parts: dict[str, Any]) -> Fore
 
     circumstances = Circumstances(saw_target=lineage.saw_target, searched=model.searched)
     return ForeignModel(
-        lineage.atoms, lineage.columns, coef, family, predict, classes and list(classes),
+        lineage.atoms, lineage.columns, coef, family, predict, classes,
         circumstances=circumstances, notes=lineage.notes,
     )  # fmt: skip
 

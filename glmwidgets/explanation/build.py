@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from glmwidgets.adapters import adapt
-from glmwidgets.adapters.base import Adapter
+from glmwidgets.adapters.base import RATE_LINKS, Adapter
 from glmwidgets.data.checks import blaming_columns
 from glmwidgets.data.given import as_split
 from glmwidgets.data.inputs import as_table
@@ -98,7 +98,7 @@ def explain(
     if sample_weight is not None and not train.has_weights:
         train = train.whole("Weighting a result's own rows")
         train = replace(train, weights=as_split(train.table, None, sample_weight).preview.weights)
-    if unfitted and exposure is not None and adapter.family.link_name not in ("log", "cloglog"):
+    if unfitted and exposure is not None and adapter.family.link_name not in RATE_LINKS:
         raise SettingError(
             f"Exposure multiplies the mean, which needs the log link, not "
             f"{adapter.family.link_name!r}. Give the model that link, or pass the column as offset."

@@ -1,5 +1,6 @@
 """The columns of a design that patsy or formulaic built, as products of their factors."""
 
+import inspect
 import re
 from collections import OrderedDict
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from typing import Any
 from glmwidgets.adapters.columns.algebra import ONE, Atoms, Column, Run, remembered
 from glmwidgets.adapters.columns.probing import require_row_by_row
 from glmwidgets.data.witnesses import witness_rows
-from glmwidgets.errors import UnsupportedModelError
+from glmwidgets.errors import SettingError, UnsupportedModelError, listing
 from glmwidgets.fitting.expressions import columns_read
 
 # A factor's expression, whether it is categorical, and a function from a frame to its columns.
@@ -112,6 +113,8 @@ def _formulaic_terms(spec: Any) -> Iterator[list[tuple[Any, _Factor]]]:
     import formulaic
     from formulaic.parser.types import Factor, Term
 
+    context = _callers_names({v.partition(".")[0] for v in spec.variables if v.source == "context"})
+
     def alone(scoped: Any) -> tuple[Any, _Factor]:
         factor, first = scoped.factor.factor, int(scoped.reduced)
         kind, state = spec.encoder_state[factor.expr]
@@ -121,13 +124,16 @@ def _formulaic_terms(spec: Any) -> Iterator[list[tuple[Any, _Factor]]]:
         single = formulaic.ModelSpec(
             formulaic.SimpleFormula(terms),
             na_action="ignore",
-            output="numpy",
+            materializer=spec.materializer,  # glum's has its own rules for levels
+            materializer_params=spec.materializer_params,
+            output=spec.output if spec.materializer == "tabmat" else "numpy",
             transform_state=spec.transform_state,
             encoder_state={factor.expr: (kind, state)},
         )
 
         def build(frame: Any) -> Any:
-            return single.get_model_matrix(frame)[:, first:]
+            matrix = single.get_model_matrix(frame, context=dict(context))
+            return (matrix.toarray() if hasattr(matrix, "toarray") else matrix)[:, first:]
 
         return (factor, first), (factor.expr, kind is Factor.Kind.CATEGORICAL, build)
 
@@ -136,3 +142,26 @@ def _formulaic_terms(spec: Any) -> Iterator[list[tuple[Any, _Factor]]]:
             row.scoped_terms if row.columns else []
         ):  # glum keeps its intercept apart
             yield [alone(scoped) for scoped in scoped_term.factors]
+
+
+def _callers_names(names: set[str]) -> dict[str, Any]:
+    """The user's own functions and constants, which formulaic does not keep with a fit.
+
+    They are looked up where `explain` was called. One that has changed since the fit gives other
+    predictions than the model's, and the model is then refused.
+    """
+    from formulaic.transforms import TRANSFORMS
+
+    found: dict[str, Any] = {}
+    frame = inspect.currentframe()
+    while frame is not None and found.keys() != names:
+        if not str(frame.f_globals.get("__name__")).startswith("glmwidgets."):
+            visible = frame.f_globals | dict(frame.f_locals)
+            found = {name: visible[name] for name in names & visible.keys()} | found
+        frame = frame.f_back
+    if lost := names - found.keys() - TRANSFORMS.keys():
+        raise SettingError(
+            f"The formula uses {listing(sorted(lost))}, which formulaic does not keep with the fit. "
+            "Define or import that where you call explain() or explore()."
+        )
+    return found

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from operator import mul
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn import decomposition, impute, preprocessing
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin, VarianceThreshold
@@ -26,9 +25,10 @@ from glmwidgets.adapters.columns.algebra import (
     remembered,
     sources_of,
 )
+from glmwidgets.adapters.columns.forms import Form, in_form
 from glmwidgets.adapters.columns.probing import probe
 from glmwidgets.data.notes import Note
-from glmwidgets.data.table import Name, SparseTable, Table
+from glmwidgets.data.table import Name, Table
 from glmwidgets.errors import listing, log_handled
 from glmwidgets.fitting.supervision import sees_target
 
@@ -60,23 +60,17 @@ class Lineage:
     """The columns that reach the last step of a pipeline."""
 
     def __init__(
-        self, steps: Sequence[tuple[str, Any]], table: Table, names: list[Name], framed: bool
+        self, steps: Sequence[tuple[str, Any]], table: Table, names: list[Name], form: Form
     ):
         self.table, self.atoms = table, Atoms(table)
         self.notes: list[Note] = []
         self.saw_target: str | None = None
-        self._framed = framed
+        self._form = form
         self.source = self._user_columns(names, [self.atoms.raw(name) for name in names])
         self.run, self.columns, _ = self._chain(steps, self.source)
 
     def _user_columns(self, names: list[Name], columns: list[Column]) -> Flow:
-        def run(table: Table) -> Any:
-            data = table.frame(names)
-            if isinstance(table, SparseTable):
-                return sparse.csr_matrix(data)
-            return data.reset_index(drop=True) if self._framed else data.to_numpy()
-
-        return Flow(run, columns, names)
+        return Flow(partial(in_form, self._form, names), columns, names)
 
     def _chain(self, steps: Sequence[tuple[str, Any]], flow: Flow) -> Flow:
         for name, step in steps:
@@ -115,9 +109,8 @@ class Lineage:
 
     def _note_empty_columns(self, name: str, imputer: Any, inputs: list[Column]) -> None:
         """scikit-learn's imputers drop a column that had no values when they were fitted."""
-        given = getattr(imputer, "feature_names_in_", [f"x{at}" for at in range(len(inputs))])
-        kept = set(imputer.get_feature_names_out())
-        dropped = [c.name for c, known in zip(inputs, given, strict=True) if known not in kept]
+        kept = set(_kept_by(imputer, len(inputs)))
+        dropped = [column.name for at, column in enumerate(inputs) if at not in kept]
         if dropped:
             self.notes.append(
                 Note(
@@ -143,6 +136,7 @@ class Lineage:
 
     def _select(self, step: Any, flow: Flow, key: Any) -> Flow:
         """The input of one branch of a ColumnTransformer."""
+        key = key.to_numpy() if isinstance(key, pd.Series) else key  # its index plays no part
         places = pd.Series(range(len(flow.columns)), getattr(step, "feature_names_in_", None))
         labels = (
             [key.start, key.stop] if isinstance(key, slice) else np.ravel(np.array(key, object))
@@ -150,7 +144,7 @@ class Lineage:
         at = (places.loc if any(isinstance(label, str) for label in labels) else places.iloc)[key]
         at = at.tolist()
         columns = [flow.columns[each] for each in np.ravel(at)]
-        if flow.names is not None and isinstance(at, list) and self._framed:
+        if flow.names is not None and isinstance(at, list) and self._form in ("pandas", "polars"):
             return self._user_columns([flow.names[each] for each in at], columns)
 
         def run(table: Table) -> Any:
@@ -268,14 +262,21 @@ def _power_product(columns: list[Column], powers: Any) -> Column:
     return replace(product, name=name or "1")
 
 
+def _kept_by(imputer: Any, count: int) -> list[int]:
+    """The positions of the columns that an imputer passes on."""
+    given = getattr(imputer, "feature_names_in_", [f"x{at}" for at in range(count)])
+    kept = set(imputer.get_feature_names_out())
+    return [at for at, name in enumerate(given) if name in kept]
+
+
 def _input_of_each_output(step: Any, count: int) -> list[int] | None:
     """For a step known to treat each column on its own, where each output comes from."""
     kind = type(step)
     if kind is impute.MissingIndicator:
         return list(step.features_)
     if kind is impute.SimpleImputer:
-        kept = np.flatnonzero(pd.notna(step.statistics_) | step.keep_empty_features).tolist()
-        return kept + (list(step.indicator_.features_) if step.indicator_ else [])
+        flagged = list(step.indicator_.features_) if step.indicator_ else []
+        return _kept_by(step, count) + flagged
     widths: Any
     if kind is preprocessing.OneHotEncoder:
         grouped = step.min_frequency is not None or step.max_categories is not None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from glmwidgets.adapters.trees.ensemble import Ensemble
 from glmwidgets.data.table import Array
@@ -136,7 +136,13 @@ class XGBoost(_Booster):
             raise UnsupportedModelError(
                 "XGBoost's gblinear and multi-target models are not supported."
             )
+        if int(self._trees(1)[0]["tree_param"].get("size_leaf_vector", 1)) > 1:
+            raise UnsupportedModelError(
+                "XGBoost has no SHAP values for multi_strategy='multi_output_tree'. Fit it with the "
+                "default, 'one_output_per_tree'."
+            )
         objective = learner["objective"]
+        self._predicts_labels = objective["name"] == "multi:softmax"
         power = float(
             objective.get("tweedie_regression_param", {}).get("tweedie_variance_power", 1.5)
         )
@@ -158,9 +164,9 @@ class XGBoost(_Booster):
             + 1
         )
 
-    def _trees(self) -> list[dict[str, Any]]:
-        """The trees, in XGBoost's documented JSON schema."""
-        saved = json.loads(self.booster[: self.rounds].save_raw("json"))
+    def _trees(self, rounds: int) -> list[dict[str, Any]]:
+        """The first rounds' trees, in XGBoost's documented JSON schema."""
+        saved = json.loads(self.booster[:rounds].save_raw("json"))
         booster = saved["learner"]["gradient_booster"]
         return booster.get("gbtree", booster)["model"]["trees"]  # dart wraps a gbtree
 
@@ -178,13 +184,13 @@ class XGBoost(_Booster):
         booster = learner["gradient_booster"]
         if float(booster.get("gbtree", booster)["tree_train_param"]["subsample"]) < 1:
             return False
-        curvatures = np.array([tree["sum_hessian"][0] for tree in self._trees()])
+        curvatures = np.array([tree["sum_hessian"][0] for tree in self._trees(self.rounds)])
         are_row_counts = (curvatures % 1 == 0).all()
         # Training that went on with other rows changes the total too, but only now and then.
         return not are_row_counts and len(set(curvatures)) > max(len(curvatures) / 2, 1)
 
     def splits(self) -> tuple[Array, Array]:
-        trees = self._trees()
+        trees = self._trees(self.rounds)
 
         def of_all_trees(field: str) -> Array:
             return np.concatenate([tree[field] for tree in trees])
@@ -204,4 +210,6 @@ class XGBoost(_Booster):
         )  # fmt: skip
 
     def own_means(self, columns: Any) -> Array:
+        if self._predicts_labels:
+            return special.softmax(self._predict(columns, self.rounds, False), axis=1)
         return self.booster.predict(self._matrix(columns), validate_features=False)

@@ -80,6 +80,8 @@ def theirs(model: Unwrapped, ensemble: Ensemble, lineage: Lineage, train: Split)
         raise UnsupportedModelError(
             "Calibrated trees are not supported; explain the trees themselves."
         )
+    if ensemble.family.name == "binomial" and _predicts_proportions(model.final, train):
+        ensemble.classes = None
     coded = {
         name
         for atom in lineage.atoms
@@ -106,6 +108,14 @@ def theirs(model: Unwrapped, ensemble: Ensemble, lineage: Lineage, train: Split)
     if ensemble.work < 1e7:  # otherwise the check waits for the next row that is explained
         adapter.shap(rows.take(range(min(len(rows), 5))))
     return adapter
+
+
+def _predicts_proportions(model: Any, train: Split) -> bool:
+    """Whether a booster with a binary objective, but no classes of its own, was given shares."""
+    y = train.preview.y
+    if hasattr(model, "classes_") or y is None or y.dtype.kind != "f":
+        return False
+    return bool(y.between(0, 1, inclusive="neither").any())
 
 
 def _on_lost_exposure(adapter: TreeAdapter, train: Split) -> list[Note]:
