@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from copy import copy
+from functools import partial
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from glmwidgets.adapters.base import Adapter
+from glmwidgets.adapters.columns.forms import in_form
 from glmwidgets.adapters.linear import LinearAdapter
+from glmwidgets.adapters.methods import imbalance_of
 from glmwidgets.adapters.snapshot import snapshot
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Name
@@ -17,11 +20,14 @@ from glmwidgets.models.base import TableEstimator
 from glmwidgets.models.glm import GLM
 from glmwidgets.models.trees import TreeEstimator
 
+if TYPE_CHECKING:
+    from glmwidgets.adapters.scikit import Unwrapped
+
 SUPPORTED = (
     "Supported: glmwidgets' own models; scikit-learn's linear regressors, logistic classifiers, "
-    "trees, forests and gradient boosting, bare or in a Pipeline or search; statsmodels' GLM, OLS, "
-    "WLS, Logit, Probit, Poisson, NegativeBinomial and MNLogit results; glum; LightGBM; XGBoost. "
-    "For other linear models, see glmwidgets.adapters.register."
+    "trees, forests and gradient boosting, bare or in a Pipeline or search; statsmodels' GLM, GEE, "
+    "OLS, WLS, Logit, Probit, Poisson, NegativeBinomial and MNLogit results; glum; LightGBM; "
+    "XGBoost; interpret's EBM. For other linear models, see glmwidgets.adapters.register."
 )
 _READERS: dict[type, Callable[[Any], dict[str, Any]]] = {}
 
@@ -66,6 +72,7 @@ def adapt(
 def _ours(model: GLM, fit: Fit) -> Adapter:
     adapter = LinearAdapter(fit, model.columns_, model.named_)
     adapter.estimator = copy(model)  # whoever asks for it may fit it again
+    adapter.imbalance = imbalance_of(model)
     return adapter
 
 
@@ -76,49 +83,80 @@ def _library(model: Any) -> str:
 def _adapt_wrapped(
     model: Any, train: Split, offset: Offset, reserved: list[Name]
 ) -> tuple[Adapter, Split]:
+    from glmwidgets.adapters.decisions import threshold_of
+    from glmwidgets.adapters.scikit import Unwrapped
+    from glmwidgets.adapters.trees import reading
+
+    unwrapped = Unwrapped.of(snapshot(model))
+    final = unwrapped.final
+    reading.keep_best_iteration(Unwrapped.of(model).final, final)
+    if isinstance(final, TableEstimator):
+        train = train.with_table(final.table_for(train.preview.table))
+        adapter = _ours_wrapped(unwrapped, train)
+        given = partial(in_form, "pandas", final.columns_)
+    else:
+        adapter, train, given = _theirs(unwrapped, train, offset, reserved)
+    if unwrapped.decision is not None:
+        adapter.threshold = threshold_of(unwrapped, adapter, train.preview.table, given)
+    if unwrapped.target is not None:
+        adapter.imbalance = "undoing the target's transform does not give its mean"
+    elif unwrapped.calibration is None:
+        adapter.imbalance = imbalance_of(final)
+    return adapter, train
+
+
+def _ours_wrapped(model: "Unwrapped", train: Split) -> Adapter:
+    from glmwidgets.adapters.trees import reading
+
+    final = model.final
+    if model.steps or model.target or (model.calibration is not None and isinstance(final, GLM)):
+        raise UnsupportedModelError(
+            f"A {type(final).__name__} does its own preprocessing, and cannot be explained inside "
+            "this wrapper. Give it the raw columns, or use a scikit-learn model as the last step."
+        )
+    if isinstance(final, TreeEstimator):
+        return reading.ours(final, train, model.calibration)
+    return _ours(final, final.fit_.after_search() if model.searched else final.fit_)
+
+
+def _theirs(
+    model: "Unwrapped", train: Split, offset: Offset, reserved: list[Name]
+) -> tuple[Adapter, Split, Any]:
+    """The adapter, the rows, and the function that makes any rows into the model's input."""
     from glmwidgets.adapters import scikit
     from glmwidgets.adapters.columns.pipelines import Lineage
     from glmwidgets.adapters.foreign import ForeignAdapter
     from glmwidgets.adapters.trees import reading
 
-    original, unwrapped = scikit.Unwrapped.of(model).final, scikit.Unwrapped.of(snapshot(model))
-    final = unwrapped.final
-    reading.keep_best_iteration(original, final)
-    if isinstance(final, TableEstimator):
-        if unwrapped.steps or unwrapped.target or unwrapped.calibrated:
-            raise UnsupportedModelError(
-                f"A {type(final).__name__} does its own preprocessing, and takes no wrapper but a "
-                "search. Give it the raw columns, or use a scikit-learn model as the last step."
-            )
-        train = train.with_table(final.table_for(train.preview.table))
-        if isinstance(final, TreeEstimator):
-            return reading.ours(final, train), train
-        assert isinstance(final, GLM)
-        fit = final.fit_.after_search() if unwrapped.searched else final.fit_
-        return _ours(final, fit), train
+    final = model.final
     read = next((_READERS[kind] for kind in type(final).__mro__ if kind in _READERS), None)
     ensemble = None if read else reading.ensemble_of(final)
     if not (read or ensemble or (hasattr(final, "coef_") and hasattr(final, "intercept_"))):
         raise UnsupportedModelError(
             f"A {type(final).__name__} is not a sum of terms that we can read."
         )
-    table, names, form = unwrapped.inputs(train.preview.table, reserved)
+    table, names, form = model.inputs(train.preview.table, reserved)
     train = train.with_table(table)
     described = {} if read is None else read(final)
-    steps = list(unwrapped.steps)
+    steps = list(model.steps)
     if "transform" in described:
         steps.append(("transform", SimpleNamespace(transform=described["transform"])))
     lineage = Lineage(steps, table, names, form)
+    adapter: Adapter
     if ensemble is not None:
-        return reading.theirs(unwrapped, ensemble, lineage, train), train
+        adapter = reading.theirs(model, ensemble, lineage, train, offset)
+        return adapter, train, lineage.source.run
+    is_glum = read is None and _library(final) == "glum"
     if read is not None:
-        foreign = scikit.described(unwrapped, lineage, described)
-    elif _library(final) == "glum":
+        foreign = scikit.described(model, lineage, described)
+    elif is_glum:
         from glmwidgets.adapters import from_glum
 
         y = train.preview.y
         labels = y is None or bool(y.isin([0, 1]).all())
-        foreign = from_glum.linear(unwrapped, lineage, offset, labels)
+        foreign = from_glum.linear(model, lineage, offset, labels)
     else:
-        foreign = scikit.linear(unwrapped, lineage)
-    return ForeignAdapter(foreign, train, names + offset.columns, table.named), train
+        foreign = scikit.linear(model, lineage)
+    adapter = ForeignAdapter(foreign, train, names + offset.columns, table.named)
+    adapter.forgets_offset = is_glum
+    return adapter, train, lineage.source.run

@@ -42,6 +42,19 @@ class Variances(NamedTuple):
     planned: int
 
 
+class Threshold(NamedTuple):
+    """A binary classifier chooses one of its classes when that has at least this probability."""
+
+    position: int  # in its classes
+    probability: float
+
+    def chosen(self, shares: Array) -> Array:
+        """The position of each row's class, from rows by the two classes' probabilities."""
+        # The first class's is 1 - p, whose rounding would break a forest's many exact ties.
+        own = shares[:, 1] if self.position else shares[:, 0].round(15)
+        return np.where(own >= self.probability, self.position, 1 - self.position)
+
+
 class Adapter(ABC):
     """A fitted model, seen through the user's columns."""
 
@@ -54,10 +67,14 @@ class Adapter(ABC):
     named = True
     estimator: Any = None  # if the model is one of ours, which can be tuned
     backward: Callable[[Array], Array] | None = None  # undoes a transformed target
-    details = "coefficients"  # or what trees have instead: "path", "members" or "stages"
+    details = "coefficients"  # or what trees have instead: "path", "members", "stages" or "terms"
     scale: str | None = None  # "minmax" or "standard", if the model scales its columns itself
     is_foreign = True  # whether another library fitted it, without our checks of the columns
     is_linear = False  # whether it is a `LinearModel`
+    threshold: Threshold | None = None  # if it does not just choose the most probable class
+    log_odds_per_score: float = 1  # of its library's decision_function
+    forgets_offset = False  # whether its library can fit with an offset, and keeps no record of one
+    imbalance: str | None = None  # what in its settings keeps predictions from matching the total
 
     @abstractmethod
     def scores(self, table: Table) -> Array:

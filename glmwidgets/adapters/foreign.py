@@ -37,6 +37,7 @@ class ForeignAdapter(DesignAdapter):
         self.family, self.classes, self.offset = model.family, model.classes, model.offset
         self.coef, self.backward = model.coef, model.backward
         self.counts_rows_its_own_way = model.counting.changes_rows
+        self.own_method = None if model.own_method is None else model.own_method.name
         self.family_name = "transformed" if model.backward else model.loss or model.family.name
         if len(model.columns) + 1 != len(model.coef):
             raise UnsupportedModelError(

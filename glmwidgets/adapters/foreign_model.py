@@ -1,8 +1,9 @@
 """What has to be read from another library's linear model."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -15,6 +16,14 @@ from glmwidgets.data.table import Array, Table
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.families import Family
 from glmwidgets.fitting.inference.validity import Circumstances
+
+
+class OwnMethod(NamedTuple):
+    """A way of fitting that our solver lacks, so that no refit can confirm the coefficients."""
+
+    name: str
+    log_likelihood: float = math.nan
+    parameters: float = math.nan
 
 
 @dataclass
@@ -32,6 +41,7 @@ class ForeignModel:
     circumstances: Circumstances = field(default_factory=Circumstances)  # as the library tells them
     reported: Reported | None = None  # the library's own covariance
     counting: Counting = field(default_factory=Counting)
+    own_method: OwnMethod | None = None
     loss: str | None = None  # its name, if it is not the family's deviance
     rows: Split | None = None  # the rows it was fitted on, if it keeps them
     forward: Callable[[Array], Array] | None = None  # from the target to what was modelled

@@ -13,7 +13,7 @@ from glmwidgets.adapters.columns.algebra import ONE, Atoms
 from glmwidgets.adapters.columns.formulas import formula_columns
 from glmwidgets.adapters.counting import Counting
 from glmwidgets.adapters.foreign import ForeignAdapter
-from glmwidgets.adapters.foreign_model import ForeignModel
+from glmwidgets.adapters.foreign_model import ForeignModel, OwnMethod
 from glmwidgets.adapters.reported import Reported
 from glmwidgets.data.inputs import as_table
 from glmwidgets.data.notes import Note
@@ -33,6 +33,7 @@ _FAMILIES = {
     "Probit": ("binomial", "probit"),
     "Poisson": ("poisson", None),
     "NegativeBinomial": ("negative_binomial", None),
+    "NegativeBinomialP": ("negative_binomial", None),
     "MNLogit": ("multinomial", None),
 }
 _HEEDS_ZERO_WEIGHTS = ("HC0", "HC2", "HC3")  # these sum over the rows, and never count them
@@ -87,13 +88,15 @@ def adapt(result: Any, given: Split | None, offset: Offset) -> tuple[ForeignAdap
         offset,
         counting=_counting(result, family, rows),
         rows=rows,
+        own_method=_own_method(result),
     )
-    if type(result).__name__.startswith(("Regularized", "L1")):
+    if _is_penalised(result):
         own.circumstances = Circumstances(penalised=True)
     else:
         own.reported = _reported(result, arranged, rows)
         own.circumstances = Circumstances(
             constrained=own.counting.constraints > 0,
+            converged=own.own_method is None or _has_converged(result),
             # fit_regularized(refit=True) fits again on the columns that the penalty chose.
             saw_target="the selection of columns" if hasattr(result, "regularized") else None,
         )
@@ -142,9 +145,10 @@ def _same_cells(first: Table, second: Table, name: Name) -> bool:
 
 def _rows(model: Any, frame: pd.DataFrame, y: pd.Series) -> MemorySplit:
     weights = np.ones(len(frame))
-    precision = "weights" if type(model).__name__ == "WLS" else "var_weights"
+    precision = "weights" if type(model).__name__ in ("WLS", "GEE") else "var_weights"
     for name in (precision, "freq_weights", "n_trials"):
-        weights = weights * getattr(model, name, 1)
+        if getattr(model, name, None) is not None:
+            weights = weights * np.asarray(getattr(model, name))
     rows = lined_up(frame, y, None if (weights == 1).all() else weights)
     dropped = list(getattr(model.data, "missing_row_idx", []))
     if not dropped:
@@ -173,20 +177,69 @@ def _left_side(own: pd.Series, split: MemorySplit) -> pd.Series | None:
 
 def _family(result: Any) -> Family:
     model, name = result.model, type(result.model).__name__
-    if name == "GLM":
+    if name == "GEE" and model.constraint is not None:
+        raise UnsupportedModelError("A GEE with a constraint is not supported.")
+    if name in ("GLM", "GEE"):
         try:
             return as_family(model.family)
         except SettingError as error:
-            raise UnsupportedModelError(f"This statsmodels GLM is not supported. {error}") from None
-    if name not in _FAMILIES or getattr(model, "loglike_method", "nb2") == "nb1":
+            raise UnsupportedModelError(
+                f"This statsmodels {name} is not supported. {error}"
+            ) from None
+    if name not in _FAMILIES:
         raise UnsupportedModelError(f"This statsmodels {name} is not a GLM that we can read.")
-    family = as_family(*_FAMILIES[name])
     if name == "MNLogit" and model.J == 2:
         return as_family("binomial")
-    if name == "NegativeBinomial":
-        alpha = 1.0 if model.loglike_method == "geometric" else np.asarray(result.params)[-1]
-        return NegativeBinomial("log", 1 / alpha)
-    return family
+    power = _variance_power(model)
+    if power is None:
+        return as_family(*_FAMILIES[name])
+    if power == 1:  # the variance is a multiple of the mean
+        return as_family("quasipoisson")
+    if power != 2:
+        raise UnsupportedModelError(
+            f"A {name} with p={power:g} has the variance of no family of ours. Use p=1 or p=2."
+        )
+    if (alpha := _alpha(result)) <= 0:
+        raise UnsupportedModelError(
+            f"This {name} has alpha = {alpha:.3g}, which no negative binomial has: the counts vary "
+            "no more than Poisson counts do. Fit a Poisson model."
+        )
+    return NegativeBinomial("log", 1 / alpha)
+
+
+def _variance_power(model: Any) -> float | None:
+    """The p of a negative binomial model, whose variance is ``mean + alpha * mean**p``."""
+    if type(model).__name__ == "NegativeBinomialP":
+        return model.parameterization + 1
+    return {"nb1": 1, "nb2": 2, "geometric": 2}.get(getattr(model, "loglike_method", ""))
+
+
+def _is_geometric(model: Any) -> bool:
+    return getattr(model, "loglike_method", None) == "geometric"
+
+
+def _alpha(result: Any) -> float:
+    return 1.0 if _is_geometric(result.model) else float(np.asarray(result.params)[-1])
+
+
+def _own_method(result: Any) -> OwnMethod | None:
+    if type(result.model).__name__ == "GEE":
+        return OwnMethod("GEE")
+    if _variance_power(result.model) == 1:
+        return OwnMethod("NB1", float(result.llf), np.size(result.params))
+    return None
+
+
+def _is_penalised(result: Any) -> bool:
+    if type(result.model).__name__ == "GEE":  # of whose fits only the plain one reports this
+        return not hasattr(result, "converged")
+    return type(result).__name__.startswith(("Regularized", "L1"))
+
+
+def _has_converged(result: Any) -> bool:
+    if hasattr(result, "mle_retvals"):
+        return bool(result.mle_retvals["converged"])
+    return bool(result.converged)
 
 
 def _frame(model: Any, from_formula: bool) -> pd.DataFrame:
@@ -276,7 +329,7 @@ def _counting(result: Any, family: Family, rows: MemorySplit) -> Counting:
         _frequencies(model, rows),
         _dispersion(result, family),
         getattr(result, "k_constr", 0),
-        other_parameters=int(getattr(model, "loglike_method", None) == "nb2"),
+        other_parameters=int(_variance_power(model) == 2 and not _is_geometric(model)),
     )
 
 
@@ -285,6 +338,8 @@ def _dispersion(result: Any, family: Family) -> str | float | None:
 
     The model records only its latest fit's choice, so the result's own number is what tells.
     """
+    if _variance_power(result.model) == 1:
+        return 1 + _alpha(result)
     if type(result.model).__name__ != "GLM" or not hasattr(result, "pearson_chi2"):
         return None
     scale = float(result.scale)
@@ -311,9 +366,16 @@ def _reported(result: Any, arranged: Callable[[Array], Array], rows: MemorySplit
     fit = result if constrained is None else constrained
     kind = getattr(fit, "cov_type", "nonrobust")
     weightless = int((rows.row_weights == 0).sum())
+    if name == "GEE":
+        correlation = type(model.cov_struct).__name__.lower()
+        groups = counted(model.num_group, "group")
+        assumes = f"GEE's {kind} covariance over {groups}, {correlation} working correlation"
+        return Reported(covariance, np.inf, f"{assumes} and z tests")
+    if kind == "nonrobust" and _variance_power(model) == 1:
+        return Reported(covariance, np.inf, "NB1's observed information and z tests")
     if kind == "nonrobust":
         # Only a GLM fitted by IRLS, its default, inverts the expected information.
-        is_observed = name in ("Probit", "NegativeBinomial") or (
+        is_observed = name in ("Probit", "NegativeBinomial", "NegativeBinomialP") or (
             name == "GLM" and getattr(fit, "method", "IRLS") != "IRLS"
         )
         estimated = name in ("OLS", "WLS") or (name == "GLM" and result.scale != 1)

@@ -1,5 +1,6 @@
 """How each of scikit-learn's linear models comes by its coefficients."""
 
+import re
 from numbers import Real
 from typing import Any
 
@@ -20,6 +21,7 @@ _NO_LIKELIHOOD = (
 )
 _HUGE_C = 1e5  # the usual way to ask for no penalty; a refit then shows whether that worked
 _OTHER_LOSSES = ("huber", "epsilon_insensitive", "squared_epsilon_insensitive")
+_NOT_THE_MEAN = re.compile("absolute|huber|quantile|insensitive|l1|mae|mape|fair|squaredlog")
 _WITH_A_PRIOR = (linear_model.ARDRegression, linear_model.BayesianRidge)
 _STEPWISE = (linear_model.Lars, linear_model.OrthogonalMatchingPursuit)
 _TUNE_THEMSELVES = (
@@ -61,3 +63,20 @@ def _is_penalised(model: Any) -> bool:
         return True
     strength = getattr(model, "alpha_", getattr(model, "alpha", 0))
     return not np.all(np.asarray(strength, object) == 0)
+
+
+def imbalance_of(model: Any) -> str | None:
+    """The setting of a fitted estimator that keeps its predictions from adding up to the target."""
+    settings = model.get_params(deep=False) if hasattr(model, "get_params") else {}
+    if isinstance(getattr(model, "params", None), dict):  # a LightGBM Booster
+        settings = model.params
+    weighs_classes = settings.get("scale_pos_weight") not in (None, 1)
+    if weighs_classes or settings.get("class_weight") is not None or settings.get("is_unbalance"):
+        return "it was fitted with class weights, which move every probability"
+    losses = [settings.get(key) for key in ("loss", "criterion", "objective", "family")]
+    named = [loss for loss in losses if isinstance(loss, str) and _NOT_THE_MEAN.search(loss)]
+    if named or isinstance(model, _NO_LIKELIHOOD):
+        return f"{named[0] if named else type(model).__name__} aims at another centre than the mean"
+    if settings.get("fit_intercept") is False:
+        return "it has no intercept"
+    return None

@@ -35,6 +35,7 @@ class LinearModel(Adapter):
     coef: Array  # the model's own, by linear predictors
     family_name: str  # as the user asked for it, which is "huber" for Huber's loss
     is_bias_reduced = False  # by Firth's method, so that it is not the likelihood's maximum
+    own_method: str | None = None  # as GEE, whose errors and tests only its library can give
     won_a_search = False  # if it is one of ours, and the target chose it among several
     counts_rows_its_own_way = False  # as with another library's frequency weights
 
@@ -44,6 +45,8 @@ class LinearModel(Adapter):
             return "Linear model of the transformed target"
         if self.family_name != self.family.name:
             return f"{self.family_name.capitalize()}, identity link"
+        if self.own_method is not None:
+            return f"{self.family.description}, {self.own_method}"
         if self.is_bias_reduced:
             return f"{self.family.description}, Firth's fit"
         return self.family.description

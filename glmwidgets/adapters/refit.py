@@ -185,6 +185,8 @@ class Refit:
 
     @np.errstate(all="ignore")
     def _is_maximum(self) -> bool:
+        if self.model.own_method is not None:  # the library's word on convergence has to do
+            return True
         if self.model.counting.constraints:
             return self._is_constrained_maximum()
         best, problem = self._best[1], self._problem
@@ -260,6 +262,8 @@ class Refit:
     @property
     def _is_our_fit(self) -> bool:
         """Whether the refit found the model's own coefficients, whatever became of their errors."""
+        if self.model.own_method is not None:
+            return False
         facts = self._circumstances
         return is_likelihood_fit(self._account) and facts.converged and facts.is_maximum
 
@@ -293,9 +297,17 @@ class Refit:
     def statistics(self) -> dict[str, Any]:
         """The deviances of the model's own coefficients on these rows."""
         counting = self.model.counting
-        is_our_fit = not self.withheld and not counting.constraints
+        method = self.model.own_method
+        is_our_fit = not self.withheld and not counting.constraints and method is None
         inference = self._best[1] if is_our_fit else self._as_it_is(self._circumstances)
-        return counting.statistics(inference.statistics, self._problem, self._own_coef)
+        figures = counting.statistics(inference.statistics, self._problem, self._own_coef)
+        if method is None:
+            return figures
+        return figures | {
+            "log_likelihood": method.log_likelihood,
+            "aic": 2 * method.parameters - 2 * method.log_likelihood,
+            "bic": np.log(figures["n"]) * method.parameters - 2 * method.log_likelihood,
+        }
 
     def anova(self, sequential: bool) -> pd.DataFrame:
         """A test per term."""

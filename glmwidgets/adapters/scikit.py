@@ -10,7 +10,9 @@ from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.cross_decomposition import PLSRegression
+from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 
 from glmwidgets.adapters.columns.forms import Form, frame_form, takes_documents, text_column
@@ -32,7 +34,8 @@ class Unwrapped:
     steps: list[tuple[str, Any]] = field(default_factory=list)
     target: Any = None  # the transformer of a TransformedTargetRegressor
     consensus: Any = None  # the RANSACRegressor that chose the last estimator's rows
-    calibrated: bool = False
+    calibration: Any = None  # the CalibratedClassifierCV
+    decision: Any = None  # the wrapper whose threshold chooses the class
     searched: bool = False  # whether the target chose among several candidates
 
     @classmethod
@@ -65,8 +68,15 @@ class Unwrapped:
                     f"{len(model.classes_)} classes) is not a sum on any scale. With two classes, "
                     "method='sigmoid' and ensemble=False it is."
                 )
-            self.calibrated = True
+            self.calibration = model
             return model.calibrated_classifiers_[0].estimator
+        if isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):
+            if self.decision is None and self.calibration is None:  # else it is never asked
+                self.decision = model
+            return getattr(model, "estimator_", model.estimator)  # which may be fitted already
+        if isinstance(model, RFE):
+            self.steps.append((type(model).__name__, model))
+            return model.estimator_
         if isinstance(model, linear_model.RANSACRegressor):
             self.consensus = model
             return model.estimator_
@@ -124,6 +134,8 @@ def _input_names(model: Any, table: Table) -> list[Name] | None:
         own = {str(name).replace(" ", "_"): name for name in table.names}
         names = model.feature_name_ if hasattr(model, "feature_name_") else model.feature_name()
         return None if names[0] == "Column_0" else [own.get(name, name) for name in names]
+    if hasattr(model, "term_scores_") and model.feature_names_in_[0] == "feature_0000":
+        return None  # interpret, which makes names up for an array
     known = getattr(model, "feature_names_in_", getattr(model, "feature_names", None))
     own = {str(name): name for name in table.names}  # XGBoost turns every name into text
     return None if known is None else [own.get(name, name) for name in known]
@@ -144,7 +156,11 @@ def linear(model: Unwrapped, lineage: Lineage) -> ForeignModel:
         if classes is None
         else as_family("multinomial" if len(classes) > 2 else "binomial")
     )
-    if classes and not model.calibrated and not isinstance(final, linear_model.LogisticRegression):
+    if (
+        classes
+        and model.calibration is None
+        and not isinstance(final, linear_model.LogisticRegression)
+    ):
         if getattr(final, "loss", None) != "log_loss" or len(classes) > 2:
             raise UnsupportedModelError(
                 f"This {name} gives no logistic probabilities. Use LogisticRegression or, for two "
@@ -157,7 +173,7 @@ def linear(model: Unwrapped, lineage: Lineage) -> ForeignModel:
     if isinstance(final, PLSRegression):  # its intercept_ is for centred columns
         row = lineage.run(lineage.table.take([0]))
         coef[0] = np.ravel(final.predict(row)) - np.asarray(row, float)[0] @ coef[1:]
-    if model.calibrated:  # a sigmoid of the score is a rescaling of the coefficients
+    if model.calibration is not None:  # a sigmoid of the score is a rescaling of the coefficients
         rows = lineage.table.take(range(min(len(lineage.table), 500)))
         score, odds = final.decision_function(lineage.run(rows)), special.logit(predict(rows)[:, 1])
         usable = np.abs(odds) < 15
@@ -221,7 +237,7 @@ def _circumstances(model: Unwrapped, lineage: Lineage) -> Circumstances:
     method = method_of(model.final if model.consensus is None else model.consensus)
     return replace(
         method,
-        calibrated=model.calibrated,
+        calibrated=model.calibration is not None,
         saw_target=lineage.saw_target or method.saw_target,
         searched=model.searched or method.searched,
     )

@@ -18,10 +18,11 @@ from glmwidgets.charts.frames import (
 )
 from glmwidgets.charts.model import coefficients_or_message
 from glmwidgets.charts.row import predicted
-from glmwidgets.charts.text import capital, cell, condition, level, percent
+from glmwidgets.charts.text import capital, cell, condition, level, number, percent
 from glmwidgets.data.table import Name
 from glmwidgets.errors import counted
 from glmwidgets.explanation import inside
+from glmwidgets.fitting.design import joined
 from glmwidgets.manager import Selection
 
 _MAX_STEPS = 14
@@ -36,6 +37,8 @@ def model_frame(selection: Selection) -> Frame:
             return _members(selection)
         case "stages":
             return _stages(selection)
+        case "terms":
+            return _term_ranges(selection)
     return coefficients_or_message(selection)
 
 
@@ -122,3 +125,19 @@ def _stages(selection: Selection) -> PlotFrame:
         layers,
         legend=legend,
     )
+
+
+def _term_ranges(selection: Selection) -> BarFrame:
+    explanation, picked, bars = selection.explanation, selection.feature, []
+    ranges = sorted(explanation.term_ranges(), key=lambda each: each[1] - each[2])
+    for term, low, high in ranges[: selection.top_k]:
+        label, ends = str(joined(list(term))), f"{number(low)} to {number(high, sign=True)}"
+        tip = f"{label}: from {number(low, 6)} to {number(high, 6, sign=True)}"
+        faded = picked is not None and picked not in term
+        bars.append(Bar(label, high - low, ends, tip, BLUE, low, faded=faded, feature=term[0]))
+    title = "Range of each term"
+    if len(bars) < len(ranges):
+        title += f" (widest {len(bars)} of {len(ranges):,})"
+    limits = span([0, *(end for bar in bars for end in (bar.start, bar.start + bar.value))], 0.02)
+    axis = Axis(f"Contribution to {explanation.output.link_name}", *limits)
+    return BarFrame(title, "Least to greatest in the training rows", bars, axis)

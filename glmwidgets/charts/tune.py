@@ -116,6 +116,10 @@ def change_phrases(changes: pd.DataFrame) -> list[str]:
         if setting == "exclude":
             phrases.append(f"{column}: excluded")
             continue
+        if setting == "monotone":
+            words = {"1": "increasing", "-1": "decreasing"}
+            phrases.append(f"{column}: {words.get(before, 'free')} → {words.get(now, 'free')}")
+            continue
         subject = {"transforms": column, "reference": f"reference of {column}"}.get(
             setting, setting
         )

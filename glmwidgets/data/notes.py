@@ -5,7 +5,7 @@ from typing import Self
 
 from glmwidgets.data.table import Name
 
-_FACTS = {"robust", "clustered", "partitions"}
+_FACTS = {"robust", "clustered", "partitions", "threshold", "rescaled_shap"}
 
 
 class Note(str):

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import special
 from sklearn.metrics import roc_auc_score
 
+from glmwidgets.data.notes import Note
 from glmwidgets.data.split import MemorySplit, Split, class_codes, require_complete
 from glmwidgets.data.table import Array, Name, as_numbers
 from glmwidgets.errors import UnavailableError
@@ -72,12 +73,13 @@ def _number_metrics(output: Output, split: Split, outcome: Outcome) -> dict[str,
 def _class_metrics(output: Output, split: Split, outcome: Outcome) -> dict[str, float]:
     """Binary scores are for the explained class; with more classes, AUC and F1 are macro averages."""
     count, exact = len(output.adapter.classes or []), split.in_memory
+    threshold = output.adapter.threshold
     classes = range(count) if output.is_multiclass else [output.position % 2]
 
     def sums(part: MemorySplit) -> tuple[Any, ...]:
         y, scores = outcome(part)
         shares, weights = probabilities(output, scores), part.row_weights
-        chosen = shares.argmax(axis=1)
+        chosen = shares.argmax(axis=1) if threshold is None else threshold.chosen(shares)
         return (
             np.bincount(y, weights, count),
             np.bincount(chosen, weights, count),
@@ -158,3 +160,15 @@ def permutation_importance(output: Output, split: Split) -> pd.Series:
 
     before = loss(scores := output.adapter.scores(table))
     return pd.Series({name: loss(shuffled(name)) - before for name in output.adapter.features})
+
+
+def threshold_notes(output: Output) -> list[Note]:
+    """What a classifier with a threshold of its own predicts."""
+    threshold, classes = output.adapter.threshold, output.adapter.classes or []
+    if threshold is None:
+        return []
+    text = (
+        f"The model predicts {classes[threshold.position]!r} when its probability is "
+        f"{threshold.probability:.4g} or more, and ACC and F1 count its predictions so."
+    )
+    return [Note("threshold", text)]

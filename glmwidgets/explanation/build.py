@@ -59,7 +59,8 @@ def explain(
         A column's name, which then serves the test rows too, or one weight per training row. By
         default, the column that one of our estimators was fitted with, if ``X`` has it.
     exposure, offset
-        Names of the columns that the model takes as exposure or offset.
+        Names of the columns that the model takes as exposure or offset. For a booster, the offset
+        is its ``base_margin`` or ``init_score``, and the exposure is what that is the logarithm of.
     cov_type
         ``"HC0"`` to ``"HC3"`` for robust standard errors.
     cluster
@@ -85,7 +86,7 @@ def explain(
     unfitted = train is not None and is_unfitted(model)
     if train is not None and unfitted:
         spare = [name for name in options.columns if name not in reserved + offsets.columns]
-        model = fitted_copy(model, _without(train, spare), reserved, offsets)
+        model = fitted_copy(model, _without(train, spare), reserved, offsets, _is_polars(X))
         if isinstance(model, GLM):
             model.fit_.warn()
     with nullcontext() if train is None else blaming_columns(train.preview.table):
@@ -98,7 +99,8 @@ def explain(
     if sample_weight is not None and not train.has_weights:
         train = train.whole("Weighting a result's own rows")
         train = replace(train, weights=as_split(train.table, None, sample_weight).preview.weights)
-    if unfitted and exposure is not None and adapter.family.link_name not in RATE_LINKS:
+    is_ours_to_apply = unfitted or adapter.forgets_offset
+    if is_ours_to_apply and exposure is not None and adapter.family.link_name not in RATE_LINKS:
         raise SettingError(
             f"Exposure multiplies the mean, which needs the log link, not "
             f"{adapter.family.link_name!r}. Give the model that link, or pass the column as offset."
@@ -154,7 +156,7 @@ def output_for(model: Any, own_columns: Split, like: Explanation) -> Output:
 
 def _lacks_offset(adapter: Adapter, offsets: Offset) -> SettingError:
     columns = listing(offsets.columns)
-    if isinstance(adapter.estimator, GLM):
+    if hasattr(adapter.estimator, "exposure"):
         return SettingError(
             f"The model was not fitted with {columns} as its exposure or offset. Give the keyword "
             "to the estimator, and fit it again."
@@ -171,6 +173,10 @@ def _own_weights(model: Any, X: Any) -> Name | None:
     if not isinstance(model, TableEstimator) or is_unfitted(model):
         return None
     return model.weights_column_ if _has_column(X, model.weights_column_) else None
+
+
+def _is_polars(rows: Any) -> bool:
+    return type(rows).__module__.startswith("polars.")
 
 
 def _has_column(rows: Any, name: Name | None) -> bool:

@@ -18,6 +18,7 @@ from glmwidgets.explanation import accuracy, coefficients, diagnostics, inside, 
 from glmwidgets.explanation.counterfactual import counterfactuals
 from glmwidgets.explanation.local import Local
 from glmwidgets.explanation.robust import REPLACED_NOTES
+from glmwidgets.explanation.totals import total_notes
 from glmwidgets.explanation.workings import Workings
 from glmwidgets.fitting.design import joined
 
@@ -53,6 +54,7 @@ class Explanation(Workings):
         ]
         if self.test is not None:
             notes += [note.on_test_rows() for note in self.test.notes]
+        notes += total_notes(self) + accuracy.threshold_notes(self.output)
         notes += self._adapter.notes(self.train, self.test)
         if self.output.robust is not None:
             notes = [note for note in notes if note.code not in REPLACED_NOTES]

@@ -13,7 +13,7 @@ class ModelInfo(NamedTuple):
     """A model's kind, and what it can do."""
 
     is_linear: bool
-    details: str  # what is inside it: "coefficients", "path", "members" or "stages"
+    details: str  # what is inside it: "coefficients", "path", "members", "stages" or "terms"
     family: Family
     offset: Offset
     scale: str | None  # "minmax" or "standard", if it scales its columns itself

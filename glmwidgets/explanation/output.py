@@ -87,7 +87,10 @@ class Output:
     @property
     def has_wald_tests(self) -> bool:
         """Whether terms are tested by the covariance, where a likelihood ratio would not do."""
-        return self.options.is_robust or self.linear("tests of terms").is_bias_reduced
+        if self.options.is_robust:
+            return True
+        model = self.linear("tests of terms")
+        return model.is_bias_reduced or model.own_method is not None
 
     @property
     def separation(self) -> Separation | None:

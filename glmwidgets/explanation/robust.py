@@ -107,6 +107,11 @@ class RobustErrors:
         """None for the model's own errors, and for trees, which have none. Refuses what cannot be given."""
         if not options.is_robust or not isinstance(model, LinearModel):
             return None
+        if model.own_method is not None:
+            raise SettingError(
+                f"Only statsmodels can give this {model.own_method} fit's standard errors. Leave "
+                "out cov_type and cluster here, and give cov_type to its fit()."
+            )
         if not rows.has_target:
             raise SettingError("Robust and clustered errors need the target. Pass y.")
         if model.family.needs_classes and options.cov_type not in (None, "HC0"):

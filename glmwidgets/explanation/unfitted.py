@@ -7,8 +7,10 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from glmwidgets.adapters.columns.forms import Form, in_form, takes_documents, text_column
 from glmwidgets.data.checks import blaming_columns
 from glmwidgets.data.split import Split, require_complete
 from glmwidgets.data.table import Name, SparseTable
@@ -16,7 +18,8 @@ from glmwidgets.errors import SettingError, listing
 from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.limits import check_pipeline
 from glmwidgets.models.base import TableEstimator
-from glmwidgets.models.glm import GLM
+
+_OFFSET_KEYWORDS = ("offset", "base_margin", "init_score")
 
 
 class LastStep(NamedTuple):
@@ -53,6 +56,8 @@ def is_unfitted(model: Any) -> bool:
     """Whether this is a scikit-learn style estimator that has yet to be fitted."""
     if isinstance(model, type):
         raise SettingError(f"Pass a model, not its class: {model.__name__}().")
+    if isinstance(model, FixedThresholdClassifier) and not hasattr(model, "estimator_"):
+        return is_unfitted(model.estimator)  # around a fitted one, it needs no fit of its own
     if not hasattr(model, "__sklearn_tags__") or not hasattr(model, "fit"):
         return False
     try:
@@ -62,30 +67,36 @@ def is_unfitted(model: Any) -> bool:
     return False
 
 
-def fitted_copy(model: Any, rows: Split, reserved: list[Name], offset: Offset) -> Any:
+def fitted_copy(
+    model: Any, rows: Split, reserved: list[Name], offset: Offset, polars: bool = False
+) -> Any:
     """A clone of an estimator, fitted. The ``reserved`` columns are not features."""
     if not rows.has_target:
         raise SettingError(f"This {type(model).__name__} is not fitted. Fit it, or pass y.")
     model = clone(model)
     last = LastStep.of(model)
-    if isinstance(last.estimator, GLM):  # which reads those columns itself
-        last.estimator.set_params(**{k: v for k, v in vars(offset).items() if v is not None})
+    given = {keyword: name for keyword, name in vars(offset).items() if name is not None}
+    is_ours = isinstance(last.estimator, TableEstimator)
+    if is_ours and given.keys() <= last.estimator.get_params().keys():
+        last.estimator.set_params(**given)  # it reads those columns itself
         offset = Offset()
-    elif offset.columns:
-        _require_offset_keyword(last, offset)
+    offset_keyword = _offset_keyword(last, offset) if offset.columns else None
     if isinstance(model, TableEstimator):
         return model.fit_rows(rows, reserved)
     rows = rows.whole(f"Fitting a {type(model).__name__}", "Pass one that is already fitted.")
     table = rows.table
     require_complete(rows.y, table)
-    X = table.frame([name for name in table.names if name not in reserved + offset.columns])
+    names = [name for name in table.names if name not in reserved + offset.columns]
+    form: Form = "polars" if polars and not is_ours else "pandas" if table.named else "array"
+    if takes_documents(model):
+        form, names = "documents", [text_column(table, names)]
+    X = table.frame(names) if form == "pandas" else in_form(form, names, table)
     if not isinstance(table, SparseTable):
-        check_pipeline(model, *X.shape)
-        X = X if table.named else X.to_numpy()
+        check_pipeline(model, len(table), len(names))
     prefix = "" if sklearn.get_config()["enable_metadata_routing"] else last.prefix
     keywords = {}
-    if offset.columns:
-        keywords[f"{prefix}offset"] = offset(table)
+    if offset_keyword is not None:
+        keywords[prefix + offset_keyword] = offset(table)
     if rows.weights is not None:
         _require_weights_keyword(last)
         keywords[f"{prefix}sample_weight"] = rows.weights
@@ -95,10 +106,12 @@ def fitted_copy(model: Any, rows: Split, reserved: list[Name], offset: Offset) -
         return model.fit(X, rows.y, **keywords)
 
 
-def _require_offset_keyword(last: LastStep, offset: Offset) -> None:
-    """A wrapper would score or calibrate predictions made without the offset."""
-    if has_fit_parameter(last.estimator, "offset") and not last.wrappers:
-        return
+def _offset_keyword(last: LastStep, offset: Offset) -> str:
+    """What the estimator's fit calls an offset."""
+    # A wrapper would score or calibrate predictions made without the offset.
+    for keyword in _OFFSET_KEYWORDS:
+        if has_fit_parameter(last.estimator, keyword) and not last.wrappers:
+            return keyword
     name = type([*last.wrappers, last.estimator][0]).__name__
     if offset.offset is None:
         instead = (

@@ -210,6 +210,16 @@ class Workings:
             lambda: coefficients.coefficient_table(self.output, self._coefficients(original_scale)),
         )
 
+    def term_ranges(self) -> list[tuple[tuple[Name, ...], float, float]]:
+        """Each term with its least and greatest contribution in a sample of the training rows."""
+
+        def compute() -> list[tuple[tuple[Name, ...], float, float]]:
+            terms = self._terms(centered=True)
+            values = terms.values(self.train.sample(_HEADLINE_ROWS).table)
+            return list(zip(terms.terms, values.min(axis=0), values.max(axis=0), strict=True))
+
+        return self._once(("term ranges",), compute)
+
     def metrics(self, use_test: bool = False) -> dict[str, float]:
         """One row of `accuracy`."""
         split = self.split(use_test)

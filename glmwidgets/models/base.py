@@ -21,7 +21,7 @@ from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.limits import MAX_CLASSES
 
 _LISTS = ("categorical", "interactions")
-_DICTS = ("reference", "transforms")
+_DICTS = ("reference", "transforms", "monotone")
 _FLEETING: Any = (Iterator, MappingView)  # which cannot be read twice, or cannot be cloned
 
 

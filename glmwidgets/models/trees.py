@@ -1,6 +1,6 @@
 """Boosted trees, random forests and single trees: scikit-learn's, on raw DataFrames."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any, Self
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from glmwidgets.data.checks import check_categorical
 from glmwidgets.data.inputs import by_partition
-from glmwidgets.data.split import Split, as_names
+from glmwidgets.data.split import Split, as_names, is_column_name
 from glmwidgets.data.table import Array, Name, SparseTable, Table
 from glmwidgets.errors import DataError, SettingError, choose
 from glmwidgets.fitting.bases import Levels, Numbers
@@ -52,10 +52,20 @@ class TreeEstimator(TableEstimator):
     def _estimator(self) -> Any:
         raise NotImplementedError
 
+    @property
+    def _offset(self) -> Offset:
+        return Offset()
+
+    def _offset_columns(self) -> list[Name]:
+        return self.design_.offset.columns
+
+    def _constrain(self, estimator: Any, design: Design, target: Target) -> None:
+        """Give the estimator any settings that depend on the design."""
+
     def fit_rows(self, split: Split, reserved: Sequence[Name] = ()) -> Self:
         split = split.whole(f"Fitting a {type(self).__name__}")
-        estimator = self._estimator()
-        split, features = self._training_rows(split, reserved)
+        estimator, offset = self._estimator(), self._offset
+        split, features = self._training_rows(split, [*reserved, *offset.columns])
         table, declared = split.table, as_names(self.categorical)
         if isinstance(table, SparseTable):
             raise DataError(
@@ -63,21 +73,27 @@ class TreeEstimator(TableEstimator):
             )
         if classify := isinstance(self, Classifier):
             require_labels(split)
-        family = {"poisson": "poisson", "gamma": "gamma"}.get(getattr(self, "loss", ""), "gaussian")
-        target = Target.learn(split, as_family(family), classify)
+        family = {"poisson": "poisson", "gamma": "gamma"}.get(getattr(estimator, "loss", ""))
+        target = Target.learn(split, as_family(family or "gaussian", family and "log"), classify)
+        y, weights = target(split), split.weights
+        if (logs := offset(table)) is not None:
+            # Up to a constant, the deviance of the totals is that of the rates with these weights.
+            y = y / np.exp(logs)
+            weights = split.row_weights * np.exp(logs) if family == "poisson" else weights
         many = []
         for name in (name for name in features if name in declared or not table.is_numeric(name)):
             if name not in declared:
                 check_categorical(table, name)
             if np.count_nonzero(split.tally(name).rows[1:]) > _MOST_FLAGS:
                 many.append(name)
-        recipe = Recipe(None, declared, {}, dict.fromkeys(many, "target"), [], True, Offset())
+        recipe = Recipe(None, declared, {}, dict.fromkeys(many, "target"), [], True, offset)
         design, training = recipe.learn(split, features, target)
         for basis in design.bases:
             if isinstance(basis, Numbers):
                 _keep_digits(basis, split)
+        self._constrain(estimator, design, target)
         with threads_for(estimator, len(table), fitting=True):
-            estimator.fit(tree_columns(training, table), target(split), split.weights)
+            estimator.fit(tree_columns(training, table), y, weights)
         self.design_, self.estimator_ = design, estimator
         self._remember_columns(split, features, design)
         if target.classes is not None:
@@ -96,8 +112,10 @@ class TreeEstimator(TableEstimator):
 class _Regressor(Regressor, TreeEstimator):
     @by_partition
     def predict(self, X: Any) -> Array:
-        """The predicted target."""
-        return self._call("predict", X)
+        """The predicted target, which with an exposure is the rate times that."""
+        table = self.table_for(X)
+        means, logs = self._call("predict", table), self.design_.offset(table)
+        return means if logs is None else means * np.exp(logs)
 
 
 class _Classifier(Classifier, TreeEstimator):
@@ -128,11 +146,21 @@ class _GBM(TreeEstimator):
     loss
         For regression ``"squared_error"`` (the default), ``"absolute_error"``, ``"huber"``,
         ``"poisson"`` or ``"gamma"``; for classification ``"log_loss"`` or ``"exponential"``.
+    exposure
+        For regression, the name of a column that multiplies the mean. The trees then fit the rate,
+        and the loss is ``"poisson"`` (the default) or ``"gamma"``.
+    monotone
+        ``{"age": 1, "income": -1}``: numeric columns with which the prediction never falls, or never
+        rises, while the others are held fixed.
     early_stopping
         Whether to hold out a tenth of the rows, and stop when ten more trees do not help there.
     categorical
         Numeric columns to treat as categories.
     """
+
+    # What a pickle from before these keywords has.
+    exposure: Name | None = None
+    monotone: Mapping[Name, int] | None = None
 
     def __init__(
         self,
@@ -142,6 +170,8 @@ class _GBM(TreeEstimator):
         subsample: float = 1.0,
         *,
         loss: str | None = None,
+        exposure: Name | None = None,
+        monotone: Mapping[Name, int] | None = None,
         early_stopping: bool = False,
         min_samples_leaf: int = 5,
         categorical: Sequence[Name] | None = None,
@@ -152,15 +182,77 @@ class _GBM(TreeEstimator):
         self.learning_rate = learning_rate
         self.subsample = subsample
         self.loss = loss
+        self.exposure = exposure
+        self.monotone = monotone
         self.early_stopping = early_stopping
         self.min_samples_leaf = min_samples_leaf
         self.categorical = categorical
         self.random_state = random_state
 
-    def _estimator(self) -> Any:
+    @property
+    def _offset(self) -> Offset:
+        return Offset(self.exposure)
+
+    def _loss(self) -> str:
         losses = ["squared_error", "absolute_error", "huber", "poisson", "gamma"]
         losses = ["log_loss", "exponential"] if isinstance(self, Classifier) else losses
-        choose("loss", loss := self.loss or losses[0], losses)
+        choose("loss", self.loss or losses[0], losses)
+        if self.exposure is None:
+            return self.loss or losses[0]
+        if not is_column_name(self.exposure):
+            raise SettingError(
+                "exposure is the name of a column. Add the values to X, and name it."
+            )
+        if isinstance(self, Classifier):
+            raise SettingError(
+                "A class has no rate for an exposure to multiply. Use GBMRegressor on the counts, "
+                "or GLMClassifier(link='cloglog', exposure=...)."
+            )
+        if self.loss not in (None, "poisson", "gamma"):
+            raise SettingError(
+                f"Exposure multiplies the mean, which needs loss='poisson' or 'gamma', not "
+                f"{self.loss!r}."
+            )
+        return self.loss or "poisson"
+
+    def _constrain(self, estimator: Any, design: Design, target: Target) -> None:
+        if not (directions := self._directions(design)):
+            return
+        if len(target.classes or []) > 2:
+            raise SettingError(
+                "monotone needs a number or two classes, since with more no one probability is "
+                "meant. Leave it out, or merge classes."
+            )
+        # The absolute error's leaves are replaced by medians afterwards, whatever the constraints.
+        if self.subsample != 1 or estimator.loss in ("absolute_error", "huber", "exponential"):
+            raise SettingError(
+                f"monotone cannot be kept with subsample={self.subsample} and "
+                f"loss={estimator.loss!r}. Set subsample=1 and loss=None."
+            )
+        estimator.monotonic_cst = [
+            directions.get(name, 0) if isinstance(basis, Numbers) else 0
+            for basis in design.bases
+            for name in basis.names
+        ]
+
+    def _directions(self, design: Design) -> dict[Name, int]:
+        """The entries of ``monotone`` that constrain a column, checked."""
+        entries = {} if self.monotone is None else self.monotone
+        if not isinstance(entries, Mapping):
+            raise SettingError(f"monotone must be a dict, as in {{'age': 1}}; got {entries!r}.")
+        lines = {n for basis in design.bases if isinstance(basis, Numbers) for n in basis.columns}
+        for name, direction in entries.items():
+            choose("column in monotone:", name, design.columns)
+            choose(f"direction of {name!r} in monotone:", direction, [1, -1, 0])
+            if direction and name not in lines:
+                raise SettingError(
+                    f"Column {name!r} is read as categories, so it cannot be monotone. Give it as "
+                    "numbers in the order that you mean, and leave it out of categorical."
+                )
+        return {name: int(direction) for name, direction in entries.items() if direction}
+
+    def _estimator(self) -> Any:
+        loss = self._loss()
         shared = ("max_depth", "learning_rate", "min_samples_leaf", "random_state")
         settings = {
             "loss": loss,

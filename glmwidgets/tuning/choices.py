@@ -21,6 +21,7 @@ _TREE_GRID: dict[str, list[Any]] = {
     "min_samples_leaf": [1, 20],
 }
 _MAX_ONEHOT_VALUES = 60
+DIRECTIONS = {"free": 0, "increasing": 1, "decreasing": -1}
 
 
 def sizes(tuner: Tuner, keyword: str) -> list[Any]:
@@ -69,6 +70,18 @@ def with_transform(tuner: Tuner, name: Name, form: str) -> dict[Name, Any] | Non
     elif transform_of(tuner.draft.settings, name) != CUSTOM:
         entries[name] = tuner.original.info.estimator.transforms[name]
     return entries or None
+
+
+def direction_of(tuner: Tuner, name: Name) -> str:
+    """Which of `DIRECTIONS` the draft gives a column."""
+    direction = (getattr(tuner.draft.settings, "monotone", None) or {}).get(name, 0)
+    return next(word for word, value in DIRECTIONS.items() if value == direction)
+
+
+def with_direction(tuner: Tuner, name: Name, word: str) -> dict[Name, int] | None:
+    """The draft's ``monotone``, with one of `DIRECTIONS` for a column."""
+    entries = {**(tuner.draft.settings.monotone or {}), name: DIRECTIONS[word]}
+    return {column: direction for column, direction in entries.items() if direction} or None
 
 
 def with_family(tuner: Tuner, family: str) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from glmwidgets.data.table import Name
 from glmwidgets.errors import UnavailableError, plain
 from glmwidgets.tuning.source import Source
 
-_BY_COLUMN = ("transforms", "reference")
+_BY_COLUMN = ("transforms", "reference", "monotone")
 PENALTIES = ("l1_regularization", "l2_regularization")
 
 

@@ -65,8 +65,8 @@ def summarise_losses(losses: list[tuple[float, float]]) -> pd.DataFrame:
 
 
 def offset_columns(model: Any) -> list[Name]:
-    """An estimator's exposure and offset. Trees have neither."""
-    return Offset(model.exposure, model.offset).columns if isinstance(model, GLM) else []
+    """An estimator's exposure and offset. Some have only the first, or neither."""
+    return Offset(getattr(model, "exposure", None), getattr(model, "offset", None)).columns
 
 
 def trial(model: Any, folds: Folds, features: list[Name], family: Family) -> dict[str, Any]:
@@ -88,10 +88,11 @@ def trial(model: Any, folds: Folds, features: list[Name], family: Family) -> dic
 
 def _fitted(model: Any, rows: MemorySplit, features: list[Name], share: float) -> Any:
     """Some penalty keywords weigh less the more rows there are, so a sample counts as them all."""
-    if not isinstance(model, GLM):
-        return model.fit_rows(rows)
     # The draft's exposure is no feature, even for a candidate that does without it.
-    prepared = model.prepare(rows, list(set(rows.names).difference(features)))
+    reserved = list(set(rows.names).difference(features))
+    if not isinstance(model, GLM):
+        return model.fit_rows(rows, reserved)
+    prepared = model.prepare(rows, reserved)
     return model.finish(
         prepared._replace(units=prepared.units._replace(n=prepared.units.n / share))
     )

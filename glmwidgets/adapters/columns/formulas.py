@@ -115,6 +115,11 @@ def _formulaic_terms(spec: Any) -> Iterator[list[tuple[Any, _Factor]]]:
 
     context = _callers_names({v.partition(".")[0] for v in spec.variables if v.source == "context"})
 
+    how: dict[str, Any] = {"output": "numpy"}
+    if spec.materializer == "tabmat":  # glum's, which has its own rules for levels
+        settings = {**spec.materializer_params, "add_column_for_intercept": True}
+        how = {"materializer": "tabmat", "materializer_params": settings, "output": spec.output}
+
     def alone(scoped: Any) -> tuple[Any, _Factor]:
         factor, first = scoped.factor.factor, int(scoped.reduced)
         kind, state = spec.encoder_state[factor.expr]
@@ -124,9 +129,7 @@ def _formulaic_terms(spec: Any) -> Iterator[list[tuple[Any, _Factor]]]:
         single = formulaic.ModelSpec(
             formulaic.SimpleFormula(terms),
             na_action="ignore",
-            materializer=spec.materializer,  # glum's has its own rules for levels
-            materializer_params=spec.materializer_params,
-            output=spec.output if spec.materializer == "tabmat" else "numpy",
+            **how,
             transform_state=spec.transform_state,
             encoder_state={factor.expr: (kind, state)},
         )

@@ -22,6 +22,7 @@ from glmwidgets.fitting.bases import Levels
 
 _WORK_FOR_IMPORTANCE, _WORK_PER_STEP = 4 * WORK_PER_SECOND, 0.15 * WORK_PER_SECOND
 _FEWEST_ROWS, _MOST_ROWS = 50, 2000
+_MOST_CELLS = 1_000_000  # rows times columns, in one call for SHAP values
 
 
 @dataclass
@@ -45,28 +46,32 @@ class TreeAdapter(TreeModel):
         self.kind, self.family, self.classes = ensemble.kind, ensemble.family, ensemble.classes
         self.columns, self.named = columns, named
         self._thresholds: dict[Name, Array] = {}
+        self.details, self.log_odds_per_score = ensemble.details, ensemble.times
         place = {name: at for at, name in enumerate(columns)}
-        groups = {
-            sources: at for at, sources in enumerate(dict.fromkeys(filter(None, given.sources)))
-        }
+        parts = given.sources
+        if ensemble.terms is not None:
+            parts = [frozenset().union(*(parts[at] for at in term)) for term in ensemble.terms]
+        groups = {sources: at for at, sources in enumerate(dict.fromkeys(filter(None, parts)))}
         self.terms = [tuple(sorted(sources, key=place.__getitem__)) for sources in groups]
         self.features = sorted(
             {name for term in self.terms for name in term}, key=place.__getitem__
         )
-        used = [at for at, sources in enumerate(given.sources) if sources]
-        cells = [groups[given.sources[at]] for at in used], used
-        self._fold = sparse.csr_array(
-            (np.ones(len(used)), cells), (len(groups), len(given.sources))
-        )
-        self.details = {"decision tree": "path", "random forest": "members"}.get(
-            self.kind, "stages"
-        )
+        used = [at for at, sources in enumerate(parts) if sources]
+        cells = [groups[parts[at]] for at in used], used
+        self._fold = sparse.csr_array((np.ones(len(used)), cells), (len(groups), len(parts)))
 
     @property
     def row_seconds(self) -> float:
         return self.ensemble.work / WORK_PER_SECOND
 
     def scores(self, table: Table) -> Array:
+        return self._with_offset(self._of_trees(table), table)
+
+    def _with_offset(self, scores: Array, table: Table) -> Array:
+        offset = self.offset(table)
+        return scores if offset is None else scores + offset[:, None]
+
+    def _of_trees(self, table: Table) -> Array:
         return np.concatenate([piece.remember(self, self._raw) for _, piece in table.pieces()])
 
     def _raw(self, table: Table) -> Array:
@@ -79,6 +84,10 @@ class TreeAdapter(TreeModel):
 
     def _shap(self, table: Table) -> Array:
         """Terms by rows by scores."""
+        size = max(1, _MOST_CELLS // self._fold.shape[1])
+        if len(table) > size:  # the libraries give a dense value for every word of a vocabulary
+            runs = np.split(np.arange(len(table)), range(size, len(table), size))
+            return np.concatenate([self._shap(table.take(rows)) for rows in runs], axis=1)
         values = self.ensemble.shap(self.input.run(table)).swapaxes(0, 1)
         return (self._fold @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
 
@@ -87,14 +96,14 @@ class TreeAdapter(TreeModel):
         """The first row's SHAP values, and the baseline of each score that they imply."""
         row = self.train.preview.table.take([0])
         values = self._shap(row)
-        return values, self.scores(row)[0] - values.sum(axis=0)[0]
+        return values, self._of_trees(row)[0] - values.sum(axis=0)[0]
 
     def shap(self, table: Table) -> Array:
         """SHAP values, checked to add up to the model's own output."""
         is_first = getattr(table, "parent", None) is self.train.preview.table and len(table) == 1
         if is_first and not table.edits and table.rows[0] == 0:  # type: ignore[attr-defined]
             return self.first[0]
-        values, scores = table.remember(self._shap, self._shap), self.scores(table)
+        values, scores = table.remember(self._shap, self._shap), self._of_trees(table)
         gap = np.abs(values.sum(axis=0) + self.first[1] - scores).max()
         if not gap <= self.ensemble.tolerance * (np.abs(values).sum(axis=0) + np.abs(scores)).max():
             raise UnsupportedModelError(
@@ -107,7 +116,7 @@ class TreeAdapter(TreeModel):
     def shifts(self) -> Array:
         """What centring takes from each term and gives to the baseline: terms by scores."""
         expected = self.first[1]
-        shifts = term_shifts(self.ensemble, self.train, self.scores, self._shap, expected)
+        shifts = term_shifts(self.ensemble, self.train, self._of_trees, self._shap, expected)
         return np.zeros((len(self.terms), len(expected))) if shifts is None else shifts
 
     def thresholds(self, feature: Name) -> Array:
@@ -161,10 +170,11 @@ class TreeAdapter(TreeModel):
         return True  # only trying can tell, and the error says so
 
     def notes(self, train: Split, test: Split | None) -> list[Note]:
-        return self.input.notes(train, test)
+        return [*self.input.notes(train, test), *filter(None, [self.ensemble.remark])]
 
     def stages(self, table: Table) -> Iterator[tuple[int, Array]]:
-        return self.ensemble.stages(self.input.run(table))
+        stages = self.ensemble.stages(self.input.run(table))
+        return ((count, self._with_offset(scores, table)) for count, scores in stages)
 
     def members(self, row: Table) -> Array:
         return self.ensemble.members(self.input.run(row))

@@ -32,6 +32,7 @@ _CUSTOM_OBJECTIVE = (
 
 class _Booster(Ensemble):
     kind = "gradient boosting"
+    takes_offset = True
     rounds: int
 
     def _describe(self, model: Any, objective: str, power: float, count: int) -> None:
@@ -92,7 +93,7 @@ class LightGBM(_Booster):
             )
         power = float(self.booster.params.get("tweedie_variance_power", 1.5))
         self._describe(model, objective, power, summary["num_class"])
-        self._times = float(options.get("sigmoid", 1))
+        self.times = float(options.get("sigmoid", 1))
         self.rounds = max(self.booster.best_iteration, 0) or self.booster.current_iteration()
         leaves = max(tree["num_leaves"] for tree in summary["tree_info"])
         self.work = self.booster.num_trees() * leaves * (2 * np.log2(leaves + 1)) ** 2
@@ -101,7 +102,7 @@ class LightGBM(_Booster):
         output = self.booster.predict(
             columns, 0, rounds, not contributions, pred_contrib=contributions
         )
-        return output if self._times == 1 else output * self._times
+        return output if self.times == 1 else output * self.times
 
     def own_means(self, columns: Any) -> Array:
         return self.booster.predict(columns)
@@ -124,6 +125,7 @@ class XGBoost(_Booster):
 
     tolerance = 1e-4  # it sums in float32
     rounding = 1e-6
+    _has_offset = False
 
     def __init__(self, model: Any) -> None:
         self.booster = model.get_booster() if hasattr(model, "get_booster") else model
@@ -198,10 +200,17 @@ class XGBoost(_Booster):
         kept = (of_all_trees("left_children") >= 0) & (of_all_trees("split_type") == 0)
         return of_all_trees("split_indices")[kept], of_all_trees("split_conditions")[kept]
 
+    def start_from_offset(self) -> None:
+        self._has_offset = True
+
     def _matrix(self, columns: Any) -> Any:
         import xgboost
 
-        return xgboost.DMatrix(columns, missing=self._missing, enable_categorical=True)
+        # A base_margin takes the place of the base score, where LightGBM's init_score is added.
+        margin = np.zeros(columns.shape[0]) if self._has_offset else None
+        return xgboost.DMatrix(
+            columns, base_margin=margin, missing=self._missing, enable_categorical=True
+        )
 
     def _predict(self, columns: Any, rounds: int, contributions: bool) -> Any:
         return self.booster.predict(

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from glmwidgets.data.notes import Note
 from glmwidgets.data.table import Array
 from glmwidgets.fitting.families import Family
 
@@ -30,6 +31,17 @@ class Ensemble(ABC):
     tolerance = 1e-6  # of a sum of SHAP values, relative to their sizes
     rounding = 1e-12  # of a score, relative to its size
     is_bootstrapped = False  # whether each tree counts the rows of a resample
+    details = "stages"  # as `Adapter.details`
+    times: float = 1  # its raw output over the library's own score, where that is no log-odds
+    takes_offset = False  # whether its library's fit and predict do
+    # The columns of each of its own terms, if `shap` gives those and not one value per column.
+    terms: list[tuple[int, ...]] | None = None
+    categorical: frozenset[int] = frozenset()  # columns of numbers that it reads as levels
+    remark: Note | None = None  # on what its contributions are
+
+    def start_from_offset(self) -> None:
+        """Make `raw` what the library adds to an offset, if that is not its usual output."""
+        return
 
     @abstractmethod
     def raw(self, columns: Any) -> Array:

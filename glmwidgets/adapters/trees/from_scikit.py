@@ -111,6 +111,7 @@ class Average(_Scikit):
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         self.kind = "decision tree" if isinstance(model, _SINGLE) else "random forest"
+        self.details = "path" if isinstance(model, _SINGLE) else "members"
         self._members = [model] if isinstance(model, _SINGLE) else model.estimators_
         name = "multinomial" if len(self.classes or []) > 2 else "binomial"
         self.family = FAMILIES[name]("identity") if self.classes else as_family("gaussian")
@@ -162,7 +163,7 @@ class Boosted(_Scikit):
         losses = {"poisson": "poisson", "gamma": "gamma"}
         name = "multinomial" if len(self.classes or []) > 2 else "binomial"
         self.family = as_family(name if self.classes else losses.get(model.loss, "gaussian"))
-        self._times = 2 if model.loss == "exponential" else 1  # its score is half the log-odds
+        self.times = 2 if model.loss == "exponential" else 1  # its score is half the log-odds
         self.work = self._cost()
 
     def _cost(self) -> float:
@@ -172,14 +173,14 @@ class Boosted(_Scikit):
         return _splits(self.model.estimators_.flat)
 
     def _trees(self) -> list[list[dict[str, Array]]]:
-        rate = self.model.learning_rate * self._times
+        rate = self.model.learning_rate * self.times
         return [
             [_arrays(m.tree_, rate * m.tree_.value[:, 0]) for m in row]
             for row in self.model.estimators_.T
         ]
 
     def _on_link(self, output: Array) -> Array:
-        scores = output * self._times if self.classes else self.family.link.forward(output)
+        scores = output * self.times if self.classes else self.family.link.forward(output)
         return scores.reshape(len(scores), -1)
 
     def raw(self, columns: Any) -> Array:

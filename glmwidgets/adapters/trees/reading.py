@@ -4,24 +4,27 @@ from copy import copy
 from functools import partial
 from typing import Any
 
-from glmwidgets.adapters.columns.algebra import StepOutput, remembered
+import numpy as np
+
+from glmwidgets.adapters.columns.algebra import StepOutput, remembered, sources_of
 from glmwidgets.adapters.columns.pipelines import Lineage
 from glmwidgets.adapters.foreign import require_same
 from glmwidgets.adapters.scikit import Unwrapped, transformed_family
 from glmwidgets.adapters.trees import boosters, from_scikit
 from glmwidgets.adapters.trees.adapter import TreeAdapter, TreeInput
+from glmwidgets.adapters.trees.calibrated import Calibrated
 from glmwidgets.adapters.trees.ensemble import Ensemble
+from glmwidgets.adapters.trees.from_interpret import EBM
 from glmwidgets.data.notes import Note
-from glmwidgets.data.split import MemorySplit, Split
+from glmwidgets.data.split import Split
 from glmwidgets.data.witnesses import witness_rows
-from glmwidgets.errors import UnsupportedModelError
 from glmwidgets.fitting.bases import Numbers
+from glmwidgets.fitting.design import Offset
 from glmwidgets.fitting.design_notes import design_notes
 from glmwidgets.models.threads import threads_for
 from glmwidgets.models.trees import TreeEstimator, tree_columns
 
-_ROWS_FOR_A_MEAN = 5000
-_OFF_BALANCE = 0.1  # a Poisson fit's mean is otherwise much nearer to the target's than this share
+_FLOAT64_ROUNDING = 1e-12
 
 
 def _libraries(model: Any) -> set[str]:
@@ -40,14 +43,18 @@ def ensemble_of(model: Any) -> Ensemble | None:
     libraries = _libraries(model)
     if "lightgbm" in libraries:
         return boosters.LightGBM(model)
+    if "interpret" in libraries and hasattr(model, "term_scores_"):
+        return EBM(model)
     return boosters.XGBoost(model) if "xgboost" in libraries else from_scikit.read(model)
 
 
-def ours(model: TreeEstimator, train: Split) -> TreeAdapter:
-    """The adapter of one of our tree estimators."""
+def ours(model: TreeEstimator, train: Split, calibration: Any = None) -> TreeAdapter:
+    """The adapter of one of our tree estimators, under any CalibratedClassifierCV."""
     design, ensemble = model.design_, from_scikit.read(model.estimator_)
     assert ensemble is not None
     ensemble.classes = model.classes_.tolist() if ensemble.classes else None
+    if calibration is not None:
+        ensemble = Calibrated(ensemble, calibration)
     sources = [
         frozenset([name] if isinstance(basis, Numbers) else basis.columns)
         for basis in design.bases
@@ -69,42 +76,60 @@ def ours(model: TreeEstimator, train: Split) -> TreeAdapter:
         remembered(partial(tree_columns, design)), sources, design.labels[1:], design.levels, notes
     )
     adapter = TreeAdapter(ensemble, given, train, model.columns_, model.named_)
-    adapter.is_foreign = False
-    adapter.estimator = copy(model)  # whoever asks for it may fit it again
+    adapter.is_foreign, adapter.offset = False, design.offset
+    if calibration is None:
+        adapter.estimator = copy(model)  # whoever asks for it may fit it again
+    else:
+        rows = train.preview.table.take(witness_rows(train.preview.table, []))
+        expected = calibration.predict_proba(rows.frame(model.columns_))
+        require_same(adapter.means(adapter.scores(rows)), expected, rows)
     return adapter
 
 
-def theirs(model: Unwrapped, ensemble: Ensemble, lineage: Lineage, train: Split) -> TreeAdapter:
+def theirs(
+    model: Unwrapped, ensemble: Ensemble, lineage: Lineage, train: Split, offset: Offset
+) -> TreeAdapter:
     """The adapter of another library's trees, checked against the whole model's predictions."""
-    if model.calibrated:
-        raise UnsupportedModelError(
-            "Calibrated trees are not supported; explain the trees themselves."
-        )
     if ensemble.family.name == "binomial" and _predicts_proportions(model.final, train):
         ensemble.classes = None
+    # A booster with no scikit-learn wrapper has a predict of its own kind.
+    own = model.predict if hasattr(model.whole, "fit") else ensemble.own_means  # type: ignore[attr-defined]
+    if model.calibration is not None:
+        ensemble = Calibrated(ensemble, model.calibration)
     coded = {
         name
         for atom in lineage.atoms
         if isinstance(atom, StepOutput) and atom.coded
         for name in atom.sources
     }
+    read_as_levels = (lineage.columns[at] for at in ensemble.categorical)
+    coded |= sources_of(column for column in read_as_levels if column.plain)
     given = TreeInput(
         lineage.run,
         [column.sources for column in lineage.columns],
         [column.name for column in lineage.columns],
         {name: [] for name in coded},
-        lambda train, test: [*lineage.notes, *_on_lost_exposure(adapter, train)],
+        lambda train, test: lineage.notes,
     )
-    adapter: TreeAdapter = TreeAdapter(
-        ensemble, given, train, lineage.source.names or [], train.preview.table.named
-    )
+    table = train.preview.table
+    columns = list(dict.fromkeys([*(lineage.source.names or []), *offset.columns]))
+    adapter = TreeAdapter(ensemble, given, train, columns, table.named)
     if model.target is not None:
         adapter.family, adapter.backward = transformed_family(ensemble.family), model.backward
-    rows = train.preview.table.take(witness_rows(train.preview.table, []))
-    own = model.predict if hasattr(model.whole, "fit") else ensemble.own_means  # type: ignore[attr-defined]
+    rows = table.take(witness_rows(table, []))
     with threads_for(model.final, len(rows)):
         expected = own(lineage.source.run(rows))
-    require_same(adapter.means(adapter.scores(rows)), expected, rows)
+    precision = np.zeros(0, np.float32 if ensemble.rounding > _FLOAT64_ROUNDING else float)
+    require_same(adapter.means(adapter.scores(rows)), expected, rows, precision)
+
+    has_one_score = len(ensemble.classes or []) <= 2 and ensemble.times == 1
+    takes_offset = ensemble.takes_offset and has_one_score and model.target is None
+    if takes_offset and offset.columns:
+        ensemble.start_from_offset()
+        # A new adapter, since the rows remember the last one's scores.
+        adapter = TreeAdapter(ensemble, given, train, columns, table.named)
+        adapter.offset = offset
+    adapter.forgets_offset = takes_offset
     if ensemble.work < 1e7:  # otherwise the check waits for the next row that is explained
         adapter.shap(rows.take(range(min(len(rows), 5))))
     return adapter
@@ -116,25 +141,3 @@ def _predicts_proportions(model: Any, train: Split) -> bool:
     if hasattr(model, "classes_") or y is None or y.dtype.kind != "f":
         return False
     return bool(y.between(0, 1, inclusive="neither").any())
-
-
-def _on_lost_exposure(adapter: TreeAdapter, train: Split) -> list[Note]:
-    """A booster keeps no record of an offset, but without it the counts no longer add up."""
-    takes_offset = isinstance(adapter.ensemble, boosters.LightGBM | boosters.XGBoost)
-    if not takes_offset or adapter.family.name != "poisson":
-        return []
-    if not isinstance(train, MemorySplit) or train.y is None:
-        return []
-    sample = train.weighted().sample(_ROWS_FOR_A_MEAN)
-    predicted = sample.mean(adapter.means(adapter.scores(sample.table))[:, 0])
-    actual = train.mean(train.y.to_numpy(float))
-    if abs(predicted - actual) <= _OFF_BALANCE * actual:
-        return []
-    return [
-        Note(
-            "lost_exposure",
-            f"The predictions average {predicted:.3g}, and the target {actual:.3g}. If the model was "
-            "fitted with base_margin or init_score, they leave that out: fit the rate in its place, "
-            "with the exposure as sample_weight.",
-        )
-    ]

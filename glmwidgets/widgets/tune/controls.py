@@ -83,7 +83,9 @@ class TunePanel(Panel):
         self.transform = self.on(ipywidgets.Dropdown(description="Transform"), self._set_transform)
         self.exclude = ipywidgets.Checkbox(description="Exclude", indent=False)
         self.on(self.exclude, self._set_excluded)
-        return [self.column, self.transform, self.exclude]
+        self.monotone = ipywidgets.Dropdown(description="Effect", options=list(choices.DIRECTIONS))
+        self.on(self.monotone, self._set_monotone)
+        return [self.column, self.transform, self.monotone, self.exclude]
 
     def _search_controls(self) -> list[Any]:
         self.over = self.on(ipywidgets.Dropdown(description="Search over"))
@@ -152,6 +154,10 @@ class TunePanel(Panel):
     def _set_transform(self, form: str) -> None:
         name = _column(self.manager.selection)
         self.tuner.change(transforms=choices.with_transform(self.tuner, name, form))
+
+    def _set_monotone(self, word: str) -> None:
+        name = _column(self.manager.selection)
+        self.tuner.change(monotone=choices.with_direction(self.tuner, name, word))
 
     def _set_excluded(self, excluded: bool) -> None:
         name = _column(self.manager.selection)
@@ -237,6 +243,7 @@ class TunePanel(Panel):
         grids = list(choices.grids(tuner, column))
         over = self.over.value if self.over.value in grids else grids[0]
         excluded = column in tuner.excluded
+        is_number = tuner.original.feature(column).levels is None
         return {
             self.column: {
                 "options": [(str(name), (name,)) for name in columns],
@@ -249,6 +256,12 @@ class TunePanel(Panel):
                 "tooltip": "The column is excluded" if excluded else "How the column enters",
             },
             **shown_if(self.transform, tuner.is_glm),
+            self.monotone: {
+                "value": choices.direction_of(tuner, column),
+                "disabled": excluded or not is_number,
+                "tooltip": "Keep the prediction monotone in a numeric column",
+            },
+            **shown_if(self.monotone, hasattr(tuner.model, "monotone")),
             self.exclude: {"value": excluded},
             self.over: {"options": grids, "value": over},
             self.run: {"description": self._run_label(selection, over)},
