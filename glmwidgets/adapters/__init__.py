@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from glmwidgets.adapters.base import Adapter
-from glmwidgets.adapters.columns.forms import in_form
+from glmwidgets.adapters.columns.forms import in_form, takes_documents
 from glmwidgets.adapters.linear import LinearAdapter
 from glmwidgets.adapters.methods import imbalance_of
 from glmwidgets.adapters.snapshot import snapshot
@@ -21,6 +21,7 @@ from glmwidgets.models.glm import GLM
 from glmwidgets.models.trees import TreeEstimator
 
 if TYPE_CHECKING:
+    from glmwidgets.adapters.columns.pipelines import Lineage
     from glmwidgets.adapters.scikit import Unwrapped
 
 SUPPORTED = (
@@ -93,9 +94,12 @@ def _adapt_wrapped(
     if isinstance(final, TableEstimator):
         train = train.with_table(final.table_for(train.preview.table))
         adapter = _ours_wrapped(unwrapped, train)
-        given = partial(in_form, "pandas", final.columns_)
+        given: Callable[[Any], Any] = partial(in_form, "pandas", final.columns_)
     else:
-        adapter, train, given = _theirs(unwrapped, train, offset, reserved)
+        adapter, train, lineage = _theirs(unwrapped, train, offset, reserved)
+        adapter.texts, given = frozenset(lineage.atoms.texts), lineage.source.run
+        if takes_documents(model):
+            adapter.document_column = (lineage.source.names or [])[0]
     if unwrapped.decision is not None:
         adapter.threshold = threshold_of(unwrapped, adapter, train.preview.table, given)
     if unwrapped.target is not None:
@@ -121,8 +125,7 @@ def _ours_wrapped(model: "Unwrapped", train: Split) -> Adapter:
 
 def _theirs(
     model: "Unwrapped", train: Split, offset: Offset, reserved: list[Name]
-) -> tuple[Adapter, Split, Any]:
-    """The adapter, the rows, and the function that makes any rows into the model's input."""
+) -> tuple[Adapter, Split, "Lineage"]:
     from glmwidgets.adapters import scikit
     from glmwidgets.adapters.columns.pipelines import Lineage
     from glmwidgets.adapters.foreign import ForeignAdapter
@@ -145,7 +148,7 @@ def _theirs(
     adapter: Adapter
     if ensemble is not None:
         adapter = reading.theirs(model, ensemble, lineage, train, offset)
-        return adapter, train, lineage.source.run
+        return adapter, train, lineage
     is_glum = read is None and _library(final) == "glum"
     if read is not None:
         foreign = scikit.described(model, lineage, described)
@@ -159,4 +162,4 @@ def _theirs(
         foreign = scikit.linear(model, lineage)
     adapter = ForeignAdapter(foreign, train, names + offset.columns, table.named)
     adapter.forgets_offset = is_glum
-    return adapter, train, lineage.source.run
+    return adapter, train, lineage

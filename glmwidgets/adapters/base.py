@@ -71,6 +71,8 @@ class Adapter(ABC):
     scale: str | None = None  # "minmax" or "standard", if the model scales its columns itself
     is_foreign = True  # whether another library fitted it, without our checks of the columns
     is_linear = False  # whether it is a `LinearModel`
+    texts: frozenset[Name] = frozenset()  # the columns that it reads as text, not as levels
+    document_column: Name | None = None  # if it takes a list of texts in place of a table
     threshold: Threshold | None = None  # if it does not just choose the most probable class
     log_odds_per_score: float = 1  # of its library's decision_function
     forgets_offset = False  # whether its library can fit with an offset, and keeps no record of one

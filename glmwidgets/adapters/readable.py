@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from glmwidgets.adapters.columns.expansion import Expansion, Lookup
+from glmwidgets.adapters.columns.expansion import Expansion, Lookup, Text
 from glmwidgets.adapters.foreign_model import ForeignModel
 from glmwidgets.adapters.protocols import Coefficients
 from glmwidgets.data.free_text import is_free_text
-from glmwidgets.data.split import Split
+from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.data.witnesses import witness_rows
 from glmwidgets.errors import log_handled
@@ -80,8 +80,9 @@ def readable_coefficients(
             )
             records.append((feature, name, label, found.notes[at], (feature,), not level, False))
 
-    measured = train if len(own) <= _EXACT_COLUMNS else train.sample(20_000_000 // len(own) + 200)
-    centres, sizes = (0.0, 1.0) if original_scale else _units_of_own(expansion, own, measured)
+    centres, sizes, sampled = np.zeros(len(own)), np.ones(len(own)), np.zeros(len(own), int)
+    if not original_scale:
+        centres, sizes, sampled = _units_of_own(expansion, np.array(own, int), train)
     intercept[own] += centres
     maps.append(
         sparse.csr_array(
@@ -89,7 +90,8 @@ def readable_coefficients(
         )
     )
     widths = Counter(model.columns[at - 1].sources for at in own)
-    for column in (model.columns[at - 1] for at in own):
+    for position, sample_size in zip(own, sampled, strict=True):
+        column = model.columns[position - 1]
         features = expansion.ordered(column.sources)
         as_given = len(features) == 1 and len(column.parts) == 2 and _is_raw(model, column)
         numeric = [name for name in features if train.preview.table.is_numeric(name)]
@@ -98,15 +100,15 @@ def readable_coefficients(
             if as_given or not numeric
             else "per unit of this transformed column; see the effect curve"
         )
-        if not original_scale and len(measured) < len(train):
-            note = "; ".join(filter(None, [note, f"scaled on a sample of {len(measured):,} rows"]))
+        if sample_size:
+            note = "; ".join(filter(None, [note, f"scaled on a sample of {sample_size:,} rows"]))
         curve = widths[column.sources] > 1 and (len(numeric) > 1 or widths[frozenset(numeric)] > 1)
         term = joined(list(column.term or features))
         records.append(
             (
                 term,
                 column.name.removeprefix(f"{term} = "),
-                column.name,
+                f"{term}: {column.name}" if column.sources <= model.atoms.texts else column.name,
                 note,
                 features,
                 False,
@@ -224,16 +226,58 @@ def _straight(basis: Basis, train: Split, original_scale: bool) -> _Restated | N
     )
 
 
-def _units_of_own(expansion: Expansion, own: list[int], train: Split) -> tuple[Array, Array]:
-    """The mean and standard deviation of the model's columns; 0 and 1 for a flag."""
-    if not own:
-        return np.zeros(0), np.ones(0)
-    design, mapping = expansion.design, expansion.to_design[:, own].toarray()
+def _units_of_own(expansion: Expansion, own: Array, train: Split) -> tuple[Array, Array, Array]:
+    """The mean and standard deviation of some of the model's columns; 0 and 1 for a flag.
 
-    def columns(table: Table) -> Array:
-        values = Encoded(design.evaluate(table, mapping)).dense()
-        return np.hstack([values, np.abs(values * (1 - values)) > 1e-12])
+    Last comes the size of the sample that each was measured on, or 0 if on every row.
+    """
+    centres, sizes, sampled = np.zeros(len(own)), np.ones(len(own)), np.zeros(len(own), int)
+    design, mapping = expansion.design, sparse.csc_array(expansion.to_design)[:, own]
+    counts, left = mapping.count_nonzero(axis=0), np.ones(len(own), bool)
+    first_row = train.preview.table.take([0])
+    for block, cells in zip(design.blocks, design.slices, strict=True):
+        basis, part = block.factors[0], mapping[cells]
+        if len(block.factors) > 1 or isinstance(basis, Numbers):
+            continue
+        if not isinstance(basis, Text) and not sparse.issparse(basis.raw(first_row).values):
+            continue
+        alone = (part.count_nonzero(axis=0) == counts) & left
+        if alone.any():
+            centres[alone], sizes[alone] = _units_in_block(basis, part[:, alone], train)
+        left &= ~alone
+    if left.any():
+        count = left.sum()
+        rows = train if count <= _EXACT_COLUMNS else train.sample(20_000_000 // count + 200)
+        dense = mapping[:, left].toarray()
 
-    (mean, not_flag), (variance, _) = (m.reshape(2, -1) for m in train.moments_in_pieces(columns))
-    flag = not_flag == 0
-    return np.where(flag, 0, mean), np.where(flag | (variance == 0), 1, np.sqrt(variance))
+        def columns(table: Table) -> Array:
+            values = design.evaluate(table, dense)
+            return np.hstack([values, _is_no_flag(values)])
+
+        (mean, no_flag), (variance, _) = (m.reshape(2, -1) for m in rows.moments_in_pieces(columns))
+        centres[left], sizes[left] = _units(mean, variance, no_flag == 0)
+        sampled[left] = len(rows) if len(rows) < len(train) else 0
+    return centres, sizes, sampled
+
+
+def _units_in_block(basis: Basis, mapping: Any, train: Split) -> tuple[Array, Array]:
+    """The same for columns made of one basis alone, such as a vocabulary, which stay sparse."""
+
+    def moments(part: MemorySplit) -> tuple[Array, Array]:
+        values, codes = basis.encode(part.table)
+        values = sparse.csr_array(values) @ mapping
+        no_flag = values.copy()
+        no_flag.data = _is_no_flag(values.data) * 1.0
+        return Encoded(sparse.hstack([values, no_flag], format="csr"), codes).moments(part)
+
+    (mean, no_flag), (variance, _) = (m.reshape(2, -1) for m in train.pooled(moments))
+    # A word that no text repeats is still a count, to be compared with the other words.
+    return _units(mean, variance, (no_flag == 0) & (not isinstance(basis, Text)))
+
+
+def _is_no_flag(values: Array) -> Array:
+    return np.abs(values * (1 - values)) > 1e-12
+
+
+def _units(mean: Array, variance: Array, is_flag: Array) -> tuple[Array, Array]:
+    return np.where(is_flag, 0, mean), np.where(is_flag | (variance == 0), 1, np.sqrt(variance))

@@ -89,6 +89,8 @@ def curves_frame(selection: Selection) -> PlotFrame | TableFrame:
         return separated_frame(heading, "this effect")
     drawn = shown_models(list(curves), selection.model, len(_COLORS))
     levels = None if name is None else selection.explanation.feature(name).levels
+    if name is not None and selection.explanation.feature(name).is_text:
+        levels = [selection.row.value(name)]
     shown = (levels or [])[:_MAX_LEVELS]
     layers, legend = {}, {}
     for at, (model, color) in enumerate(zip(drawn, _COLORS, strict=False)):

@@ -28,7 +28,7 @@ from glmwidgets.manager import Selection
 _MAX_STEPS = 14
 
 
-def model_frame(selection: Selection) -> Frame:
+def model_frame(selection: Selection, hide_words: bool = False) -> Frame:
     """The model's coefficients, or the most telling thing that it has instead."""
     match selection.explanation.info.details:
         case "path":
@@ -39,7 +39,7 @@ def model_frame(selection: Selection) -> Frame:
             return _stages(selection)
         case "terms":
             return _term_ranges(selection)
-    return coefficients_or_message(selection)
+    return coefficients_or_message(selection, hide_words=hide_words)
 
 
 def follows_row(selection: Selection) -> bool:

@@ -85,14 +85,15 @@ def numeric_rows(explanation: Explanation, table: pd.DataFrame) -> Array:
     return numeric if numeric.any() else ~numeric
 
 
-def free_text_rows(explanation: Explanation, table: pd.DataFrame) -> Array:
-    """Which coefficients are made from free text, and so are named after pieces of it."""
+def free_text_rows(explanation: Explanation, table: pd.DataFrame, words: bool = True) -> Array:
+    """Which coefficients are named after free text or, with ``words``, after pieces of it."""
     table_of_rows = explanation.train.preview.table
     texts = {
         name
         for name in explanation.features
         if not table_of_rows.is_numeric(name) and explanation.feature(name).is_free_text
     }
+    texts = {name for name in texts if words or not explanation.feature(name).is_text}
     return np.array([not texts.isdisjoint(names) for names in table["features"]], bool)
 
 
@@ -106,13 +107,13 @@ def reference_frame(explanation: Explanation, title: str) -> TableFrame | None:
 
 
 def coefficients_or_message(
-    selection: Selection, numeric_only: bool = False
+    selection: Selection, numeric_only: bool = False, hide_words: bool = False
 ) -> BarFrame | TableFrame:
     """`coefficient_frame`, or why it would have no bars."""
     if all_separated(selection.explanation):
         return separated_frame("Coefficients", "any coefficient")
     reference = reference_frame(selection.explanation, "Coefficients")
-    return reference or coefficient_frame(selection, numeric_only)
+    return reference or coefficient_frame(selection, numeric_only, hide_words)
 
 
 def _without_noise(table: pd.DataFrame, lengths: pd.DataFrame, baseline: float) -> pd.DataFrame:
@@ -124,7 +125,9 @@ def _without_noise(table: pd.DataFrame, lengths: pd.DataFrame, baseline: float) 
     )
 
 
-def coefficient_frame(selection: Selection, numeric_only: bool = False) -> BarFrame:
+def coefficient_frame(
+    selection: Selection, numeric_only: bool = False, hide_words: bool = False
+) -> BarFrame:
     """The largest coefficients, or those of the picked feature if it has several.
 
     Bars are always on the comparable scale; the numbers beside them follow the scale flag.
@@ -142,10 +145,11 @@ def coefficient_frame(selection: Selection, numeric_only: bool = False) -> BarFr
     if focused:
         rows = np.flatnonzero(own)
         order = np.argsort(-np.where(is_reference, np.inf, size)[rows], kind="stable")
-        total, rows = len(rows), np.sort(rows[order[:MAX_LEVELS]])
+        total, rows = len(rows), rows[order[:MAX_LEVELS]]
+        rows = rows if explanation.feature(picked).is_text else np.sort(rows)
         largest = len(rows)
     else:
-        wanted = ~is_reference & ~free_text_rows(explanation, lengths)
+        wanted = ~is_reference & ~free_text_rows(explanation, lengths, hide_words)
         if numeric_only:
             wanted &= numeric_rows(explanation, lengths)
         readable = wanted & ~lengths["in_curve"].to_numpy()
@@ -177,7 +181,10 @@ def coefficient_frame(selection: Selection, numeric_only: bool = False) -> BarFr
     has_unit = lengths["per_unit"].iloc[rows].any() or not np.allclose(
         lengths["estimate"].iloc[rows], numbers["estimate"].iloc[rows], atol=0, equal_nan=True
     )
-    levels_only = focused and (explanation.feature(picked).levels is not None or not has_unit)
+    has_levels = focused and explanation.feature(picked).levels is not None
+    levels_only = focused and (
+        (has_levels and not explanation.feature(picked).is_text) or not has_unit
+    )
     parts = (
         [] if levels_only else ["Numbers per unit" if selection.original_scale else f"Per {unit}"]
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from html import escape
 from os import PathLike
 from pathlib import Path
@@ -19,6 +20,7 @@ from glmwidgets.charts.sentence import Shape, effect_sentence, model_sentence, r
 from glmwidgets.charts.still import Still, still_html
 from glmwidgets.charts.text import p_value
 from glmwidgets.charts.views import COMPARISONS, DIAGNOSES
+from glmwidgets.charts.words import words_frame
 from glmwidgets.data.free_text import is_free_text
 from glmwidgets.data.table import Name, SparseTable
 from glmwidgets.errors import DataError, SettingError, UnavailableError, choose, passing_over
@@ -106,7 +108,7 @@ def _summary(selection: Selection) -> list[Still]:
 
 
 def _learned(selection: Selection) -> list[Still]:
-    inside = [] if follows_row(selection) else [model_frame]
+    inside = [] if follows_row(selection) else [partial(model_frame, hide_words=True)]
     return _where_there(selection, importance_frame, *inside, _coefficient_table)
 
 
@@ -171,4 +173,7 @@ def _effects(selection: Selection) -> list[list[Still]]:
 
 def _row(selection: Selection) -> list[Still]:
     inside = [model_frame(selection)] if follows_row(selection) else []
-    return [row_sentence(selection), contribution_frame(selection), *inside]
+    explanation = selection.explanation
+    texts = [name for name in explanation.features if explanation.feature(name).is_text]
+    words = [words_frame(replace(selection, feature=name)) for name in texts]
+    return [row_sentence(selection), contribution_frame(selection), *inside, *words]

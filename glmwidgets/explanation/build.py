@@ -8,6 +8,7 @@ import numpy as np
 
 from glmwidgets.adapters import adapt
 from glmwidgets.adapters.base import RATE_LINKS, Adapter
+from glmwidgets.adapters.columns.forms import documents_framed, takes_documents
 from glmwidgets.data.checks import blaming_columns
 from glmwidgets.data.given import as_split
 from glmwidgets.data.inputs import as_table
@@ -78,6 +79,8 @@ def explain(
     ['bmi', 'age']
     """
     offsets, options = Offset(exposure, offset), ErrorOptions(cov_type, cluster, conf_level)
+    if takes_documents(model):
+        X = documents_framed(X)
     remembered = sample_weight is None
     if remembered:
         sample_weight = _own_weights(model, X)
@@ -112,9 +115,10 @@ def explain(
         raise _lacks_offset(adapter, offsets)
     held_out = None
     if test is not None:
-        rows, target, weights = (
-            (*test, None, None)[:3] if isinstance(test, tuple | list) else (test, None, None)
-        )
+        has_parts = isinstance(test, tuple | list) and not any(isinstance(p, str) for p in test[:1])
+        rows, target, weights = (*test, None, None)[:3] if has_parts else (test, None, None)
+        if adapter.document_column is not None:
+            rows = documents_framed(rows, adapter.document_column)
         by_name = weights is None and is_column_name(sample_weight)
         if remembered and not _has_column(rows, sample_weight):
             by_name = False

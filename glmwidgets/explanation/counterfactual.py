@@ -77,7 +77,7 @@ class _Search:
         self.value: Any = current if now == target else np.nan
         self.prediction, self.distance = (now, 0.0) if now == target else (np.nan, np.inf)
         self.trying: list[Any] = []
-        if now != target:
+        if now != target and not feature.is_text:
             self.trying = list(feature.levels or feature.scan(_SCAN_POINTS))
 
     def _between(self, low: float, high: float) -> list[Any]:

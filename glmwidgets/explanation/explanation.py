@@ -19,6 +19,7 @@ from glmwidgets.explanation.counterfactual import counterfactuals
 from glmwidgets.explanation.local import Local
 from glmwidgets.explanation.robust import REPLACED_NOTES
 from glmwidgets.explanation.totals import total_notes
+from glmwidgets.explanation.words import word_effects
 from glmwidgets.explanation.workings import Workings
 from glmwidgets.fitting.design import joined
 
@@ -185,6 +186,17 @@ class Explanation(Workings):
                 "slope": whatif.slopes(self.output, swept, column)[:, 1],
             }
         )
+
+    def words(
+        self, feature: Name, sample_id: int = 0, use_test: bool = False, edits: Edits | None = None
+    ) -> pd.DataFrame:
+        """``word, effect, prediction`` for one row's text, largest absolute effect first.
+
+        ``effect`` is how much lower the link would be without the word, and ``prediction`` is the
+        one without it.
+        """
+        row = self.row(sample_id, use_test, edits)
+        return word_effects(self.output, row, self.feature(feature))
 
     def counterfactual(
         self,

@@ -96,7 +96,12 @@ class Feature:
     @cached_property
     def is_free_text(self) -> bool:
         """Whether the column holds text that belongs to single rows, which is never listed."""
-        return self.levels is not None and is_free_text(self.train, self.name)
+        return self.is_text or (self.levels is not None and is_free_text(self.train, self.name))
+
+    @property
+    def is_text(self) -> bool:
+        """Whether the model reads the column's words, and so takes any text."""
+        return self.name in self.adapter.texts
 
     @property
     def is_integer(self) -> bool:
@@ -209,6 +214,10 @@ class Feature:
         """``value`` as this column would hold it, or an error that says what it can be."""
         value = plain(value)
         missing = types.is_scalar(value) and bool(pd.isna(value))
+        if self.is_text and not missing:
+            if not isinstance(value, str):
+                raise SettingError(f"{self.name!r} must be text; got {value!r}.")
+            return value
         if self.levels is not None:
             for level in self.levels:
                 if level is None if missing else level == value:

@@ -33,6 +33,8 @@ def curves(output: Output, rows: Table, feature: Feature) -> list[EffectCurve]:
         feature.sweep if feature.levels is not None or v is None else sorted({*feature.sweep, v})
         for v in own
     ]
+    if feature.is_text:  # other rows' texts are no values to try
+        grids = [[value] for value in own]
     sizes = [len(grid) for grid in grids]
     table = rows.take(np.repeat(range(len(rows)), sizes), {feature.name: list(chain(*grids))})
     scores = output.adapter.scores(table)

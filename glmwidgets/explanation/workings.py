@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from glmwidgets.adapters.base import Decomposition
+from glmwidgets.adapters.columns.forms import documents_framed
 from glmwidgets.adapters.protocols import Coefficients
 from glmwidgets.data.checks import warn_of_misspellings
 from glmwidgets.data.inputs import as_table
@@ -110,6 +111,8 @@ class Workings:
         return self._once(("feature", name), lambda: Feature(name, self._adapter, self.train))
 
     def _table(self, frame: Any) -> Table:
+        if self._adapter.document_column is not None:
+            frame = documents_framed(frame, self._adapter.document_column)
         table = self._adapter.conform(as_table(frame))
         if not self._adapter.is_foreign:  # another library's model has its own rule for new levels
             warn_of_misspellings(table, self._known_levels)

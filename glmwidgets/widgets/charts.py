@@ -16,10 +16,11 @@ from glmwidgets.charts.row import coefficient_markers, contribution_frame
 from glmwidgets.charts.sentence import Shape, effect_sentence
 from glmwidgets.charts.still import Still
 from glmwidgets.charts.svg import WIDTH
+from glmwidgets.charts.words import WORDS_SENTENCE, words_frame
 from glmwidgets.errors import UnavailableError
 from glmwidgets.manager import Selection
 from glmwidgets.widgets.canvas import Canvas
-from glmwidgets.widgets.controls import switch
+from glmwidgets.widgets.controls import shown_if, switch
 from glmwidgets.widgets.screen import Panel
 
 
@@ -189,16 +190,21 @@ class EffectPanel(ChartPanel):
             value = clickable_values(selection)[at]
             self.manager.edits = selection.edited(selection.shown_feature, value)
 
-        self.act(edit)
+        if not _shows_words(self.manager.selection):
+            self.act(edit)
 
     def frame(self, selection: Selection) -> Frame:
         if selection.shown_feature is None:
             return TableFrame("Effect", "The model has no features.")
+        if _shows_words(selection):
+            return words_frame(selection)
         return effect_frame(selection, self.scale.value == "Link" and _has_link(selection))
 
     def _sentence(self, selection: Selection) -> str:
         if (name := selection.shown_feature) is None:
             return ""
+        if _shows_words(selection):
+            return WORDS_SENTENCE
         if self._shape[0] != (selection.explanation, name):
             self._shape = (selection.explanation, name), Shape.of(selection.explanation, name)
         return effect_sentence(selection, self._shape[1])
@@ -210,10 +216,16 @@ class EffectPanel(ChartPanel):
         return super().states(selection) | {
             self.sentence: {"value": escape(self._sentence(selection))},
             self.scale: {"disabled": not _has_link(selection), "tooltips": tips},
+            **shown_if(self.scale, not _shows_words(selection)),
         }
 
     def stills(self, selection: Selection) -> list[Still]:
         return [*super().stills(selection), self._sentence(selection)]
+
+
+def _shows_words(selection: Selection) -> bool:
+    name = selection.shown_feature
+    return name is not None and selection.explanation.feature(name).is_text
 
 
 def _has_link(selection: Selection) -> bool:

@@ -50,6 +50,8 @@ def write_number(value: float, digits: int = _ALL_DIGITS) -> str:
 
 
 def _value_text(feature: Feature, value: Any, edited: bool = False) -> str:
+    if feature.is_text:
+        return "" if value is None else str(value)
     if feature.levels is not None or value is None:
         return level(value)
     if isinstance(value, int) and abs(value) >= _PLAIN_BELOW:
@@ -77,6 +79,8 @@ def field(feature: Feature, label: str) -> dict[str, Any]:
         "label": label,
         "stops": len(feature.grid),
     }
+    if feature.is_text:
+        return common | {"text": True}
     if _is_list(feature):
         return common | {"levels": list(map(level, feature.grid))}
     heights, grid = feature.distribution[1], feature.grid
@@ -94,7 +98,9 @@ def field_cell(
     """What a control shows for a row whose unedited value is ``own``."""
     name, grid, warning = feature.name, feature.grid, ""
     value = edits.get(name, own)
-    if _is_list(feature):
+    if feature.is_text:
+        position = 0
+    elif _is_list(feature):
         position = grid.index(value) if value in grid else -1
         if position < 0:
             warning = "Not seen in training"

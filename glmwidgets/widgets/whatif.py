@@ -112,6 +112,9 @@ class WhatIfPanel(Panel):
         self._edit(feature, feature.grid[position])
 
     def _type(self, feature: Feature, text: str) -> None:
+        if feature.is_text:
+            self._edit(feature, text)
+            return
         value = read_number(text, repr(feature.name))
         if value is not None:
             value = feature.accept(value)  # whose refusals are worded for one value

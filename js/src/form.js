@@ -1,9 +1,9 @@
-// The what-if form: a slider with a typed value, or a list of levels, for each column.
+// The what-if form: a slider with a typed value, a list of levels or a text box for each column.
 import { element } from "./dom.js";
 import { Filmstrip } from "./filmstrip.js";
 
 /**
- * @typedef {{key: string, name: string, label: string, stops: number, digits?: number, levels?: string[], histogram?: number[]}} Field
+ * @typedef {{key: string, name: string, label: string, stops: number, digits?: number, levels?: string[], histogram?: number[], text?: boolean}} Field
  * @typedef {{position: number, text: string, was: string?, warning: string, offer: string?}} Cell
  * @typedef {{node: HTMLElement, input: HTMLElement, show(cell: Cell): void}} Control
  * @typedef {{node: HTMLElement, show(field: Field, cell: Cell): void}} Line
@@ -26,6 +26,45 @@ function levelList({ name, levels = [] }, send) {
   };
 }
 
+/**
+ * Send what is typed in a box when it is left, and undo the typing on Escape.
+ * @param {HTMLInputElement | HTMLTextAreaElement} box
+ * @param {Send} send
+ * @returns {(text: string) => void} shows a value, unless the user is typing
+ */
+function typedIn(box, send) {
+  let typing = false;
+  let applied = "";
+  box.oninput = () => (typing = true);
+  box.onblur = () => (typing = false);
+  box.onkeydown = ({ key }) => {
+    if (key !== "Escape") return;
+    typing = false;
+    box.value = applied;
+  };
+  box.onchange = () => {
+    typing = false;
+    send("typed", { text: box.value });
+  };
+  return (text) => {
+    applied = text;
+    if (!typing && box.value !== text) box.value = text;
+  };
+}
+
+/** @param {Field} field @param {Send} send @returns {Control} */
+function textBox({ name }, send) {
+  const title = "Press Enter to apply, or Shift+Enter for a new line";
+  const node = element("textarea", { ariaLabel: name, rows: 3, spellcheck: false, title });
+  const show = typedIn(node, send);
+  node.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    node.dispatchEvent(new Event("change"));
+  });
+  return { node, input: node, show: ({ text }) => show(text) };
+}
+
 /** @param {Field} field @param {Send} send @param {Filmstrip} film @returns {Control} */
 function numberSlider({ key, name, stops, histogram = [] }, send, film) {
   const bins = histogram.map((height) => element("i", { style: `height: ${100 * height}%` }));
@@ -40,27 +79,14 @@ function numberSlider({ key, name, stops, histogram = [] }, send, film) {
     element("div", { className: "gw-histogram" }, bins),
     slider,
   ]);
-  let typing = false;
-  let applied = "";
+  const showInBox = typedIn(box, send);
   film.attach(slider, key);
-  box.oninput = () => (typing = true);
-  box.onblur = () => (typing = false);
-  box.onkeydown = ({ key }) => {
-    if (key !== "Escape") return;
-    typing = false;
-    box.value = applied;
-  };
-  box.onchange = () => {
-    typing = false;
-    send("typed", { text: box.value });
-  };
   return {
     node: element("div", { className: "gw-number" }, [track, box]),
     input: box,
     show({ position, text }) {
       if (film.ahead(key) === undefined) slider.value = String(position);
-      applied = text;
-      if (!typing && box.value !== text) box.value = text;
+      showInBox(text);
       box.style.setProperty("--gw-own-digits", String(text.length));
       slider.ariaValueText = text;
     },
@@ -69,7 +95,8 @@ function numberSlider({ key, name, stops, histogram = [] }, send, film) {
 
 /** One line of the form. @param {Field} field @param {Send} send @param {Filmstrip} film @returns {Line} */
 function formLine(field, send, film) {
-  const control = field.levels ? levelList(field, send) : numberSlider(field, send, film);
+  const kind = field.text ? textBox : field.levels ? levelList : numberSlider;
+  const control = kind(field, send, film);
   /** A button that goes away once used, and so hands the focus to the line's control. */
   const button = (/** @type {string} */ className, /** @type {string} */ request) =>
     element("button", {

@@ -1,7 +1,7 @@
 // Keys and focus, for every control in an explorer, a lesson or a lone panel.
 import { rootOf } from "./dom.js";
 
-const CONTROLS = "button, input, select, summary, [tabindex='0']";
+const CONTROLS = "button, input, select, textarea, summary, [tabindex='0']";
 
 /**
  * JupyterLab takes the keys that bubble up to it as shortcuts. Only the one that saves may pass.

@@ -322,8 +322,7 @@ def test_a_booster_that_was_fitted_with_an_offset_is_not_explained_in_silence(cl
     )
     assert note(gw.explain(model, codes, y), "lost_exposure").startswith(start)
     assert gw.explain(model, codes, y / X.e, sample_weight=X.e).notes == []
-    with pytest.raises(SettingError, match="target divided by it"):
-        gw.explain(model, codes.assign(e=X.e), y, exposure="e")
+    assert gw.explain(model, codes.assign(e=X.e), y, exposure="e").notes == []
 
 
 def test_a_note_says_when_only_the_training_rows_have_weights(claims):

@@ -82,6 +82,7 @@ class Atoms(list[Line | StepOutput]):
     def __init__(self, table: Table) -> None:
         super().__init__()
         self.table = table
+        self.texts: set[Name] = set()  # the columns that a step reads as text, not as levels
 
     def raw(self, name: Name, fill: float | None = None) -> Column:
         """One of the user's columns, with ``fill`` for its gaps if it is numeric."""

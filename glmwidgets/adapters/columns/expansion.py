@@ -4,6 +4,8 @@ import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from glmwidgets.fitting.bases import Basis, Curve, Encoded, Numbers
 from glmwidgets.fitting.design import Block, Design, Offset, joined
 
 Product = tuple[int, ...]  # of atoms that share their sources
+_WIDEST_DENSE = 200
 
 
 def _numbers(atoms: Sequence[Line]) -> Numbers:
@@ -28,7 +31,7 @@ def _numbers(atoms: Sequence[Line]) -> Numbers:
 
 @dataclass
 class _Products:
-    """Products of atoms, for each row; sparse if they are columns of one sparse output."""
+    """Products of atoms, for each row; sparse if they are many columns of sparse outputs."""
 
     atoms: list[list[Line | StepOutput]]
 
@@ -41,22 +44,32 @@ class _Products:
             what = ", ".join(sorted(map(repr, atom.sources)))
             raise DataError(f"The model cannot transform {what} here: {error}") from error
 
-    def _columns(self, atoms: list[Any], table: Table) -> Any:
-        data, at = self._output(atoms[0], table), [atom.position for atom in atoms]
+    def _columns(self, atom: StepOutput, at: Any, table: Table) -> Any:
+        """Some columns of the output that an atom is one of."""
+        data = self._output(atom, table)
         if sparse.issparse(data):
             return sparse.csr_array(data)[:, at].astype(float)
         if hasattr(data, "iloc"):
             return data.iloc[:, at].to_numpy(float, na_value=np.nan)
         return np.asarray(data).reshape(len(table), -1)[:, at].astype(float)
 
+    @cached_property
+    def _runs(self) -> list[tuple[StepOutput, Array]] | None:
+        """Each run of columns from one output: its first atom, and the positions. None for products."""
+        singles = [p[0] for p in self.atoms if len(p) == 1 and isinstance(p[0], StepOutput)]
+        if len(singles) < len(self.atoms):
+            return None
+        runs = [list(run) for _, run in groupby(singles, lambda atom: atom.run)]
+        return [(run[0], np.array([atom.position for atom in run])) for run in runs]
+
     def __call__(self, table: Table) -> Encoded:
-        singles = [product[0] for product in self.atoms if len(product) == 1]
-        runs = {atom.run if isinstance(atom, StepOutput) else None for atom in singles}
-        if len(singles) == len(self.atoms) and len(runs) == 1 and None not in runs:
-            values = self._columns(singles, table)
-            return Encoded(values if len(singles) > 200 else Encoded(values).dense())
+        if self._runs is not None:
+            parts = [self._columns(atom, at, table) for atom, at in self._runs]
+            if len(self.atoms) > _WIDEST_DENSE and any(map(sparse.issparse, parts)):
+                return Encoded(sparse.hstack([sparse.csr_array(p) for p in parts], format="csr"))
+            return Encoded(np.hstack([Encoded(part).dense() for part in parts]))
         known = {
-            atom: Encoded(self._columns([atom], table)).dense()[:, 0]
+            atom: Encoded(self._columns(atom, [atom.position], table)).dense()[:, 0]
             if isinstance(atom, StepOutput)
             else _numbers([atom]).raw(table).values[:, 0] / atom.scale - atom.shift / atom.scale
             for atom in {atom for product in self.atoms for atom in product}
@@ -109,6 +122,20 @@ class Lookup(Basis):
             unknown = np.flatnonzero(positions < 0)
             self.learn(table.take(unknown[first_rows(codes[unknown], len(levels) - 1)]))
         return Encoded(self.rows, positions)
+
+    def _scaled(self, table: Table) -> Encoded:
+        return self.raw(table)
+
+
+@dataclass(eq=False)
+class Text(Basis):
+    """A function of one column of text, such as its words. Each row is its own level."""
+
+    function: Curve
+    is_coded = True  # so that the values, which are mostly sparse, are never made dense
+
+    def raw(self, table: Table) -> Encoded:
+        return Encoded(self.function.raw(table).values, np.arange(len(table)))
 
     def _scaled(self, table: Table) -> Encoded:
         return self.raw(table)
@@ -210,7 +237,8 @@ class Expansion:
             elif all(
                 isinstance(atom, StepOutput) and atom.coded for product in atoms for atom in product
             ):
-                basis = Lookup(basis.label, columns, names, basis, measured=False)  # type: ignore[arg-type]
+                kind = Text if sources <= self._atoms.texts else Lookup
+                basis = kind(basis.label, columns, names, basis, measured=False)  # type: ignore[arg-type]
             self._bases[products] = basis
         return self._bases[products]
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn import decomposition, impute, preprocessing
 from sklearn.compose import ColumnTransformer
+from sklearn.feature_extraction import text
 from sklearn.feature_selection import SelectorMixin, VarianceThreshold
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import FeatureUnion, Pipeline
@@ -25,9 +26,11 @@ from glmwidgets.adapters.columns.algebra import (
     remembered,
     sources_of,
 )
-from glmwidgets.adapters.columns.forms import Form, in_form
+from glmwidgets.adapters.columns.forms import VECTORIZERS, Form, in_form
 from glmwidgets.adapters.columns.probing import probe
+from glmwidgets.data.free_text import is_free_text
 from glmwidgets.data.notes import Note
+from glmwidgets.data.split import MemorySplit
 from glmwidgets.data.table import Name, Table
 from glmwidgets.errors import listing, log_handled
 from glmwidgets.fitting.supervision import sees_target
@@ -45,6 +48,12 @@ _COLUMN_BY_COLUMN = (
     preprocessing.TargetEncoder,
 )
 _LINEAR_MIXES = (decomposition.PCA, decomposition.IncrementalPCA, decomposition.TruncatedSVD)
+_READ_ONE_TEXT = (
+    text.CountVectorizer,
+    text.HashingVectorizer,
+    text.TfidfTransformer,
+    text.TfidfVectorizer,
+)
 _MAX_PARTS = 3_000_000  # of all the columns' polynomials together
 
 
@@ -67,7 +76,12 @@ class Lineage:
         self.saw_target: str | None = None
         self._form = form
         self.source = self._user_columns(names, [self.atoms.raw(name) for name in names])
+        self._probed: set[Name] = set()
+        self._encoded: set[Name] = set()
         self.run, self.columns, _ = self._chain(steps, self.source)
+        # An unknown step, such as one that counts letters, may read text too.
+        rows = MemorySplit(table)
+        self.atoms.texts |= {n for n in self._probed - self._encoded if is_free_text(rows, n)}
 
     def _user_columns(self, names: list[Name], columns: list[Column]) -> Flow:
         return Flow(partial(in_form, self._form, names), columns, names)
@@ -163,7 +177,9 @@ class Lineage:
                     columns, *np.broadcast_arrays(*affine, np.zeros(len(columns)))[:2], strict=True
                 )
             ]
-        if kind in _LINEAR_MIXES and size * len(step.components_) <= _MAX_PARTS:
+        # A mixture of one text's words has nothing to be taken apart into.
+        is_one_text = len(read := sources_of(columns)) == 1 and read <= self.atoms.texts
+        if kind in _LINEAR_MIXES and not is_one_text and size * len(step.components_) <= _MAX_PARTS:
             weights = step.components_.astype(float)
             if getattr(step, "whiten", False):
                 weights = weights / np.sqrt(step.explained_variance_)[:, None]
@@ -184,10 +200,17 @@ class Lineage:
         inputs, kind = _input_of_each_output(step, len(flow.columns)), type(step)
         encodes = kind in _ENCODERS or kind.__module__.startswith("category_encoders")
         plain = {column.sources for column in flow.columns if column.plain}
+        read = sources_of(flow.columns)
+        if isinstance(step, VECTORIZERS):
+            self.atoms.texts |= {column for column in read if not self.table.is_numeric(column)}
+        if encodes:
+            self._encoded |= read
         if inputs is not None:
             found = [flow.columns[at].sources for at in inputs]
+        elif kind in _READ_ONE_TEXT and len(read) == 1:
+            found = [read] * run(self.table.take([0])).shape[1]
         else:
-            read = sources_of(flow.columns)
+            self._probed |= read
             sources = [column for column in self.table.names if column in read]
             found, separated = probe(run, self.table, sources, f"{name!r} ({kind.__name__})")
             if not separated:
@@ -229,7 +252,9 @@ class Lineage:
             log_handled("A step did not name its outputs")
             own = []
         names = [str(name) for name in own] if len(own) == len(found) else [""] * len(found)
-        made_up = [at for at, name in enumerate(names) if not name or name in given]
+        # A word that is also a column's name is still that word.
+        taken = set() if isinstance(step, _READ_ONE_TEXT) else set(given)
+        made_up = [at for at, name in enumerate(names) if not name or name in taken]
         for at in made_up:
             names[at] = f"transformed {', '.join(sorted(map(str, found[at]))[:3])}"
         repeated = pd.Index(names).duplicated(keep=False)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from glmwidgets.adapters.columns.algebra import Run, Sources
 from glmwidgets.data.table import Array, Name, SparseTable, Table
@@ -13,10 +14,21 @@ from glmwidgets.errors import UnsupportedModelError, log_handled
 from glmwidgets.fitting.row_by_row import as_array, depends_on_other_rows
 
 _MAX_PROBED = 300  # source columns; a step that reads more is taken to mix them all
+_WIDEST_DENSE = 200
 
 
-def _changed(before: Array, after: Array) -> Any:
+def _matrix(output: Any) -> Any:
+    """A step's output as an array, unless it is sparse and too wide for that."""
+    if sparse.issparse(output) and output.shape[1] > _WIDEST_DENSE:
+        return sparse.csr_array(output, dtype=float)
+    return as_array(output)
+
+
+def _changed(before: Any, after: Any) -> Any:
     """For each column, whether any row differs by more than rounding."""
+    if sparse.issparse(before):
+        gap, size = (abs(each).max(axis=0).toarray().ravel() for each in (before - after, before))
+        return gap > 1e-12 * size
     if before.dtype.kind != "f" or after.dtype.kind != "f":
         return np.any(before.astype(str) != after.astype(str), axis=0)
     size = np.abs(np.nan_to_num(before, posinf=0, neginf=0)).max(axis=0)
@@ -39,6 +51,8 @@ def probe(run: Run, table: Table, sources: list[Name], step: str) -> tuple[list[
     require_row_by_row(run, table, sources, step)
     if isinstance(table, SparseTable) or len(sources) > _MAX_PROBED:
         return [frozenset(sources)] * run(table.take([0])).shape[1], False
+    if len(sources) == 1:
+        return [frozenset(sources)] * as_array(run(table.take([0]))).shape[1], True
     few = [
         n
         for n in sources
@@ -46,9 +60,7 @@ def probe(run: Run, table: Table, sources: list[Name], step: str) -> tuple[list[
     ]
     positions = witness_rows(table, few, [name for name in sources if table.is_numeric(name)])
     rows = table.take(_with_rare_outputs(run, table, positions))
-    base = as_array(run(rows))
-    if len(sources) == 1:
-        return [frozenset(sources)] * base.shape[1], True
+    base = _matrix(run(rows))
     try:
         with warnings.catch_warnings(action="ignore"):
             moves = np.array([_moves(run, rows, name, base) for name in sources])
@@ -64,14 +76,17 @@ def probe(run: Run, table: Table, sources: list[Name], step: str) -> tuple[list[
 
 def _with_rare_outputs(run: Run, table: Table, positions: Array) -> Array:
     """Add rows until every output that varies in the data also varies among them."""
-    base = as_array(run(table.take(positions)))
-    still = ~_changed(base, base[[0] * len(base)])
+    base = _matrix(run(table.take(positions)))
+    still = ~_changed(base, base[[0] * len(positions)])
     pieces = table.pieces() if still.any() and len(positions) < len(table) else []
     for rows, piece in pieces:
-        output = as_array(run(piece))[:, still]
-        differs = output != base[0, still].astype(output.dtype)
-        positions = np.union1d(positions, rows.start + differs.argmax(axis=0)[differs.any(axis=0)])
-        still[still] = ~differs.any(axis=0)
+        output, first = _matrix(run(piece))[:, still], base[[0]][:, still]
+        if sparse.issparse(output):
+            first = first[[0] * len(piece)]
+        differs = output != first.astype(output.dtype)
+        moves = differs.sum(axis=0) > 0
+        positions = np.union1d(positions, rows.start + np.ravel(differs.argmax(axis=0))[moves])
+        still[still] = ~moves
         if not still.any():
             break
     return positions
@@ -87,8 +102,8 @@ def _moves(run: Run, rows: Table, name: Name, base: Array) -> Array:
     own, count = np.array([place[code] for code in codes]), len(examples)
     turns = [own + by for by in {*range(1, min(count, 6)), count // 2}] + [own * 0, own * 0 - 1]
     swapped = rows.series(name).take(examples[np.concatenate(turns) % count])
-    output = as_array(run(rows.take(np.tile(range(len(rows)), len(turns)), {name: swapped})))
-    return _changed(np.tile(base, (len(turns), 1)), output)
+    repeated = np.tile(range(len(rows)), len(turns))
+    return _changed(base[repeated], _matrix(run(rows.take(repeated, {name: swapped}))))
 
 
 def _holds(run: Run, rows: Table, sources: list[Name], found: list[Sources], base: Array) -> bool:
@@ -107,8 +122,9 @@ def _holds(run: Run, rows: Table, sources: list[Name], found: list[Sources], bas
             )
             for name in sources
         }
-        output = as_array(run(rows.take(np.tile(range(count), len(batch)), edits)))
-        for group, part in zip(batch, np.split(output, len(batch)), strict=True):
+        output = _matrix(run(rows.take(np.tile(range(count), len(batch)), edits)))
+        for at, group in enumerate(batch):
+            part = output[at * count : (at + 1) * count]
             if _changed(base, part)[[each == group for each in found]].any():
                 return False
     return True
