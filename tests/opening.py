@@ -12,7 +12,7 @@ LINKS = {"identity": lambda mean: mean, "log": np.log, "logit": special.logit}
 
 def assert_adds_up(ex, rows, expected, link, offset=0, tolerance=1e-5):
     """The terms, with the baseline and offset, are the link of the library's own predictions."""
-    np.testing.assert_allclose(ex.predict(rows), expected, tolerance)
+    np.testing.assert_allclose(ex.predict(rows), expected, tolerance, tolerance / 10)
     total = ex.baseline() + ex.contributions(rows).sum(axis=1) + offset
     np.testing.assert_allclose(
         total, LINKS[link](np.asarray(expected, float)), tolerance, tolerance

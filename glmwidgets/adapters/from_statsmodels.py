@@ -210,7 +210,7 @@ def _family(result: Any) -> Family:
 def _variance_power(model: Any) -> float | None:
     """The p of a negative binomial model, whose variance is ``mean + alpha * mean**p``."""
     if type(model).__name__ == "NegativeBinomialP":
-        return model.parameterization + 1
+        return model.parameterization
     return {"nb1": 1, "nb2": 2, "geometric": 2}.get(getattr(model, "loglike_method", ""))
 
 

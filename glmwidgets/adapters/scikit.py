@@ -125,7 +125,8 @@ def _input_names(model: Any, table: Table) -> list[Name] | None:
     """The columns that a model or step was fitted on, if it knows their names."""
     if getattr(model, "formula", None) is not None:  # glum
         return [name for name in table.names if name in model.X_model_spec_.required_variables]
-    if hasattr(model, "term_names_"):  # glum, which makes names up for an array
+    is_ebm = hasattr(model, "term_scores_")
+    if hasattr(model, "term_names_") and not is_ebm:  # glum, which makes names up for an array
         names = list(dict.fromkeys(model.term_names_))
         return None if names[0] == "_col_0" else names
     if hasattr(model, "feature_name_") or hasattr(
@@ -134,7 +135,7 @@ def _input_names(model: Any, table: Table) -> list[Name] | None:
         own = {str(name).replace(" ", "_"): name for name in table.names}
         names = model.feature_name_ if hasattr(model, "feature_name_") else model.feature_name()
         return None if names[0] == "Column_0" else [own.get(name, name) for name in names]
-    if hasattr(model, "term_scores_") and model.feature_names_in_[0] == "feature_0000":
+    if is_ebm and model.feature_names_in_[0] == "feature_0000":
         return None  # interpret, which makes names up for an array
     known = getattr(model, "feature_names_in_", getattr(model, "feature_names", None))
     own = {str(name): name for name in table.names}  # XGBoost turns every name into text

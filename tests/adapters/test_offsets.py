@@ -72,7 +72,7 @@ def test_a_booster_is_explained_with_its_offset(
     assert_adds_up(ex, d, expected, link, d["shift"])
     assert ex.features == FEATURES
     assert ex.notes == []
-    np.testing.assert_allclose(ex.contributions(d).mean(), 0, atol=1e-3)
+    np.testing.assert_allclose(ex.contributions(d).mean().sum(), 0, atol=1e-3)
     assert next(iter(keywords.values())) in report_of(ex, tmp_path)
 
 

@@ -78,7 +78,7 @@ def test_a_gee_has_wald_tests_and_no_likelihood():
 def test_a_gee_that_is_unfinished_or_penalised_has_no_errors():
     model = gee(clustered("binomial"), sm.families.Binomial())
     for code, result in [
-        ("unconverged", model.fit(maxiter=1)),
+        ("unconverged", model.fit(maxiter=2)),
         ("penalised", model.fit_regularized(0.01)),
     ]:
         ex = gw.explain(result)
@@ -97,7 +97,7 @@ def test_a_gee_that_is_unfinished_or_penalised_has_no_errors():
 def test_negative_binomials(kind, keywords, tmp_path):
     data = clustered("negative_binomial")
     model = kind.from_formula(FORMULA, data, exposure=data.years, **keywords)
-    result = model.fit(method="newton", disp=False)
+    result = model.fit(model.fit(maxiter=200, disp=False).params, method="newton", disp=False)
     ex = gw.explain(result)
     assert_adds_up(ex, data, result.predict(), "log", np.log(data.years))
     assert_same_table(ex, result)
@@ -108,4 +108,4 @@ def test_negative_binomials(kind, keywords, tmp_path):
 def test_other_powers_are_refused():
     model = sm.NegativeBinomialP.from_formula(FORMULA, clustered("negative_binomial"), p=1.5)
     with pytest.raises(UnsupportedModelError, match="Use p=1 or p=2"):
-        gw.explain(model.fit(method="newton", disp=False))
+        gw.explain(model.fit(maxiter=200, disp=False))

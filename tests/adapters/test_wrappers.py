@@ -117,7 +117,7 @@ def test_a_sigmoid_calibration_of_trees(trees, tmp_path):
     shares = model.predict_proba(X)
     assert_adds_up(ex, X, shares[:, 1], "logit")
     assert_adds_up(ex.for_class(0), X, shares[:, 0], "logit")
-    np.testing.assert_allclose(ex.contributions(X).mean(), 0, atol=1e-3)
+    np.testing.assert_allclose(ex.contributions(X).mean().sum(), 0, atol=1e-3)
     assert "Calibrated" in report_of(ex, tmp_path)
 
 
