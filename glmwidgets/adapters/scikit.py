@@ -15,7 +15,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 
-from glmwidgets.adapters.columns.forms import Form, frame_form, takes_documents, text_column
+from glmwidgets.adapters.columns.forms import Form, takes_documents, text_column, working_form
 from glmwidgets.adapters.columns.pipelines import Lineage
 from glmwidgets.adapters.foreign_model import ForeignModel
 from glmwidgets.adapters.methods import method_of
@@ -93,7 +93,7 @@ class Unwrapped:
         if names is not None:
             table = table.conformed(list(names), True, type(first).__name__)
             table.require(list(names))
-            return table, list(names), self._frame_form(list(names), table)
+            return table, list(names), self._form("pandas", list(names), table)
         count = getattr(first, "n_features_in_", None)
         if count is not None and count != len(columns):
             raise UnsupportedModelError(
@@ -101,12 +101,11 @@ class Unwrapped:
                 f"{len(columns)}. Pass exactly the columns that it was fitted on."
             )
         # A step that was fitted on a frame with text names would have kept them.
-        if table.named and (count is None or not isinstance(columns[0], str)):
-            return table, columns, self._frame_form(columns, table)
-        return table, columns, "array"
+        is_frame = table.named and (count is None or not isinstance(columns[0], str))
+        return table, columns, self._form("pandas" if is_frame else "array", columns, table)
 
-    def _frame_form(self, names: list[Name], table: Table) -> Form:
-        return frame_form(self.predict, names, table) if self.steps else "pandas"
+    def _form(self, usual: Form, names: list[Name], table: Table) -> Form:
+        return working_form(usual, self.predict, names, table) if self.steps else usual
 
     def predict(self, data: Any) -> Array:
         """The whole model's own means or probabilities."""

@@ -63,7 +63,8 @@ class Explanation(Workings):
         elif self.output.options.is_robust:
             text = "Trees have no standard errors, so cov_type and cluster do not give them any."
             notes.append(Note("no_errors", text))
-        notes += column_notes(self.train, self.test, self.features, self._adapter.is_foreign)
+        columns = [name for name in self.features if name not in self._adapter.texts]
+        notes += column_notes(self.train, self.test, columns, self._adapter.is_foreign)
         if self._adapter.is_linear and not (
             self.ranking().shares.any() or self.ranking().is_separated
         ):

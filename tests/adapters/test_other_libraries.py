@@ -25,7 +25,10 @@ def data_for(family):
 
 @pytest.fixture(params=["patsy", "formulaic"])
 def engine(request, monkeypatch):
-    monkeypatch.setattr(formula_options.options, "formula_engine", request.param)
+    if hasattr(formula_options, "options"):
+        monkeypatch.setattr(formula_options.options, "formula_engine", request.param)
+    elif request.param != "patsy":
+        pytest.skip("This statsmodels has only patsy.")
 
 
 MODELS = {

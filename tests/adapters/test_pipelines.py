@@ -31,8 +31,16 @@ from glmwidgets.errors import DataError, UnavailableError, UnsupportedModelError
 NO_ERRORS = ("target", "sum coding", "selected", "splines", "bins", "crossed levels")
 
 
+def known(kind, **keywords):
+    """An estimator with those of the keywords that this version of scikit-learn has."""
+    return kind(**{name: value for name, value in keywords.items() if name in kind().get_params()})
+
+
+OLS = known(lm.LinearRegression, tol=1e-14)
+
+
 @pytest.mark.parametrize("name", PIPELINES)
-@pytest.mark.parametrize("last", [lm.Ridge(), lm.LinearRegression(tol=1e-14)], ids=["ridge", "ols"])
+@pytest.mark.parametrize("last", [lm.Ridge(), OLS], ids=["ridge", "ols"])
 @pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning")
 def test_terms_sums_and_slopes(name, last):
     steps, terms, straight = PIPELINES[name]
@@ -101,7 +109,7 @@ def test_centred_products_ignore_units():
     model = chain(
         on(("passthrough", "x"), (onehot(drop="first"), "a")),
         Poly(2),
-        lm.LinearRegression(tol=1e-14),
+        OLS,
     )
     kelvin = X.assign(x=X.x + 273)
     first, second = gw.explain(model, X, y), gw.explain(model, kelvin, y)
@@ -180,7 +188,12 @@ def test_intervals_in_original_units_equal_statsmodels(last, family, reference):
     [
         (lm.LogisticRegression(), 300, "penalised"),
         (
-            lm.LogisticRegressionCV(l1_ratios=[0], use_legacy_attributes=False, scoring="accuracy"),
+            known(
+                lm.LogisticRegressionCV,
+                l1_ratios=[0],
+                use_legacy_attributes=False,
+                scoring="accuracy",
+            ),
             300,
             "penalised",
         ),

@@ -62,6 +62,8 @@ def test_any_text_can_be_tried_and_its_words_are_shown(name, tmp_path):
     ex = gw.explain(model, X, y)
     assert_adds_up(ex, X, model.predict(X), "identity")
 
+    assert not [each for each in ex.notes if "review" in each.terms]
+
     def predict(text):
         return model.predict(X[:1].assign(review=text))[0]
 

@@ -288,7 +288,6 @@ def test_validation_chooses_the_number_of_trees(subsample):
     expected_failed_checks=lambda _: {
         "check_sample_weight_equivalence_on_dense_data": "as in scikit-learn"
     },
-    xfail_strict=False,
 )
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learn_checks(estimator, check):

@@ -30,20 +30,22 @@ def in_form(form: Form, names: list[Name], table: Table) -> Any:
     return sys.modules["polars"].from_pandas(data) if form == "polars" else data
 
 
-def frame_form(predict: Callable[[Any], Any], names: list[Name], table: Table) -> Form:
-    """pandas, unless a model takes only Polars. scikit-learn keeps no record, so both are tried."""
-    if "polars" not in sys.modules:
-        return "pandas"
+def working_form(
+    usual: Form, predict: Callable[[Any], Any], names: list[Name], table: Table
+) -> Form:
+    """The usual form, unless a model takes only Polars. scikit-learn keeps no record of that."""
+    if "polars" not in sys.modules or isinstance(table, SparseTable):
+        return usual
     row = table.take([0])
-    forms: list[Form] = ["pandas", "polars"]
+    forms: list[Form] = [usual, "polars"]
     for form in forms:
         try:
             predict(in_form(form, names, row))
         except Exception:  # from the user's own steps, which may raise anything
-            log_handled(f"The model refused a {form} frame")
+            log_handled(f"The model refused its rows as {form}")
         else:
             return form
-    return "pandas"
+    return usual
 
 
 def takes_documents(model: Any) -> bool:
