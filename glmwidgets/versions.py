@@ -1,5 +1,6 @@
 """What differs between the oldest and the newest versions of the libraries that we support."""
 
+from collections import UserList
 from typing import Any
 
 import numpy as np
@@ -40,3 +41,8 @@ def fit_bins(discretizer: KBinsDiscretizer, values: Any, weights: Any) -> None:
         if discretizer.quantile_method not in _WEIGHTED_QUANTILES:
             discretizer.set_params(quantile_method=_WEIGHTED_QUANTILES[0])
     discretizer.fit(values, sample_weight=weights)
+
+
+def branch_columns(key: Any) -> Any:
+    """What selects a ColumnTransformer's branch. scikit-learn 1.6 warns if the remainder's is read."""
+    return key.data if isinstance(key, UserList) else key

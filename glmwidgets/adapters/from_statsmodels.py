@@ -150,7 +150,7 @@ def _rows(model: Any, frame: pd.DataFrame, y: pd.Series) -> MemorySplit:
         if getattr(model, name, None) is not None:
             weights = weights * np.asarray(getattr(model, name))
     rows = lined_up(frame, y, None if (weights == 1).all() else weights)
-    dropped = list(getattr(model.data, "missing_row_idx", []))
+    dropped = _dropped(model)
     if not dropped:
         return rows
     note = Note(
@@ -251,7 +251,24 @@ def _frame(model: Any, from_formula: bool) -> pd.DataFrame:
     frame = as_table(pd.DataFrame(model.data.frame)).data
     if len(frame) == len(model.exog):
         return frame
-    return frame.take(np.delete(np.arange(len(frame)), model.data.missing_row_idx))
+    return frame.take(np.delete(np.arange(len(frame)), _dropped(model)))
+
+
+def _dropped(model: Any) -> list[int]:
+    """The positions of the rows that statsmodels left out for a missing value."""
+    data = model.data
+    recorded = list(getattr(data, "missing_row_idx", []))
+    given = getattr(data, "frame", None)
+    if recorded or not isinstance(given, pd.DataFrame) or len(given) == len(model.exog):
+        return recorded
+    # A GEE keeps only the labels of the rows that remain.
+    dropped = np.flatnonzero(~given.index.isin(data.row_labels)).tolist()
+    if len(given) - len(dropped) != len(model.exog):
+        raise DataError(
+            "statsmodels dropped rows with missing values, and their repeated index labels do not "
+            "show which. Fit it on data.reset_index(drop=True)."
+        )
+    return dropped
 
 
 def _offset(model: Any, frame: pd.DataFrame, asked: Offset, search: bool, family: Family) -> Offset:

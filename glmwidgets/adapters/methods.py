@@ -21,7 +21,9 @@ _NO_LIKELIHOOD = (
 )
 _HUGE_C = 1e5  # the usual way to ask for no penalty; a refit then shows whether that worked
 _OTHER_LOSSES = ("huber", "epsilon_insensitive", "squared_epsilon_insensitive")
-_NOT_THE_MEAN = re.compile("absolute|huber|quantile|insensitive|l1|mae|mape|fair|squaredlog")
+_NOT_THE_MEAN = re.compile(
+    "absolute|huber|quantile|insensitive|l1|mae|mape|fair|squaredlog|rmse_log"
+)
 _WITH_A_PRIOR = (linear_model.ARDRegression, linear_model.BayesianRidge)
 _STEPWISE = (linear_model.Lars, linear_model.OrthogonalMatchingPursuit)
 _TUNE_THEMSELVES = (

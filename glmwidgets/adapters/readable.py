@@ -90,11 +90,12 @@ def readable_coefficients(
         )
     )
     widths = Counter(model.columns[at - 1].sources for at in own)
+    quantities = set(filter(train.preview.table.is_numeric, frozenset().union(*widths)))
     for position, sample_size in zip(own, sampled, strict=True):
         column = model.columns[position - 1]
         features = expansion.ordered(column.sources)
         as_given = len(features) == 1 and len(column.parts) == 2 and _is_raw(model, column)
-        numeric = [name for name in features if train.preview.table.is_numeric(name)]
+        numeric = [name for name in features if name in quantities]
         note = (
             ""
             if as_given or not numeric

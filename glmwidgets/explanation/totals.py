@@ -56,6 +56,8 @@ def total_notes(explanation: Workings) -> list[Note]:
                 f"{actual:.{digits}g}."
             )
         code, cause = _cause(adapter)
+        if adapter.imbalance is None and adapter.details in ("stages", "terms"):
+            cause += " A booster with too few rounds can also miss the mean."
         return [Note(code, f"{facts} {cause}")]
     return []
 

@@ -106,7 +106,8 @@ def test_a_lost_offset_is_named(d):
     model, _ = lightgbm_booster(d[FEATURES], d["size"], 3 * d["shift"], "regression")
     text = note(gw.explain(model, d, d["size"]), "lost_exposure")
     assert f"average {model.predict(d[FEATURES]).mean():.3g}" in text
-    assert text.endswith("with offset=.")
+    assert "with offset=." in text
+    assert "too few rounds" in text
 
 
 def test_an_exposure_that_the_fit_never_had_is_named(d):

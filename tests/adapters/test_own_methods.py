@@ -9,7 +9,7 @@ from opening import assert_adds_up, report_of
 from tables import mixed, response
 
 import glmwidgets as gw
-from glmwidgets.errors import SettingError, UnavailableError, UnsupportedModelError
+from glmwidgets.errors import DataError, SettingError, UnavailableError, UnsupportedModelError
 
 FORMULA = "y ~ age + city + score"
 
@@ -59,6 +59,17 @@ def test_a_gee_with_exposure_and_weights(tmp_path):
     assert_same_table(ex, result)
     assert np.average(ex.contributions(data)["age"], weights=1 + data.ward % 2) == pytest.approx(0)
     assert "GEE" in report_of(ex, tmp_path)
+
+
+def test_a_gee_that_dropped_rows():
+    data = clustered("gaussian")
+    data.loc[::11, "score"] = np.nan
+    result = gee(data, sm.families.Gaussian()).fit()
+    ex = gw.explain(result)
+    assert_same_table(ex, result)
+    assert "dropped 28 rows" in note(ex, "dropped_rows")
+    with pytest.raises(DataError, match="reset_index"):
+        gw.explain(gee(data.set_axis(data.index // 2), sm.families.Gaussian()).fit())
 
 
 def test_a_gee_has_wald_tests_and_no_likelihood():

@@ -6,7 +6,9 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+import sklearn
 import statsmodels.formula.api as smf
 from notes import note
 from pipelines import PIPELINES, Poly, awkward, chain, function, on, onehot
@@ -207,6 +209,7 @@ def test_intervals_in_original_units_equal_statsmodels(last, family, reference):
         ),
     ],
 )
+@pytest.mark.filterwarnings("ignore:l1_ratios parameter is only used")  # until scikit-learn 1.8
 def test_no_intervals_and_why(model, rows, reason):
     X, eta, random = mixed()
     X, y = X[["age", "score"]], response("binomial", eta, random)
@@ -358,6 +361,10 @@ def test_long_tables_are_done_in_pieces():
     np.testing.assert_allclose(ex.importance()["importance"], variances / variances.sum(), 1e-7)
 
 
+@pytest.mark.skipif(
+    sklearn.__version__.startswith("1.6.") and not hasattr(pl.DataFrame, "__dataframe__"),
+    reason="This scikit-learn cannot fit it, since it knows Polars only by __dataframe__.",
+)
 def test_polars_output_and_weights_through_nested_pipelines():
     X, y = awkward()
     steps = on((onehot(), "g"), (pre.StandardScaler(), "x")).set_output(transform="polars")

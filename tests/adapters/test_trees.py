@@ -286,7 +286,8 @@ def test_validation_chooses_the_number_of_trees(subsample):
 @parametrize_with_checks(
     [m.TreeClassifier(), m.GBMRegressor(30), m.DRFRegressor(3)],
     expected_failed_checks=lambda _: {
-        "check_sample_weight_equivalence_on_dense_data": "as in scikit-learn"
+        "check_sample_weight_equivalence_on_dense_data": "as in scikit-learn",
+        "check_sample_weight_equivalence_on_sparse_data": "1.6.0 ignores the tag that says dense",
     },
 )
 @pytest.mark.filterwarnings("ignore")

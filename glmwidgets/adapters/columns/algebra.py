@@ -103,6 +103,7 @@ class Atoms(list[Line | StepOutput]):
         self, run: Run, index: int, name: str, sources: Sources, coded: bool = False
     ) -> Column:
         """A column of what ``run`` returns. Any function of one text column is ``coded``."""
+        coded = coded or sources <= self.texts  # which spares asking once for every word
         coded = len(sources) == 1 and (coded or not self.table.is_numeric(next(iter(sources))))
         self.append(StepOutput(run, index, name, sources, coded))
         return Column(name, sources, {(sources, (len(self) - 1,)): 1.0})

@@ -34,6 +34,7 @@ from glmwidgets.data.split import MemorySplit
 from glmwidgets.data.table import Name, Table
 from glmwidgets.errors import listing, log_handled
 from glmwidgets.fitting.supervision import sees_target
+from glmwidgets.versions import branch_columns
 
 # Exact types only: a subclass may do anything, so it is probed.
 _ENCODERS = (preprocessing.OneHotEncoder, preprocessing.OrdinalEncoder, preprocessing.TargetEncoder)
@@ -150,6 +151,7 @@ class Lineage:
 
     def _select(self, step: Any, flow: Flow, key: Any) -> Flow:
         """The input of one branch of a ColumnTransformer."""
+        key = branch_columns(key)
         key = key.to_numpy() if isinstance(key, pd.Series) else key  # its index plays no part
         places = pd.Series(range(len(flow.columns)), getattr(step, "feature_names_in_", None))
         labels = (
