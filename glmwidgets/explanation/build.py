@@ -79,6 +79,7 @@ def explain(
     ['bmi', 'age']
     """
     offsets, options = Offset(exposure, offset), ErrorOptions(cov_type, cluster, conf_level)
+    _require_names(offsets)
     if takes_documents(model):
         X = documents_framed(X)
     remembered = sample_weight is None
@@ -159,6 +160,15 @@ def output_for(model: Any, own_columns: Split, like: Explanation) -> Output:
     """What is explained of one of our estimators, with the rows and the errors of another model."""
     adapter, _ = adapt(model, own_columns, Offset(), [])
     return output_of(adapter, like.train, like.output.options)
+
+
+def _require_names(offsets: Offset) -> None:
+    for keyword, given in vars(offsets).items():
+        if np.ndim(given) > 0 and not isinstance(given, tuple):  # a tuple can name a column
+            raise SettingError(
+                f"Here {keyword} is the name of a column, so that every row brings its own. Pass "
+                f"X.assign({keyword}=values) as X, and {keyword}={keyword!r}."
+            )
 
 
 def _lacks_offset(adapter: Adapter, offsets: Offset) -> SettingError:

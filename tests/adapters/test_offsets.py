@@ -102,6 +102,14 @@ def test_an_exposure_needs_the_log_link_and_a_library_that_has_offsets(d):
         gw.explain(model, d, exposure="years")
 
 
+def test_values_in_place_of_a_name_get_advice_that_works(d):
+    model, expected = xgboost_estimator(d[FEATURES], d.claims, d["shift"], "count:poisson")
+    with pytest.raises(SettingError, match=r"X.assign\(exposure=values\)"):
+        gw.explain(model, d[FEATURES], exposure=d.years)
+    X = d[FEATURES].assign(exposure=d.years)
+    np.testing.assert_allclose(gw.explain(model, X, exposure="exposure").predict(X), expected, 1e-5)
+
+
 def test_a_lost_offset_is_named(d):
     model, _ = lightgbm_booster(d[FEATURES], d["size"], 3 * d["shift"], "regression")
     text = note(gw.explain(model, d, d["size"]), "lost_exposure")
