@@ -1,5 +1,6 @@
 """What differs between the oldest and the newest versions of the libraries that we support."""
 
+import warnings
 from collections import UserList
 from typing import Any
 
@@ -46,3 +47,11 @@ def fit_bins(discretizer: KBinsDiscretizer, values: Any, weights: Any) -> None:
 def branch_columns(key: Any) -> Any:
     """What selects a ColumnTransformer's branch. scikit-learn 1.6 warns if the remainder's is read."""
     return key.data if isinstance(key, UserList) else key
+
+
+def concatenated(pieces: list[pd.DataFrame]) -> pd.DataFrame:
+    """Frames end to end. pandas 2 warns that pandas 3 types a column with only gaps differently."""
+    if _PANDAS_3:
+        return pd.concat(pieces)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        return pd.concat(pieces)
