@@ -20,15 +20,17 @@ _RULED_GAP = 3  # pixels between a tick's text and the plot, on an axis with gri
 
 
 def _figure(marks: list[Any], axes: list[Any]) -> Any:
+    has_toolbar = hasattr(bqplot.Figure, "display_toolbar")  # from bqplot 0.13
+    toolbar = {"display_toolbar": False} if has_toolbar else {}
     figure = bqplot.Figure(
         marks=marks,
         axes=axes,
         padding_y=0,
-        display_toolbar=False,
         min_aspect_ratio=0.01,
         max_aspect_ratio=100,
         background_style={"fill": "transparent"},
         layout=ipywidgets.Layout(width="100%"),
+        **toolbar,
     )
     return figure.add_class(f"gw-figure-{figure.model_id}")
 
