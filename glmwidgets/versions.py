@@ -61,3 +61,8 @@ def penalised_logistic(alpha: float, l1_share: float, **settings: Any) -> Logist
         model.set_params(penalty="elasticnet", l1_ratio=l1_share)
     has_alpha = hasattr(model, "alpha")  # which takes the place of C from scikit-learn 1.10
     return model.set_params(**({"alpha": alpha} if has_alpha else {"C": 1 / alpha}))
+
+
+def without_toolbar(figure: Any) -> dict[str, bool]:
+    """The keyword that hides the toolbar of bqplot's Figure, which has one from bqplot 0.13."""
+    return {"display_toolbar": False} if hasattr(figure, "display_toolbar") else {}

@@ -13,6 +13,7 @@ from glmwidgets.charts.frames import GRID, INK, MUTED, PAPER, BarFrame, Layer, P
 from glmwidgets.charts.layout import GAP, INDENT, LIFT, BarLayout, Room, bar_layout, plot_layout
 from glmwidgets.charts.rulers import LINE, Ruler
 from glmwidgets.data.table import Array
+from glmwidgets.versions import without_toolbar
 
 # What each widget's traits should be. Python applies this; the filmstrip sends it to the browser.
 States: TypeAlias = dict[Any, dict[str, Any]]
@@ -24,7 +25,7 @@ def _figure(marks: list[Any], axes: list[Any]) -> Any:
         marks=marks,
         axes=axes,
         padding_y=0,
-        display_toolbar=False,
+        **without_toolbar(bqplot.Figure),
         min_aspect_ratio=0.01,
         max_aspect_ratio=100,
         background_style={"fill": "transparent"},
