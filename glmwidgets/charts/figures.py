@@ -13,6 +13,7 @@ from glmwidgets.charts.frames import GRID, INK, MUTED, PAPER, BarFrame, Layer, P
 from glmwidgets.charts.layout import GAP, INDENT, LIFT, BarLayout, Room, bar_layout, plot_layout
 from glmwidgets.charts.rulers import LINE, Ruler
 from glmwidgets.data.table import Array
+from glmwidgets.versions import without_toolbar
 
 # What each widget's traits should be. Python applies this; the filmstrip sends it to the browser.
 States: TypeAlias = dict[Any, dict[str, Any]]
@@ -20,17 +21,15 @@ _RULED_GAP = 3  # pixels between a tick's text and the plot, on an axis with gri
 
 
 def _figure(marks: list[Any], axes: list[Any]) -> Any:
-    has_toolbar = hasattr(bqplot.Figure, "display_toolbar")  # from bqplot 0.13
-    toolbar = {"display_toolbar": False} if has_toolbar else {}
     figure = bqplot.Figure(
         marks=marks,
         axes=axes,
         padding_y=0,
+        **without_toolbar(bqplot.Figure),
         min_aspect_ratio=0.01,
         max_aspect_ratio=100,
         background_style={"fill": "transparent"},
         layout=ipywidgets.Layout(width="100%"),
-        **toolbar,
     )
     return figure.add_class(f"gw-figure-{figure.model_id}")
 
