@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from glmwidgets.data.date_checks import dated_like
 from glmwidgets.data.notes import Note
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Edits, Name, Table
@@ -104,7 +105,7 @@ class Adapter(ABC):
         if self.is_foreign or not (train.zones or table.zones):
             return table
         quantities = {name for name in self.features if self.levels(name) is None}
-        return table.dated_like(train.zones, quantities)
+        return dated_like(table, train.zones, quantities)
 
     @property
     def row_seconds(self) -> float:

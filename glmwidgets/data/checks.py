@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from glmwidgets.data.date_checks import not_dates
 from glmwidgets.data.dates import are_seasons
-from glmwidgets.data.table import Name, SparseTable, Table, not_dates
+from glmwidgets.data.table import Name, SparseTable, Table
 from glmwidgets.errors import DataError, GLMWidgetsError, listing
 
 _NUMBER = re.compile(

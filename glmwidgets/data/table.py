@@ -1,6 +1,6 @@
 """Read-only access to the user's columns, whatever holds them."""
 
-from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -14,7 +14,6 @@ from glmwidgets.data.dates import (
     SECOND,
     Dates,
     Day,
-    as_day,
     may_hold_dates,
     read_dates,
     written_like,
@@ -237,30 +236,6 @@ class Table:
         ]
         return Table(self.data.astype(dict.fromkeys(empty, object)), self.named) if empty else self
 
-    def dated_like(self, zones: Mapping[Name, Any], names: Container[Name]) -> "Table":
-        """The table, with dates in a model's time ``zones``. Refuses it if other columns hold them."""
-        moved = {}
-        for name in (name for name in [*zones, *self.zones] if name in names):
-            if name not in self.zones and self.series(name).notna().any():
-                raise DataError(
-                    f"Column {name!r} held dates when the model was fitted, but now has "
-                    f"{listing(not_dates(self, name), 3)}. Convert it with pd.to_datetime."
-                )
-            if name not in zones:
-                raise DataError(
-                    f"Column {name!r} holds dates, but held numbers when the model was fitted. "
-                    "Convert it as you did then."
-                )
-            own, wanted = self.zones.get(name), zones[name]
-            if own is not None and wanted is not None and str(own) != str(wanted):
-                moved[name] = self.series(name).dt.tz_convert(wanted)
-        if not moved:
-            return self
-        data = self.data.copy(deep=False)
-        for name, column in moved.items():
-            data[name] = column
-        return Table(data, self.named)
-
     def renamed(self, names: Sequence[Name]) -> "Table":
         """The same columns under other names."""
         return Table(self.data.set_axis(list(names), axis="columns"))
@@ -446,12 +421,6 @@ def as_codes(column: pd.Series) -> Codes:
         ) from None
     small = codes.astype(np.min_scalar_type(-len(levels) - 1))
     return Codes(small, [plain(level) for level in levels.tolist()])
-
-
-def not_dates(table: Table, name: Name) -> list[Any]:
-    """The values that keep a column from being read as dates."""
-    values = table.codes(name).levels
-    return [value for value in values if as_day(value) is None] or values
 
 
 def describe_rows(index: pd.Index, mask: Array) -> str:

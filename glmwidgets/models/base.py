@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from glmwidgets.data.checks import check_target_absent
+from glmwidgets.data.date_checks import dated_like
 from glmwidgets.data.given import as_split
 from glmwidgets.data.identifiers import identifiers
 from glmwidgets.data.inputs import as_table, by_partition
@@ -157,7 +158,7 @@ class TableEstimator(BaseEstimator):
         """A table with dates where the model had them, and in the same time zones."""
         if not self.zones_ and not table.zones:
             return table
-        return table.dated_like(self.zones_, set(self.features_) - set(self.levels_))
+        return dated_like(table, self.zones_, set(self.features_) - set(self.levels_))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
