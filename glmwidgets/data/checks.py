@@ -1,7 +1,7 @@
 """Faults in a table that would otherwise give a plausible but wrong model."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -19,10 +19,14 @@ _NUMBER = re.compile(
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
     r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|(19|20)\d\d[-/][01]\d|\d\d?:\d\d(:\d\d)?"
-    rf"|(\d\d?[-. ]+)?{_MONTH}[-. ]+\d[\d, ]+)([ T].*)?",
+    rf"|[01]?\d[-/](19|20)\d\d|([a-z]{{3,9}},? )?(\d\d?[-. ]*)?{_MONTH}[-. ]*\d[\d, ]+)([ T].*)?",
     re.IGNORECASE,
 )
 _FEW_VALUES = 5  # fewer numbers or dates than this, such as "0", "1", "2" and "3+", are categories
+_MOST_WITH_A_UNIT = 0.5  # values for each row; fewer, such as "5 yrs", can serve as categories
+_WITH_UNIT = re.compile(r"-?\d+(\.\d+)?(?P<unit> ?[^\W\d]{1,8}\.?)")
+_DECIMAL_COMMA = re.compile(r",(\d\d?|\d{4,})(\D|$)|\.\d{3},")
+_COERCE = ", errors='coerce'"
 _JUDGED = 10_000  # values of a column, evenly spread, which tell whether it holds numbers
 
 
@@ -42,8 +46,13 @@ def column_fault(table: Table, name: Name, role: str = "Column") -> str | None:
         )
     if (found := numbers_as_text(table, name, role)) and found.is_most:
         return (
-            f"{found.sentence} Convert it with pd.to_numeric(column, errors='coerce'), or read the "
-            f"file with pd.read_csv's decimal=, thousands= or na_values=. {declare}"
+            f"{found.sentence} Convert it with {found.conversion}, or read the file with "
+            f"pd.read_csv's decimal=, thousands= or na_values=. {declare}"
+        )
+    if len(levels) > _MOST_WITH_A_UNIT * len(table) and (unit := _shared_unit(levels)):
+        return (
+            f"{role} {name!r} holds numbers with a unit, such as {listing(levels[:2])}. Convert it "
+            f"with pd.to_numeric(column.str.removesuffix({unit!r})). {declare}"
         )
     return None
 
@@ -59,6 +68,7 @@ class NumbersAsText(NamedTuple):
 
     sentence: str
     is_most: bool
+    conversion: str  # code that makes numbers of it
 
 
 def numbers_as_text(table: Table, name: Name, role: str = "Column") -> NumbersAsText | None:
@@ -75,7 +85,31 @@ def numbers_as_text(table: Table, name: Name, role: str = "Column") -> NumbersAs
     examples = [*texts[~is_number][:2], *texts[is_number][:2]]
     share = max(is_number.mean(), np.average(is_number, weights=rows[used]))
     sentence = f"{role} {name!r} holds numbers as text, such as {listing(examples)}."
-    return NumbersAsText(sentence, bool(share >= 0.5))
+    return NumbersAsText(
+        sentence, bool(share >= 0.5), _conversion(texts[is_number], is_number.all())
+    )
+
+
+def _conversion(numbers: Iterable[str], has_only_numbers: bool) -> str:
+    """Code that first takes out the signs for which pd.to_numeric would refuse every value."""
+    joined = "\n".join(numbers)
+    signs = {sign for sign in joined if sign in "$€£¥₹%,.'’ " or (sign.isupper() and sign != "E")}
+    decimal = "," if _DECIMAL_COMMA.search(joined) else "."
+    code = "column"
+    if dropped := "".join(sorted(signs - {decimal})):
+        code += f".str.replace({f'[{dropped}]'!r}, '', regex=True)"
+    if decimal == ",":
+        code += ".str.replace(',', '.')"
+    return f"pd.to_numeric({code}{'' if has_only_numbers else _COERCE})"
+
+
+def _shared_unit(values: list[Any]) -> str | None:
+    """The unit after each value's number, if they all have the same."""
+    first = _WITH_UNIT.fullmatch(str(values[0]))
+    matches = (_WITH_UNIT.fullmatch(str(value)) for value in values)
+    if first and all(match and match["unit"] == first["unit"] for match in matches):
+        return first["unit"]
+    return None
 
 
 def mostly(pattern: re.Pattern[str], table: Table, name: Name) -> bool:

@@ -3,6 +3,8 @@
 from collections.abc import Container, Mapping
 from typing import Any
 
+import pandas as pd
+
 from glmwidgets.data.dates import as_day
 from glmwidgets.data.table import Name, Table
 from glmwidgets.errors import DataError, listing
@@ -24,7 +26,7 @@ def dated_like(table: Table, zones: Mapping[Name, Any], names: Container[Name]) 
             )
         own, wanted = table.zones.get(name), zones[name]
         if own is not None and wanted is not None and str(own) != str(wanted):
-            moved[name] = table.series(name).dt.tz_convert(wanted)
+            moved[name] = pd.to_datetime(table.series(name), utc=True).dt.tz_convert(wanted)
     if not moved:
         return table
     data = table.data.copy(deep=False)

@@ -22,7 +22,8 @@ _ROUND_STEPS = [
 ]
 _EPOCH, _ONE_DAY = np.datetime64(0, "D"), np.timedelta64(1, "D")
 _ISO = re.compile(
-    r"\s*(?P<clock>\d{4}-\d\d(-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?)?)"
+    # Without a day, only a likely year tells a month from a code such as 1001-01.
+    r"\s*(?P<clock>\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?|(1[6-9]|2[01])\d\d-\d\d)"
     r"(?P<zone>(?<=:\d\d) ?(Z|UTC|[-+]\d\d(:?\d\d)?)|(?<=\d\d\d)(Z|[-+]\d\d:?\d\d))?\s*"
 )
 _SEASON = re.compile(r"\d\d(\d\d)[-/](\d\d)")
@@ -101,8 +102,17 @@ def read_dates(column: pd.Series) -> Dates | None:
     if not may_hold_dates(column.dtype) or as_day(_first_value(column)) is None:
         return None
     codes, values = pd.factorize(column)
+    if all(getattr(value, "tzinfo", None) for value in values):  # pandas has mixed zones as objects
+        return read_dates(pd.to_datetime(column, utc=True).dt.tz_convert(values[0].tzinfo))
     days = _read_values(values.tolist())
     return None if days is None else Dates(np.r_[days, np.nan][codes])
+
+
+def holds_durations(column: pd.Series) -> bool:
+    """Whether a column holds lengths of time, of any type."""
+    if column.dtype == object and isinstance(_first_value(column), datetime.timedelta):
+        return types.infer_dtype(column) == "timedelta"
+    return column.dtype.kind == "m"
 
 
 def may_hold_dates(dtype: Any) -> bool:
@@ -119,18 +129,25 @@ def are_seasons(texts: Sequence[Any]) -> bool:
 def written_like(column: pd.Series, days: NDArray[Any]) -> pd.Series:
     """Days in the type that a column of dates or durations has, for a model that reads that type."""
     dtype, clock = column.dtype, pd.Series(moments(days), name=column.name)
-    if dtype.kind == "m":
+    if holds_durations(column):
         return pd.to_timedelta(pd.Series(days, name=column.name), unit="D")
     if isinstance(dtype, pd.PeriodDtype):
         return clock.dt.to_period(dtype.freq)
     if dtype.kind == "M":
-        if zone := getattr(dtype, "tz", None) or _arrow_zone(dtype):
-            clock = clock.dt.tz_localize(zone, np.ones(len(days), bool), "shift_forward")
-        return clock.astype(dtype)
+        return _in_zone(clock, getattr(dtype, "tz", None) or _arrow_zone(dtype)).astype(dtype)
     example = _first_value(column)
+    if example is None:
+        return clock.dt.strftime("%Y-%m-%d")
     if isinstance(example, str):
         return _texts_like(example, clock).astype(dtype)
-    return clock.astype(object) if isinstance(example, datetime.datetime) else clock.dt.date
+    if not isinstance(example, datetime.datetime):
+        return clock.dt.date
+    return _in_zone(clock, example.tzinfo).astype(object)
+
+
+def _in_zone(clock: pd.Series, zone: Any) -> pd.Series:
+    """A time that the clocks skip moves forward, and one that they repeat is the first."""
+    return clock.dt.tz_localize(zone, np.ones(len(clock), bool), "shift_forward") if zone else clock
 
 
 def _texts_like(example: str, clock: pd.Series) -> pd.Series:

@@ -14,6 +14,7 @@ from glmwidgets.data.dates import (
     SECOND,
     Dates,
     Day,
+    holds_durations,
     may_hold_dates,
     read_dates,
     written_like,
@@ -105,7 +106,17 @@ class Table:
 
     def is_time(self, name: Name) -> bool:
         """Whether a column holds dates or durations, whose numbers are days."""
-        return self.dtypes[name].kind == "m" or self.is_date(name)
+        return name in self.durations or self.is_date(name)
+
+    @cached_property
+    def durations(self) -> set[Name]:
+        """The columns of lengths of time."""
+        names = (
+            n
+            for n, dtype in self.dtypes.items()
+            if dtype.kind == "m" or types.is_object_dtype(dtype)
+        )
+        return {name for name in names if holds_durations(self.series(name))}
 
     @cached_property
     def zones(self) -> dict[Name, Any]:
@@ -135,8 +146,8 @@ class Table:
         if self.is_date(name):
             return self._dates[name].days
         column = self.series(name)
-        if column.dtype.kind == "m":
-            column = column.dt.total_seconds() * SECOND
+        if name in self.durations:
+            column = pd.to_timedelta(column).dt.total_seconds() * SECOND
         return as_numbers(column, f"Column {name!r}")
 
     def has_gaps(self, name: Name) -> bool:
@@ -252,7 +263,7 @@ class View(Table):
     def __init__(self, parent: Table, rows: Array | slice, edits: Edits) -> None:
         self._length = len(range(len(parent))[rows] if isinstance(rows, slice) else rows)
         self.parent, self.rows, self.named = parent, rows, parent.named
-        self.dtypes, self.zones = parent.dtypes, parent.zones
+        self.dtypes, self.zones, self.durations = parent.dtypes, parent.zones, parent.durations
         self._numbers, self._codes, self._gaps, self._memo = {}, {}, set(), {}
         self._days: dict[Name, Array] = {}  # of the edits to dates and durations
         self.edits = {name: self._as_column(name, values) for name, values in edits.items()}
@@ -262,6 +273,8 @@ class View(Table):
         if not isinstance(values, list | np.ndarray | pd.Series):
             values = [values] * len(self)
         dtype = self.parent.dtypes[name]
+        if isinstance(values, list) and not self.is_date(name) and Day in set(map(type, values)):
+            self.zones = self.zones | {name: None}  # these rows had only gaps there
         if self.is_time(name):
             return self._as_times(name, values)
         if isinstance(values, pd.Series):  # the caller has chosen the dtype
@@ -314,7 +327,7 @@ class View(Table):
         return frame
 
     def is_numeric(self, name: Name) -> bool:
-        return self.parent.is_numeric(name)
+        return self.is_date(name) or self.parent.is_numeric(name)
 
     def numbers(self, name: Name) -> Array:
         if name in self.edits or self.parent.has_gaps(name):
@@ -345,7 +358,7 @@ class SparseTable(Table):
         super().__init__(data, named)
         self.dtypes, self.index = dict.fromkeys(names, data.dtype), pd.RangeIndex(data.shape[0])
         self._position = {name: at for at, name in enumerate(names)}
-        self.zones = {}
+        self.zones, self.durations = {}, set()
 
     def _positions(self, names: Sequence[Name]) -> list[int]:
         return [self._position[name] for name in names]

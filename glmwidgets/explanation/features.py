@@ -296,6 +296,8 @@ class Feature:
     def accept(self, value: Any) -> Any:
         """``value`` as this column would hold it, or an error that says what it can be."""
         value = pd.Timestamp(value) if isinstance(value, np.datetime64) else plain(value)
+        if isinstance(value, timedelta) and self.train.preview.table.is_time(self.name):
+            value = value / timedelta(days=1)
         missing = types.is_scalar(value) and bool(pd.isna(value))
         if self.is_text and not missing:
             if not isinstance(value, str):
@@ -315,8 +317,6 @@ class Feature:
             return None
         if self.is_date:
             return self._accept_date(value)
-        if isinstance(value, timedelta) and self.train.preview.table.is_time(self.name):
-            value = value / timedelta(days=1)
         if missing or not isinstance(value, Real) or not np.isfinite(float(value)):
             raise SettingError(f"{self.name!r} must be a finite number; got {value!r}.")
         if self.role == "exposure" and float(value) <= 0:

@@ -27,7 +27,12 @@ def word_effects(output: Output, row: Table, feature: Feature) -> pd.DataFrame:
     counts = pd.Series([word.lower() for word in _WORD.findall(text)], dtype=object).value_counts()
     words = counts.index[: _MOST_LETTERS // (len(text) + 1) + 1].tolist()
     texts = [own, *(_without(word, text) for word in words)]
-    scores = output.scores(row.take([0] * len(texts), {feature.name: texts}))
+    try:
+        scores = output.scores(row.take([0] * len(texts), {feature.name: texts}))
+    except (ValueError, LookupError) as error:  # the user's own step, which parses the text
+        raise UnavailableError(
+            f"The model refuses {feature.name!r} with a word taken out, so its words have no effects."
+        ) from error
     link, means = output.link(scores), output.mean(scores)
     table = pd.DataFrame({"word": words, "effect": link[0] - link[1:], "prediction": means[1:]})
     table = table.take(np.argsort(-table["effect"].abs().to_numpy(), kind="stable"))

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from glmwidgets.data.dates import as_day
+from glmwidgets.data.dates import Day, as_day
 from glmwidgets.data.notes import Note
 from glmwidgets.data.spellings import Speller, tidy, usual_spellings
 from glmwidgets.data.split import MemorySplit, Split, ordered_levels
@@ -169,9 +169,9 @@ class Numbers(Basis):
     @classmethod
     def filled(cls, split: Split, columns: Sequence[Name]) -> "Numbers":
         """A basis in which a missing value is its column's mean over these rows."""
-        return cls.of(
-            columns, fill={name: float(split.spread(name).present.mean) for name in columns}
-        )
+        fill = {name: float(split.spread(name).present.mean) for name in columns}
+        dates = {name: Day(fill[name]) for name in split.preview.table.zones if name in fill}
+        return cls.of(columns, fill=fill | dates)
 
     @cached_property
     def position(self) -> dict[Name, int]:
@@ -222,12 +222,16 @@ class Numbers(Basis):
             Gap(
                 name,
                 split.spread(name).gaps,
-                f"the training mean, {self.fill[name]:.4g}, stands in for it",
+                f"the training mean, {_written(self.fill[name])}, stands in for it",
                 "The training mean stands in for a missing number.",
             )
             for name in self.columns
             if split.preview.table.has_gaps(name)
         ]
+
+
+def _written(value: float) -> str:
+    return str(Day(np.floor(value))) if isinstance(value, Day) else f"{value:.4g}"
 
 
 @dataclass(eq=False)

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import glmwidgets as gw
 from glmwidgets.charts.date_ticks import date_ticks
@@ -202,3 +202,61 @@ def test_a_tick_is_at_the_date_that_it_names(low, exponent):
         assert low <= day <= low + span
         assert full.startswith(text) or full[11:].startswith(text)
         assert as_day(full) == pytest.approx(day, abs=1e-9)
+
+
+def test_a_difference_in_a_formula_is_the_time_that_passed():
+    start = pd.Series(pd.date_range("2024-10-26 20:45", periods=12, freq="h", tz="Europe/London"))
+    minutes = np.arange(12) * 2 + 20
+    end = (start + pd.to_timedelta(minutes, "min")).dt.tz_convert("Asia/Tokyo")
+    ex = gw.glm("y ~ I(end - start)", pd.DataFrame({"start": start, "end": end, "y": minutes}))
+    assert_allclose(ex.coefficients().estimate, [0, 1440], atol=1e-6)
+
+
+def test_format_takes_a_part_of_a_date():
+    ex = gw.glm('y ~ factor(format(day, "%m"))', X.assign(y=y))
+    assert_allclose(ex.predict(X), y.groupby(DATES.dt.month).transform("mean"))
+
+
+def test_a_scaled_date_has_its_coefficient_per_day():
+    scaled = make_column_transformer((StandardScaler(), ["day"]), remainder="passthrough")
+    ex = gw.explain(make_pipeline(scaled, LinearRegression()), X, y)
+    assert_allclose(ex.coefficients().estimate[1:], BY_DAYS.coef_)
+
+
+def test_durations_and_zoned_times_held_as_objects():
+    stay = pd.Series([datetime.timedelta(int(days)) for days in DAYS], dtype=object)
+    assert_allclose(GLMRegressor().fit(X.assign(day=stay), y).coef_, BY_DAYS.coef_)
+    rows = X.assign(day=HELD_AS["zoned"])
+    mixed = [t.tz_convert("Asia/Tokyo" if at % 2 else "UTC") for at, t in enumerate(rows.day)]
+    model = GLMRegressor().fit(rows, y)
+    assert_allclose(model.predict(rows.assign(day=mixed)), model.predict(rows))
+
+
+@pytest.mark.parametrize("dtype", [float, "string", object])
+def test_rows_whose_dates_are_all_missing_can_be_given_one(dtype):
+    empty = X.assign(day=pd.Series(np.nan, X.index).astype(dtype))
+    ex = gw.explain(GLMRegressor(), X.assign(day=HELD_AS["text"]), y, test=(empty, y))
+    edited = ex.local(0, use_test=True, edits={"day": "2023-03-01"})
+    assert edited.prediction == pytest.approx(BY_DAYS.predict([[59, X.z[0]]])[0])
+    assert pd.Timestamp("2023-03-01") in edited.table.value.tolist()
+    assert_allclose(ex.effect("day", use_test=True).prediction, ex.effect("day").prediction)
+    assert f"the training mean, {DATES.mean().date()}," in str(ex.notes)
+
+
+def test_codes_are_not_months():
+    codes = ["1001-01", "1001-02", "2040-03", "3100-11", "5000-02"] * 40
+    assert len(gw.explain(GLMRegressor(), X.assign(day=codes), y).effect("day")) == 5
+
+
+@pytest.mark.parametrize("form", ["%d%b%Y", "%m/%Y", "%a, %d %b %Y"])
+def test_dates_in_other_forms_are_named(form):
+    with pytest.raises(DataError, match="'day' holds dates"):
+        GLMRegressor().fit(X.assign(day=DATES.dt.strftime(form)), y)
+
+
+def test_a_pipeline_may_parse_dates_itself(tmp_path):
+    rows = X[["day"]].assign(day=DATES.dt.strftime("%m/%d/%Y"))
+    year = FunctionTransformer(lambda rows: pd.to_datetime(rows.day).dt.year.to_frame())
+    ui = gw.explore(make_pipeline(year, LinearRegression()), rows, y)
+    ui.save(tmp_path / "report.html")
+    assert rows.day[0] in (tmp_path / "report.html").read_text("utf-8")

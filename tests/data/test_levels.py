@@ -1,5 +1,7 @@
 """Text as people type it: spellings, names of single rows, and numbers among words."""
 
+import re
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -135,3 +137,35 @@ def test_later_changes_to_the_frame_reach_nothing():
     expected = gw.explain(GLMRegressor(), X, y)
     assert_allclose(ex.coefficients().std_error, expected.coefficients().std_error)
     assert_allclose(ex.residuals(), expected.residuals())
+
+
+@pytest.mark.parametrize("term", ['ifelse(city == "Lyon", 1, 0)', 'city + I(city == "Lyon"):z'])
+def test_a_comparison_in_a_formula_matches_spellings(term):
+    typed = X.assign(city=CITIES.where(X.index % 2 == 0, CITIES + " "), y=y)
+    expected = gw.glm(f"y ~ {term}", X.assign(y=y)).predict(X)
+    assert_allclose(
+        gw.glm(f"y ~ {term}", typed).predict(X.assign(city=CITIES.str.upper())), expected
+    )
+
+
+def test_a_comparison_in_a_formula_reads_a_number_held_as_text():
+    ex = gw.glm("y ~ I(k == 1)", pd.DataFrame({"k": X.index % 3, "y": y}))
+    assert_allclose(ex.predict(pd.DataFrame({"k": ["1"]})), y[1::3].mean())
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        "${:,.2f}".format,
+        "{:.2f}%".format,
+        "{:.2f} kg".format,
+        lambda value: f"{value:,.2f} €".translate(str.maketrans(",.", ".,")),
+    ],
+)
+def test_the_advice_for_numbers_as_text_gives_the_numbers(write):
+    amounts = (1000 * X.z).round(2)
+    column = amounts.map(write)
+    with pytest.raises(DataError, match="'amount' holds numbers") as error:
+        GLMRegressor().fit(X.assign(amount=column), y)
+    code = re.search(r"with (pd.to_numeric\(.*\))(, or read|\. If)", str(error.value))[1]
+    assert_allclose(eval(code, {"pd": pd, "column": column}), amounts)

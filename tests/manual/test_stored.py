@@ -13,6 +13,7 @@ import pytest
 
 import glmwidgets as gw
 
+pytest.importorskip("sklearn", "1.9", reason="The release that writes the pickles needs it.")
 pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")  # from importing shap
 TESTS = Path(__file__).parents[1]
 FORMATS = {1: "aad0343"}  # the commit that wrote each

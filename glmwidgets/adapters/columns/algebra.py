@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -88,7 +89,7 @@ class Atoms(list[Line | StepOutput]):
         """One of the user's columns, with ``fill`` for its gaps if it is numeric."""
         sources = frozenset([name])
         if not self.table.is_numeric(name) or self.table.is_time(name):
-            as_number = self.output(lambda table: table.frame([name]), 0, str(name), sources, True)
+            as_number = self.output(lambda table: table.frame([name]), 0, str(name), sources)
             return replace(as_number, plain=True)
         shift, scale = 0.0, 1.0
         if not isinstance(self.table, SparseTable):
@@ -111,4 +112,8 @@ class Atoms(list[Line | StepOutput]):
 
 def remembered(run: Run) -> Run:
     """``run``, done once per table however many atoms need it."""
-    return lambda table: table.remember(run, run)
+    return partial(_remembered, run)
+
+
+def _remembered(run: Run, table: Table) -> Any:
+    return table.remember(run, run)

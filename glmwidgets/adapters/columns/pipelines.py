@@ -28,6 +28,7 @@ from glmwidgets.adapters.columns.algebra import (
 )
 from glmwidgets.adapters.columns.forms import VECTORIZERS, Form, in_form
 from glmwidgets.adapters.columns.probing import probe
+from glmwidgets.data.checks import column_fault
 from glmwidgets.data.free_text import is_free_text
 from glmwidgets.data.notes import Note
 from glmwidgets.data.split import MemorySplit
@@ -82,7 +83,9 @@ class Lineage:
         self.run, self.columns, _ = self._chain(steps, self.source)
         # An unknown step, such as one that counts letters, may read text too.
         rows = MemorySplit(table)
-        self.atoms.texts |= {n for n in self._probed - self._encoded if is_free_text(rows, n)}
+        texts = (name for name in self._probed - self._encoded if is_free_text(rows, name))
+        # A step that reads dates or numbers from text takes no other text.
+        self.atoms.texts |= {name for name in texts if not column_fault(self.table, name)}
 
     def _user_columns(self, names: list[Name], columns: list[Column]) -> Flow:
         return Flow(partial(in_form, self._form, names), columns, names)

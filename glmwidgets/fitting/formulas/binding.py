@@ -167,6 +167,8 @@ class Binding(ast.NodeTransformer):
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         """``(a > 1) + (b > 1)`` counts to two, as in R; to NumPy that plus means "or"."""
         self.generic_visit(node)
+        if isinstance(node.op, ast.Sub) and self._reads_times([node.left, node.right]):
+            return call("elapsed", call("as_number", node.left), call("as_number", node.right))
         node.left, node.right = self._in_days([node.left, node.right])
         if isinstance(node.op, _ARITHMETIC):
             node.left, node.right = call("as_number", node.left), call("as_number", node.right)
@@ -195,12 +197,17 @@ class Binding(ast.NodeTransformer):
         yield
         self._keeps_times = outer
 
-    def _in_days(self, operands: list[ast.expr]) -> list[ast.expr]:
-        """Operands with their dates and durations as days, if any reads a column of those."""
+    def _reads_times(self, operands: list[ast.expr]) -> bool:
+        """Whether any operand reads a column of dates or durations that is to be taken as days."""
+        if self._keeps_times or self._local:
+            return False
         names = (n.id for each in operands for n in ast.walk(each) if isinstance(n, ast.Name))
         columns = [self.variables[name] for name in names if name in self.variables]
-        reads_times = any(name in self._columns and self._table.is_time(name) for name in columns)
-        if self._keeps_times or self._local or not reads_times:
+        return any(name in self._columns and self._table.is_time(name) for name in columns)
+
+    def _in_days(self, operands: list[ast.expr]) -> list[ast.expr]:
+        """Operands with their dates and durations as days."""
+        if not self._reads_times(operands):
             return operands
         return [
             each if isinstance(each, ast.Starred) else call("as_days", each) for each in operands

@@ -18,6 +18,7 @@ import pandas as pd
 from pandas.api import types
 
 from glmwidgets.data.dates import moments
+from glmwidgets.data.spellings import Speller, usual_spellings
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import DataError, GLMWidgetsError, SettingError, listing, log_handled
 from glmwidgets.fitting.formulas.binding import MEMORY, Binding
@@ -37,6 +38,7 @@ _DEALS_WITH_GAPS = re.compile(
 )
 _MAY_NOT_NEED_A_VALUE = re.compile(r"\b(ifelse|all_of|any_of|is_in|na_rm)\b")
 _MAKES_TEXT = re.compile(r"(?<!\.)\b(str|string)\b|\bformat\b|\bf['\"]")
+_READS_LETTERS = re.compile(r"\b(str|map|apply|replace)\b")  # which may go by the exact spelling
 _READS_TEXT = re.compile(r"\.str\b")
 _NAMES = FUNCTIONS | CONSTANTS | {BUILT_IN: SimpleNamespace(**FUNCTIONS, **OPERATORS, **CONSTANTS)}
 
@@ -61,6 +63,8 @@ class Expression:
     column: Name | None = None  # if it is only a column, or that column's values as levels
     integers: Collection[Name] = ()  # the columns that held integers in the training rows
     state: list[dict[Any, Any]] = field(default_factory=list)  # for each call with a memory
+    numeric: Collection[Name] = ()  # the columns that held numbers in the training rows
+    levels: dict[Name, list[Any]] = field(default_factory=dict)  # and the others' usual spellings
 
     @classmethod
     def of_column(cls, name: str, table: Table) -> "Expression":
@@ -91,7 +95,19 @@ class Expression:
         integers = [n for n in variables.values() if types.is_integer_dtype(table.dtypes[n])]
         state: list[dict[Any, Any]] = [{} for _ in range(bound.memories)]
         code = ast.unparse(bound.tree)
-        return cls(text.replace("`", ""), code, variables, bound.own, column, integers, state)
+        expression = cls(text.replace("`", ""), code, variables, bound.own, column, integers, state)
+        if column is None:
+            expression._remember_types(table)
+        return expression
+
+    def _remember_types(self, table: Table) -> None:
+        self.numeric = [n for n in self.columns if table.is_numeric(n) and not table.is_time(n)]
+        if self._mentions(_READS_LETTERS, self.code):
+            return
+        for name in (name for name in self.columns if not table.is_numeric(name)):
+            self.levels[name] = list(
+                dict.fromkeys(usual_spellings(table.codes(name).levels).values())
+            )
 
     # pickle cannot take a module or a lambda, and keeps only the name of a notebook's function.
 
@@ -192,12 +208,29 @@ class Expression:
             if table.dtypes[name].kind in "mM" or _READS_TEXT.search(self.code):
                 return table.series(name)
             return pd.Series(moments(table.numbers(name)), table.index, name=name)
-        if self.column is not None or not table.is_numeric(name):
+        if name in self.levels:
+            return self._in_known_spellings(table, name)
+        if self.column is not None or not (name in self.numeric or table.is_numeric(name)):
             return table.series(name)
         numbers = pd.Series(table.numbers(name), table.index, name=name)
         if name in self.integers and self._mentions(_MAKES_TEXT, self.code):
             return _as_integers(numbers)
         return numbers
+
+    @cached_property
+    def _spellers(self) -> dict[Name, Speller]:
+        return {name: Speller(levels) for name, levels in self.levels.items()}
+
+    def _in_known_spellings(self, table: Table, name: Name) -> pd.Series:
+        """So that ``g == "a"`` holds in just the rows that the term ``g`` takes for that level."""
+        codes, values = table.codes(name)
+        spelt = list(map(self._spellers[name].level, values))
+        if spelt == values:
+            return table.series(name)
+        cells = np.array([*spelt, np.nan], object)[codes]
+        if table.is_numeric(name):
+            return pd.Series(cells, table.index, object, name)
+        return table.take(range(len(table)), {name: cells}).series(name)  # in the column's dtype
 
     def _evaluate(self, data: Mapping[Name, pd.Series], state: list[dict[Any, Any]]) -> Any:
         columns = {variable: data[name] for variable, name in self.variables.items()}

@@ -236,6 +236,7 @@ FUNCTIONS: dict[str, Any] = {
     "paste": factors.paste,
     "paste0": partial(factors.paste, sep=""),
     "as_Date": times.as_date,
+    "format": times.formatted,
     "months": times.months,
     "weekdays": times.weekdays,
     "as_logical": partial(_combined, and_),
@@ -261,6 +262,7 @@ OPERATORS: dict[str, Any] = {
     "quotient": partial(_of_numbers, np.floor_divide),
     "as_number": as_number,
     "as_days": times.as_days,
+    "elapsed": times.elapsed,
     "comparable": comparable,
 }
 CONSTANTS: dict[str, Any] = {

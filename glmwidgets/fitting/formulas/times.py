@@ -19,6 +19,19 @@ def as_days(value: Any) -> Any:
     return value
 
 
+def elapsed(end: Any, start: Any) -> Any:
+    """``end - start`` in days. Between two times with zones, that is not what their clocks differ by."""
+    if all(getattr(getattr(each, "dt", each), "tz", None) for each in (end, start)):
+        return as_days(end - start)
+    return as_days(end) - as_days(start)
+
+
+def formatted(x: Any, format: str = "%Y-%m-%d") -> Any:
+    """Each date as text, as in ``format(day, "%m")``."""
+    _dates(x)  # which refuses anything else
+    return shaped_like(pd.to_datetime(moments(floats(x))).strftime(format).to_numpy(object), x)
+
+
 def as_date(x: Any, format: str = "ISO8601") -> Any:
     """Dates without their time of day, from dates, from text or from days since 1970."""
     column = cells(x)
