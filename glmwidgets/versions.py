@@ -1,6 +1,7 @@
 """What differs between the oldest and the newest versions of the libraries that we support."""
 
 import warnings
+from collections import UserList
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,11 @@ def fit_bins(discretizer: KBinsDiscretizer, values: Any, weights: Any) -> None:
     discretizer.fit(values, sample_weight=weights)
 
 
+def branch_columns(key: Any) -> Any:
+    """What selects a ColumnTransformer's branch. scikit-learn 1.6 warns if the remainder's is read."""
+    return key.data if isinstance(key, UserList) else key
+
+
 def concatenated(pieces: list[pd.DataFrame]) -> pd.DataFrame:
     """Frames end to end. pandas 2 warns that pandas 3 types a column with only gaps differently."""
     if _PANDAS_3:
@@ -61,3 +67,8 @@ def penalised_logistic(alpha: float, l1_share: float, **settings: Any) -> Logist
         model.set_params(penalty="elasticnet", l1_ratio=l1_share)
     has_alpha = hasattr(model, "alpha")  # which takes the place of C from scikit-learn 1.10
     return model.set_params(**({"alpha": alpha} if has_alpha else {"C": 1 / alpha}))
+
+
+def without_toolbar(figure: Any) -> dict[str, bool]:
+    """The keyword that hides the toolbar of bqplot's Figure, which has one from bqplot 0.13."""
+    return {"display_toolbar": False} if hasattr(figure, "display_toolbar") else {}

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmwidgets.adapters.base import RATE_LINKS
 from glmwidgets.adapters.columns.algebra import ONE, Atoms
 from glmwidgets.adapters.columns.formulas import formula_columns
 from glmwidgets.adapters.counting import Counting
 from glmwidgets.adapters.foreign import ForeignAdapter
-from glmwidgets.adapters.foreign_model import ForeignModel
+from glmwidgets.adapters.foreign_model import ForeignModel, OwnMethod
 from glmwidgets.adapters.reported import Reported
 from glmwidgets.data.inputs import as_table
 from glmwidgets.data.notes import Note
@@ -32,20 +33,27 @@ _FAMILIES = {
     "Probit": ("binomial", "probit"),
     "Poisson": ("poisson", None),
     "NegativeBinomial": ("negative_binomial", None),
+    "NegativeBinomialP": ("negative_binomial", None),
     "MNLogit": ("multinomial", None),
 }
 _HEEDS_ZERO_WEIGHTS = ("HC0", "HC2", "HC3")  # these sum over the rows, and never count them
 _EXACT_FIT = 1e-20  # residual squares this small beside the target's are only rounding
 _FULL_LEVERAGE = 1 - 1e-9
+_LARGEST_LOG = 700  # whose exponential is still finite
 
 
 def adapt(result: Any, given: Split | None, offset: Offset) -> tuple[ForeignAdapter, Split]:
     """The adapter, and the rows to explain: those given, or else the result's own."""
     model, family = result.model, _family(result)
+    if model.exog is None:
+        raise DataError(
+            "This result has lost its rows to remove_data(), and with them what shows how its "
+            "columns were made. Fit it again, or save it with remove_data=False."
+        )
     spec = getattr(model.data, "model_spec", None) or getattr(model.data, "design_info", None)
     frame = _frame(model, spec is not None)
     design_names = list(frame.columns)
-    offset = _offset(model, frame, offset, spec is not None)
+    offset = _offset(model, frame, offset, spec is not None, family)
     y, classes = _target(model, frame, family)
     rows = _rows(model, frame, y)
 
@@ -80,13 +88,15 @@ def adapt(result: Any, given: Split | None, offset: Offset) -> tuple[ForeignAdap
         offset,
         counting=_counting(result, family, rows),
         rows=rows,
+        own_method=_own_method(result),
     )
-    if type(result).__name__.startswith(("Regularized", "L1")):
+    if _is_penalised(result):
         own.circumstances = Circumstances(penalised=True)
     else:
         own.reported = _reported(result, arranged, rows)
         own.circumstances = Circumstances(
             constrained=own.counting.constraints > 0,
+            converged=own.own_method is None or _has_converged(result),
             # fit_regularized(refit=True) fits again on the columns that the penalty chose.
             saw_target="the selection of columns" if hasattr(result, "regularized") else None,
         )
@@ -135,11 +145,12 @@ def _same_cells(first: Table, second: Table, name: Name) -> bool:
 
 def _rows(model: Any, frame: pd.DataFrame, y: pd.Series) -> MemorySplit:
     weights = np.ones(len(frame))
-    precision = "weights" if type(model).__name__ == "WLS" else "var_weights"
+    precision = "weights" if type(model).__name__ in ("WLS", "GEE") else "var_weights"
     for name in (precision, "freq_weights", "n_trials"):
-        weights = weights * getattr(model, name, 1)
+        if getattr(model, name, None) is not None:
+            weights = weights * np.asarray(getattr(model, name))
     rows = lined_up(frame, y, None if (weights == 1).all() else weights)
-    dropped = list(getattr(model.data, "missing_row_idx", []))
+    dropped = _dropped(model)
     if not dropped:
         return rows
     note = Note(
@@ -166,20 +177,74 @@ def _left_side(own: pd.Series, split: MemorySplit) -> pd.Series | None:
 
 def _family(result: Any) -> Family:
     model, name = result.model, type(result.model).__name__
-    if name == "GLM":
+    if name == "GEE" and model.constraint is not None:
+        raise UnsupportedModelError("A GEE with a constraint is not supported.")
+    if name in ("GLM", "GEE"):
         try:
             return as_family(model.family)
         except SettingError as error:
-            raise UnsupportedModelError(f"This statsmodels GLM is not supported. {error}") from None
-    if name not in _FAMILIES or getattr(model, "loglike_method", "nb2") == "nb1":
+            raise UnsupportedModelError(
+                f"This statsmodels {name} is not supported. {error}"
+            ) from None
+    if name not in _FAMILIES:
         raise UnsupportedModelError(f"This statsmodels {name} is not a GLM that we can read.")
-    family = as_family(*_FAMILIES[name])
     if name == "MNLogit" and model.J == 2:
         return as_family("binomial")
-    if name == "NegativeBinomial":
-        alpha = 1.0 if model.loglike_method == "geometric" else np.asarray(result.params)[-1]
-        return NegativeBinomial("log", 1 / alpha)
-    return family
+    power = _variance_power(model)
+    if power is None:
+        return as_family(*_FAMILIES[name])
+    if power == 1:  # the variance is a multiple of the mean
+        return as_family("quasipoisson")
+    if power != 2:
+        raise UnsupportedModelError(
+            f"A {name} with p={power:g} has the variance of no family of ours. Use p=1 or p=2."
+        )
+    if (alpha := _alpha(result)) <= 0:
+        if not (getattr(result, "mle_retvals", None) or {}).get("converged", True):
+            raise UnsupportedModelError(
+                f"This {name} did not converge, and has alpha = {alpha:.3g}. Fit it again with "
+                "method='nm', or use family='negative_binomial' in glmwidgets.glm."
+            )
+        raise UnsupportedModelError(
+            f"This {name} has alpha = {alpha:.3g}, which no negative binomial has: the counts vary "
+            "no more than Poisson counts do. Fit a Poisson model."
+        )
+    return NegativeBinomial("log", 1 / alpha)
+
+
+def _variance_power(model: Any) -> float | None:
+    """The p of a negative binomial model, whose variance is ``mean + alpha * mean**p``."""
+    if type(model).__name__ == "NegativeBinomialP":
+        return model.parameterization
+    return {"nb1": 1, "nb2": 2, "geometric": 2}.get(getattr(model, "loglike_method", ""))
+
+
+def _is_geometric(model: Any) -> bool:
+    return getattr(model, "loglike_method", None) == "geometric"
+
+
+def _alpha(result: Any) -> float:
+    return 1.0 if _is_geometric(result.model) else float(np.asarray(result.params)[-1])
+
+
+def _own_method(result: Any) -> OwnMethod | None:
+    if type(result.model).__name__ == "GEE":
+        return OwnMethod("GEE")
+    if _variance_power(result.model) == 1:
+        return OwnMethod("NB1", float(result.llf), np.size(result.params))
+    return None
+
+
+def _is_penalised(result: Any) -> bool:
+    if type(result.model).__name__ == "GEE":  # of whose fits only the plain one reports this
+        return not hasattr(result, "converged")
+    return type(result).__name__.startswith(("Regularized", "L1"))
+
+
+def _has_converged(result: Any) -> bool:
+    if hasattr(result, "mle_retvals"):
+        return bool(result.mle_retvals["converged"])
+    return bool(result.converged)
 
 
 def _frame(model: Any, from_formula: bool) -> pd.DataFrame:
@@ -191,10 +256,27 @@ def _frame(model: Any, from_formula: bool) -> pd.DataFrame:
     frame = as_table(pd.DataFrame(model.data.frame)).data
     if len(frame) == len(model.exog):
         return frame
-    return frame.take(np.delete(np.arange(len(frame)), model.data.missing_row_idx))
+    return frame.take(np.delete(np.arange(len(frame)), _dropped(model)))
 
 
-def _offset(model: Any, frame: pd.DataFrame, asked: Offset, search: bool) -> Offset:
+def _dropped(model: Any) -> list[int]:
+    """The positions of the rows that statsmodels left out for a missing value."""
+    data = model.data
+    recorded = list(getattr(data, "missing_row_idx", []))
+    given = getattr(data, "frame", None)
+    if recorded or not isinstance(given, pd.DataFrame) or len(given) == len(model.exog):
+        return recorded
+    # A GEE keeps only the labels of the rows that remain.
+    dropped = np.flatnonzero(~given.index.isin(data.row_labels)).tolist()
+    if len(given) - len(dropped) != len(model.exog):
+        raise DataError(
+            "statsmodels dropped rows with missing values, and their repeated index labels do not "
+            "show which. Fit it on data.reset_index(drop=True)."
+        )
+    return dropped
+
+
+def _offset(model: Any, frame: pd.DataFrame, asked: Offset, search: bool, family: Family) -> Offset:
     """The columns that hold the exposure and offset. Those that the frame lacks are added to it."""
     found: dict[str, Any] = {}
     for kind in ("exposure", "offset"):
@@ -202,15 +284,13 @@ def _offset(model: Any, frame: pd.DataFrame, asked: Offset, search: bool) -> Off
         if values is None or (not np.any(values) and getattr(asked, kind) is None):
             continue
         values = np.asarray(values, float)
-        wanted = (
-            {"exposure": np.exp(values)}
-            if kind == "exposure" or (asked.exposure is not None and "exposure" not in found)
-            else {}
-        )
-        if kind == "offset":
-            wanted = wanted or {"offset": values} | (
-                {} if found else {"exposure": np.exp(np.minimum(values, 700))}
-            )
+        # An offset may be the logarithm of an exposure, but only under a link that has rates.
+        may_be_exposure = "exposure" not in found and family.link_name in RATE_LINKS
+        wanted = {}
+        if kind == "offset" and not (may_be_exposure and asked.exposure is not None):
+            wanted["offset"] = values
+        if kind == "exposure" or may_be_exposure:
+            wanted["exposure"] = np.exp(np.minimum(values, _LARGEST_LOG))
         names = asked.columns or (list(frame.select_dtypes("number")) if search else [])
         matches = [
             (role, name)
@@ -271,7 +351,7 @@ def _counting(result: Any, family: Family, rows: MemorySplit) -> Counting:
         _frequencies(model, rows),
         _dispersion(result, family),
         getattr(result, "k_constr", 0),
-        other_parameters=int(getattr(model, "loglike_method", None) == "nb2"),
+        other_parameters=int(_variance_power(model) == 2 and not _is_geometric(model)),
     )
 
 
@@ -280,6 +360,8 @@ def _dispersion(result: Any, family: Family) -> str | float | None:
 
     The model records only its latest fit's choice, so the result's own number is what tells.
     """
+    if _variance_power(result.model) == 1:
+        return 1 + _alpha(result)
     if type(result.model).__name__ != "GLM" or not hasattr(result, "pearson_chi2"):
         return None
     scale = float(result.scale)
@@ -306,9 +388,16 @@ def _reported(result: Any, arranged: Callable[[Array], Array], rows: MemorySplit
     fit = result if constrained is None else constrained
     kind = getattr(fit, "cov_type", "nonrobust")
     weightless = int((rows.row_weights == 0).sum())
+    if name == "GEE":
+        correlation = type(model.cov_struct).__name__.lower()
+        groups = counted(model.num_group, "group")
+        assumes = f"GEE's {kind} covariance over {groups}, {correlation} working correlation"
+        return Reported(covariance, np.inf, f"{assumes} and z tests")
+    if kind == "nonrobust" and _variance_power(model) == 1:
+        return Reported(covariance, np.inf, "NB1's observed information and z tests")
     if kind == "nonrobust":
         # Only a GLM fitted by IRLS, its default, inverts the expected information.
-        is_observed = name in ("Probit", "NegativeBinomial") or (
+        is_observed = name in ("Probit", "NegativeBinomial", "NegativeBinomialP") or (
             name == "GLM" and getattr(fit, "method", "IRLS") != "IRLS"
         )
         estimated = name in ("OLS", "WLS") or (name == "GLM" and result.scale != 1)

@@ -10,14 +10,17 @@ from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.cross_decomposition import PLSRegression
+from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 
+from glmwidgets.adapters.columns.forms import Form, takes_documents, text_column, working_form
 from glmwidgets.adapters.columns.pipelines import Lineage
 from glmwidgets.adapters.foreign_model import ForeignModel
 from glmwidgets.adapters.methods import method_of
 from glmwidgets.data.table import Array, Name, Table
-from glmwidgets.errors import UnsupportedModelError
+from glmwidgets.errors import UnsupportedModelError, plain
 from glmwidgets.fitting.families import HUBER, Family, as_family
 from glmwidgets.fitting.inference.validity import Circumstances
 
@@ -31,7 +34,8 @@ class Unwrapped:
     steps: list[tuple[str, Any]] = field(default_factory=list)
     target: Any = None  # the transformer of a TransformedTargetRegressor
     consensus: Any = None  # the RANSACRegressor that chose the last estimator's rows
-    calibrated: bool = False
+    calibration: Any = None  # the CalibratedClassifierCV
+    decision: Any = None  # the wrapper whose threshold chooses the class
     searched: bool = False  # whether the target chose among several candidates
 
     @classmethod
@@ -64,33 +68,44 @@ class Unwrapped:
                     f"{len(model.classes_)} classes) is not a sum on any scale. With two classes, "
                     "method='sigmoid' and ensemble=False it is."
                 )
-            self.calibrated = True
+            self.calibration = model
             return model.calibrated_classifiers_[0].estimator
+        if isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):
+            if self.decision is None and self.calibration is None:  # else it is never asked
+                self.decision = model
+            return getattr(model, "estimator_", model.estimator)  # which may be fitted already
+        if isinstance(model, RFE):
+            self.steps.append((type(model).__name__, model))
+            return model.estimator_
         if isinstance(model, linear_model.RANSACRegressor):
             self.consensus = model
             return model.estimator_
         return None
 
-    def inputs(self, table: Table, reserved: list[Name]) -> tuple[Table, list[Name], bool]:
-        """The table under the model's names, the columns it takes, and whether as a DataFrame."""
+    def inputs(self, table: Table, reserved: list[Name]) -> tuple[Table, list[Name], Form]:
+        """The table under the model's names, the columns it takes, and in what form."""
+        columns = [name for name in table.names if name not in reserved]
+        if takes_documents(Pipeline(self.steps)):
+            return table, [text_column(table, columns)], "documents"
         first = next((s for _, s in self.steps if s is not None and s != "passthrough"), self.final)
         names = _input_names(first, table)
         names = _input_names(self.whole, table) if names is None and first is self.final else names
         if names is not None:
             table = table.conformed(list(names), True, type(first).__name__)
             table.require(list(names))
-            return table, list(names), True
-        columns, count = (
-            [n for n in table.names if n not in reserved],
-            getattr(first, "n_features_in_", None),
-        )
+            return table, list(names), self._form("pandas", list(names), table)
+        count = getattr(first, "n_features_in_", None)
         if count is not None and count != len(columns):
             raise UnsupportedModelError(
                 f"The model takes {count} columns and does not know their names, but X has "
                 f"{len(columns)}. Pass exactly the columns that it was fitted on."
             )
         # A step that was fitted on a frame with text names would have kept them.
-        return table, columns, table.named and (count is None or not isinstance(columns[0], str))
+        is_frame = table.named and (count is None or not isinstance(columns[0], str))
+        return table, columns, self._form("pandas" if is_frame else "array", columns, table)
+
+    def _form(self, usual: Form, names: list[Name], table: Table) -> Form:
+        return working_form(usual, self.predict, names, table) if self.steps else usual
 
     def predict(self, data: Any) -> Array:
         """The whole model's own means or probabilities."""
@@ -109,7 +124,8 @@ def _input_names(model: Any, table: Table) -> list[Name] | None:
     """The columns that a model or step was fitted on, if it knows their names."""
     if getattr(model, "formula", None) is not None:  # glum
         return [name for name in table.names if name in model.X_model_spec_.required_variables]
-    if hasattr(model, "term_names_"):  # glum, which makes names up for an array
+    is_ebm = hasattr(model, "term_scores_")
+    if hasattr(model, "term_names_") and not is_ebm:  # glum, which makes names up for an array
         names = list(dict.fromkeys(model.term_names_))
         return None if names[0] == "_col_0" else names
     if hasattr(model, "feature_name_") or hasattr(
@@ -118,6 +134,8 @@ def _input_names(model: Any, table: Table) -> list[Name] | None:
         own = {str(name).replace(" ", "_"): name for name in table.names}
         names = model.feature_name_ if hasattr(model, "feature_name_") else model.feature_name()
         return None if names[0] == "Column_0" else [own.get(name, name) for name in names]
+    if is_ebm and model.feature_names_in_[0] == "feature_0000":
+        return None  # interpret, which makes names up for an array
     known = getattr(model, "feature_names_in_", getattr(model, "feature_names", None))
     own = {str(name): name for name in table.names}  # XGBoost turns every name into text
     return None if known is None else [own.get(name, name) for name in known]
@@ -138,7 +156,11 @@ def linear(model: Unwrapped, lineage: Lineage) -> ForeignModel:
         if classes is None
         else as_family("multinomial" if len(classes) > 2 else "binomial")
     )
-    if classes and not model.calibrated and not isinstance(final, linear_model.LogisticRegression):
+    if (
+        classes
+        and model.calibration is None
+        and not isinstance(final, linear_model.LogisticRegression)
+    ):
         if getattr(final, "loss", None) != "log_loss" or len(classes) > 2:
             raise UnsupportedModelError(
                 f"This {name} gives no logistic probabilities. Use LogisticRegression or, for two "
@@ -151,7 +173,7 @@ def linear(model: Unwrapped, lineage: Lineage) -> ForeignModel:
     if isinstance(final, PLSRegression):  # its intercept_ is for centred columns
         row = lineage.run(lineage.table.take([0]))
         coef[0] = np.ravel(final.predict(row)) - np.asarray(row, float)[0] @ coef[1:]
-    if model.calibrated:  # a sigmoid of the score is a rescaling of the coefficients
+    if model.calibration is not None:  # a sigmoid of the score is a rescaling of the coefficients
         rows = lineage.table.take(range(min(len(lineage.table), 500)))
         score, odds = final.decision_function(lineage.run(rows)), special.logit(predict(rows)[:, 1])
         usable = np.abs(odds) < 15
@@ -172,7 +194,8 @@ def linear(model: Unwrapped, lineage: Lineage) -> ForeignModel:
 
 def described(model: Unwrapped, lineage: Lineage, parts: dict[str, Any]) -> ForeignModel:
     """A model of another library, from what its registered reader returned."""
-    slopes, classes = np.atleast_2d(parts["coef"]), parts.get("classes")
+    slopes = np.atleast_2d(parts["coef"])
+    classes = None if parts.get("classes") is None else list(map(plain, parts["classes"]))
     coef = np.c_[np.broadcast_to(parts["intercept"], len(slopes)), slopes].T.astype(float)
     family = as_family(parts.get("family", "gaussian"), parts.get("link"))
 
@@ -182,7 +205,7 @@ def described(model: Unwrapped, lineage: Lineage, parts: dict[str, Any]) -> Fore
 
     circumstances = Circumstances(saw_target=lineage.saw_target, searched=model.searched)
     return ForeignModel(
-        lineage.atoms, lineage.columns, coef, family, predict, classes and list(classes),
+        lineage.atoms, lineage.columns, coef, family, predict, classes,
         circumstances=circumstances, notes=lineage.notes,
     )  # fmt: skip
 
@@ -214,7 +237,7 @@ def _circumstances(model: Unwrapped, lineage: Lineage) -> Circumstances:
     method = method_of(model.final if model.consensus is None else model.consensus)
     return replace(
         method,
-        calibrated=model.calibrated,
+        calibrated=model.calibration is not None,
         saw_target=lineage.saw_target or method.saw_target,
         searched=model.searched or method.searched,
     )

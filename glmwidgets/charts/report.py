@@ -21,6 +21,7 @@ from glmwidgets.charts.sentence import Shape, effect_sentence, model_sentence, r
 from glmwidgets.charts.still import Still, still_html
 from glmwidgets.charts.text import p_value
 from glmwidgets.charts.views import COMPARISONS, DIAGNOSES, EFFECTS, View
+from glmwidgets.charts.words import words_frame
 from glmwidgets.data.free_text import is_free_text
 from glmwidgets.data.table import Name, SparseTable
 from glmwidgets.errors import DataError, SettingError, UnavailableError, choose, passing_over
@@ -109,7 +110,7 @@ def _summary(selection: Selection) -> list[Still]:
 
 
 def _learned(selection: Selection) -> list[Still]:
-    inside = [] if follows_row(selection) else [model_frame]
+    inside = [] if follows_row(selection) else [partial(model_frame, hide_words=True)]
     return _where_there(selection, importance_frame, *inside, _coefficient_table)
 
 
@@ -217,4 +218,7 @@ def _row(selection: Selection) -> list[Still]:
     inside = [model_frame(selection)] if follows_row(selection) else []
     factors = EFFECTS["factors"]
     draw = factors.frame if selection.factors and factors.applies(selection) else contribution_frame
-    return [row_sentence(selection), draw(selection), *inside]
+    explanation = selection.explanation
+    texts = [name for name in explanation.features if explanation.feature(name).is_text]
+    words = [words_frame(replace(selection, feature=name)) for name in texts]
+    return [row_sentence(selection), draw(selection), *inside, *words]

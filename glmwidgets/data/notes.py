@@ -6,7 +6,7 @@ from typing import Any, Self
 from glmwidgets.data.table import Name
 from glmwidgets.errors import listing
 
-_FACTS = {"robust", "clustered", "partitions"}
+_FACTS = {"robust", "clustered", "partitions", "threshold", "rescaled_shap"}
 _MOST_OF_A_KIND = 2
 _TEST_ROWS = "Test rows: "
 

@@ -1,6 +1,6 @@
 """Read-only access to the user's columns, whatever holds them."""
 
-from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -14,7 +14,7 @@ from glmwidgets.data.dates import (
     SECOND,
     Dates,
     Day,
-    as_day,
+    holds_durations,
     may_hold_dates,
     read_dates,
     written_like,
@@ -106,7 +106,17 @@ class Table:
 
     def is_time(self, name: Name) -> bool:
         """Whether a column holds dates or durations, whose numbers are days."""
-        return self.dtypes[name].kind == "m" or self.is_date(name)
+        return name in self.durations or self.is_date(name)
+
+    @cached_property
+    def durations(self) -> set[Name]:
+        """The columns of lengths of time."""
+        names = (
+            n
+            for n, dtype in self.dtypes.items()
+            if dtype.kind == "m" or types.is_object_dtype(dtype)
+        )
+        return {name for name in names if holds_durations(self.series(name))}
 
     @cached_property
     def zones(self) -> dict[Name, Any]:
@@ -136,8 +146,8 @@ class Table:
         if self.is_date(name):
             return self._dates[name].days
         column = self.series(name)
-        if column.dtype.kind == "m":
-            column = column.dt.total_seconds() * SECOND
+        if name in self.durations:
+            column = pd.to_timedelta(column).dt.total_seconds() * SECOND
         return as_numbers(column, f"Column {name!r}")
 
     def has_gaps(self, name: Name) -> bool:
@@ -237,30 +247,6 @@ class Table:
         ]
         return Table(self.data.astype(dict.fromkeys(empty, object)), self.named) if empty else self
 
-    def dated_like(self, zones: Mapping[Name, Any], names: Container[Name]) -> "Table":
-        """The table, with dates in a model's time ``zones``. Refuses it if other columns hold them."""
-        moved = {}
-        for name in (name for name in [*zones, *self.zones] if name in names):
-            if name not in self.zones and self.series(name).notna().any():
-                raise DataError(
-                    f"Column {name!r} held dates when the model was fitted, but now has "
-                    f"{listing(not_dates(self, name), 3)}. Convert it with pd.to_datetime."
-                )
-            if name not in zones:
-                raise DataError(
-                    f"Column {name!r} holds dates, but held numbers when the model was fitted. "
-                    "Convert it as you did then."
-                )
-            own, wanted = self.zones.get(name), zones[name]
-            if own is not None and wanted is not None and str(own) != str(wanted):
-                moved[name] = self.series(name).dt.tz_convert(wanted)
-        if not moved:
-            return self
-        data = self.data.copy(deep=False)
-        for name, column in moved.items():
-            data[name] = column
-        return Table(data, self.named)
-
     def renamed(self, names: Sequence[Name]) -> "Table":
         """The same columns under other names."""
         return Table(self.data.set_axis(list(names), axis="columns"))
@@ -277,7 +263,7 @@ class View(Table):
     def __init__(self, parent: Table, rows: Array | slice, edits: Edits) -> None:
         self._length = len(range(len(parent))[rows] if isinstance(rows, slice) else rows)
         self.parent, self.rows, self.named = parent, rows, parent.named
-        self.dtypes, self.zones = parent.dtypes, parent.zones
+        self.dtypes, self.zones, self.durations = parent.dtypes, parent.zones, parent.durations
         self._numbers, self._codes, self._gaps, self._memo = {}, {}, set(), {}
         self._days: dict[Name, Array] = {}  # of the edits to dates and durations
         self.edits = {name: self._as_column(name, values) for name, values in edits.items()}
@@ -287,6 +273,8 @@ class View(Table):
         if not isinstance(values, list | np.ndarray | pd.Series):
             values = [values] * len(self)
         dtype = self.parent.dtypes[name]
+        if isinstance(values, list) and not self.is_date(name) and Day in set(map(type, values)):
+            self.zones = self.zones | {name: None}  # these rows had only gaps there
         if self.is_time(name):
             return self._as_times(name, values)
         if isinstance(values, pd.Series):  # the caller has chosen the dtype
@@ -339,7 +327,7 @@ class View(Table):
         return frame
 
     def is_numeric(self, name: Name) -> bool:
-        return self.parent.is_numeric(name)
+        return self.is_date(name) or self.parent.is_numeric(name)
 
     def numbers(self, name: Name) -> Array:
         if name in self.edits or self.parent.has_gaps(name):
@@ -370,7 +358,7 @@ class SparseTable(Table):
         super().__init__(data, named)
         self.dtypes, self.index = dict.fromkeys(names, data.dtype), pd.RangeIndex(data.shape[0])
         self._position = {name: at for at, name in enumerate(names)}
-        self.zones = {}
+        self.zones, self.durations = {}, set()
 
     def _positions(self, names: Sequence[Name]) -> list[int]:
         return [self._position[name] for name in names]
@@ -446,12 +434,6 @@ def as_codes(column: pd.Series) -> Codes:
         ) from None
     small = codes.astype(np.min_scalar_type(-len(levels) - 1))
     return Codes(small, [plain(level) for level in levels.tolist()])
-
-
-def not_dates(table: Table, name: Name) -> list[Any]:
-    """The values that keep a column from being read as dates."""
-    values = table.codes(name).levels
-    return [value for value in values if as_day(value) is None] or values
 
 
 def describe_rows(index: pd.Index, mask: Array) -> str:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from glmwidgets.adapters import adapt
-from glmwidgets.adapters.base import Adapter
+from glmwidgets.adapters.base import RATE_LINKS, Adapter
+from glmwidgets.adapters.columns.forms import documents_framed, takes_documents
 from glmwidgets.data.checks import blaming_columns
 from glmwidgets.data.given import as_split
 from glmwidgets.data.inputs import as_table
@@ -59,7 +60,8 @@ def explain(
         A column's name, which then serves the test rows too, or one weight per training row. By
         default, the column that one of our estimators was fitted with, if ``X`` has it.
     exposure, offset
-        Names of the columns that the model takes as exposure or offset.
+        Names of the columns that the model takes as exposure or offset. For a booster, the offset
+        is its ``base_margin`` or ``init_score``, and the exposure is what that is the logarithm of.
     cov_type
         ``"HC0"`` to ``"HC3"`` for robust standard errors.
     cluster
@@ -77,6 +79,9 @@ def explain(
     ['bmi', 'age']
     """
     offsets, options = Offset(exposure, offset), ErrorOptions(cov_type, cluster, conf_level)
+    _require_names(offsets)
+    if takes_documents(model):
+        X = documents_framed(X)
     remembered = sample_weight is None
     if remembered:
         sample_weight = _own_weights(model, X)
@@ -85,7 +90,7 @@ def explain(
     unfitted = train is not None and is_unfitted(model)
     if train is not None and unfitted:
         spare = [name for name in options.columns if name not in reserved + offsets.columns]
-        model = fitted_copy(model, _without(train, spare), reserved, offsets)
+        model = fitted_copy(model, _without(train, spare), reserved, offsets, _is_polars(X))
         if isinstance(model, GLM):
             model.fit_.warn()
     with nullcontext() if train is None else blaming_columns(train.preview.table):
@@ -98,7 +103,8 @@ def explain(
     if sample_weight is not None and not train.has_weights:
         train = train.whole("Weighting a result's own rows")
         train = replace(train, weights=as_split(train.table, None, sample_weight).preview.weights)
-    if unfitted and exposure is not None and adapter.family.link_name not in ("log", "cloglog"):
+    is_ours_to_apply = unfitted or adapter.forgets_offset
+    if is_ours_to_apply and exposure is not None and adapter.family.link_name not in RATE_LINKS:
         raise SettingError(
             f"Exposure multiplies the mean, which needs the log link, not "
             f"{adapter.family.link_name!r}. Give the model that link, or pass the column as offset."
@@ -110,9 +116,10 @@ def explain(
         raise _lacks_offset(adapter, offsets)
     held_out = None
     if test is not None:
-        rows, target, weights = (
-            (*test, None, None)[:3] if isinstance(test, tuple | list) else (test, None, None)
-        )
+        has_parts = isinstance(test, tuple | list) and not any(isinstance(p, str) for p in test[:1])
+        rows, target, weights = (*test, None, None)[:3] if has_parts else (test, None, None)
+        if adapter.document_column is not None:
+            rows = documents_framed(rows, adapter.document_column)
         by_name = weights is None and is_column_name(sample_weight)
         if remembered and not _has_column(rows, sample_weight):
             by_name = False
@@ -155,9 +162,18 @@ def output_for(model: Any, own_columns: Split, like: Explanation) -> Output:
     return output_of(adapter, like.train, like.output.options)
 
 
+def _require_names(offsets: Offset) -> None:
+    for keyword, given in vars(offsets).items():
+        if np.ndim(given) > 0 and not isinstance(given, tuple):  # a tuple can name a column
+            raise SettingError(
+                f"Here {keyword} is the name of a column, so that every row brings its own. Pass "
+                f"X.assign({keyword}=values) as X, and {keyword}={keyword!r}."
+            )
+
+
 def _lacks_offset(adapter: Adapter, offsets: Offset) -> SettingError:
     columns = listing(offsets.columns)
-    if isinstance(adapter.estimator, GLM):
+    if hasattr(adapter.estimator, "exposure"):
         return SettingError(
             f"The model was not fitted with {columns} as its exposure or offset. Give the keyword "
             "to the estimator, and fit it again."
@@ -174,6 +190,10 @@ def _own_weights(model: Any, X: Any) -> Name | None:
     if not isinstance(model, TableEstimator) or is_unfitted(model):
         return None
     return model.weights_column_ if _has_column(X, model.weights_column_) else None
+
+
+def _is_polars(rows: Any) -> bool:
+    return type(rows).__module__.startswith("polars.")
 
 
 def _has_column(rows: Any, name: Name | None) -> bool:

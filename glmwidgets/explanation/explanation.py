@@ -22,6 +22,8 @@ from glmwidgets.explanation.averages.tables import Everyone
 from glmwidgets.explanation.counterfactual import counterfactuals
 from glmwidgets.explanation.local import Local
 from glmwidgets.explanation.robust import REPLACED_NOTES
+from glmwidgets.explanation.totals import total_notes
+from glmwidgets.explanation.words import word_effects
 from glmwidgets.explanation.workings import Workings
 from glmwidgets.fitting.design import joined
 
@@ -55,6 +57,7 @@ class Explanation(Workings):
         notes = [*self.train.notes, *set_aside_notes(self.set_aside)]
         if self.test is not None:
             notes += [note.on_test_rows() for note in self.test.notes]
+        notes += total_notes(self) + accuracy.threshold_notes(self.output)
         notes += self._adapter.notes(self.train, self.test)
         if self.output.robust is not None:
             notes = [note for note in notes if note.code not in REPLACED_NOTES]
@@ -62,7 +65,8 @@ class Explanation(Workings):
         elif self.output.options.is_robust:
             text = "Trees have no standard errors, so cov_type and cluster do not give them any."
             notes.append(Note("no_errors", text))
-        notes += column_notes(self.train, self.test, self.features, self._adapter.is_foreign)
+        columns = [name for name in self.features if name not in self._adapter.texts]
+        notes += column_notes(self.train, self.test, columns, self._adapter.is_foreign)
         if self._adapter.is_linear and not (
             self.ranking().shares.any() or self.ranking().is_separated
         ):
@@ -185,6 +189,17 @@ class Explanation(Workings):
                 "slope": whatif.slopes(self.output, swept, column)[:, 1],
             }
         )
+
+    def words(
+        self, feature: Name, sample_id: int = 0, use_test: bool = False, edits: Edits | None = None
+    ) -> pd.DataFrame:
+        """``word, effect, prediction`` for one row's text, largest absolute effect first.
+
+        ``effect`` is how much lower the link would be without the word, and ``prediction`` is the
+        one without it.
+        """
+        row = self.row(sample_id, use_test, edits)
+        return word_effects(self.output, row, self.feature(feature))
 
     def counterfactual(
         self,

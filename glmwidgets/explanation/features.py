@@ -152,7 +152,12 @@ class Feature:
     @cached_property
     def is_free_text(self) -> bool:
         """Whether the column holds text that belongs to single rows, which is never listed."""
-        return self.levels is not None and is_free_text(self.train, self.name)
+        return self.is_text or (self.levels is not None and is_free_text(self.train, self.name))
+
+    @property
+    def is_text(self) -> bool:
+        """Whether the model reads the column's words, and so takes any text."""
+        return self.name in self.adapter.texts
 
     @property
     def is_integer(self) -> bool:
@@ -207,6 +212,8 @@ class Feature:
 
     def sweep_with(self, value: Any) -> list[Any]:
         """The `sweep`, with a row's own value among the numbers."""
+        if self.is_text:  # other rows' texts are no values to try
+            return [value]
         if self.levels is not None or value is None:
             return self.sweep
         if (part := self.part) is not None:
@@ -289,7 +296,13 @@ class Feature:
     def accept(self, value: Any) -> Any:
         """``value`` as this column would hold it, or an error that says what it can be."""
         value = pd.Timestamp(value) if isinstance(value, np.datetime64) else plain(value)
+        if isinstance(value, timedelta) and self.train.preview.table.is_time(self.name):
+            value = value / timedelta(days=1)
         missing = types.is_scalar(value) and bool(pd.isna(value))
+        if self.is_text and not missing:
+            if not isinstance(value, str):
+                raise SettingError(f"{self.name!r} must be text; got {value!r}.")
+            return value
         if self.levels is not None:
             for level in self.levels:
                 if level is None if missing else level == value:
@@ -304,8 +317,6 @@ class Feature:
             return None
         if self.is_date:
             return self._accept_date(value)
-        if isinstance(value, timedelta) and self.train.preview.table.is_time(self.name):
-            value = value / timedelta(days=1)
         if missing or not isinstance(value, Real) or not np.isfinite(float(value)):
             raise SettingError(f"{self.name!r} must be a finite number; got {value!r}.")
         if self.role == "exposure" and float(value) <= 0:

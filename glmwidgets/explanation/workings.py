@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from glmwidgets.adapters.base import Decomposition
+from glmwidgets.adapters.columns.forms import documents_framed
 from glmwidgets.adapters.protocols import Coefficients
 from glmwidgets.data.inputs import as_table
 from glmwidgets.data.split import Split
@@ -120,6 +121,8 @@ class Workings:
         return self._once(("feature", name), lambda: Feature(name, self._adapter, self.train))
 
     def _table(self, frame: Any) -> Table:
+        if self._adapter.document_column is not None:
+            frame = documents_framed(frame, self._adapter.document_column)
         table = self._adapter.conform(as_table(frame))
         # A cluster's workers get no training rows, and their partitions have settled dtypes.
         if self.train is not None:
@@ -222,6 +225,16 @@ class Workings:
             ("coefficients", original_scale),
             lambda: coefficients.coefficient_table(self.output, self._coefficients(original_scale)),
         )
+
+    def term_ranges(self) -> list[tuple[tuple[Name, ...], float, float]]:
+        """Each term with its least and greatest contribution in a sample of the training rows."""
+
+        def compute() -> list[tuple[tuple[Name, ...], float, float]]:
+            terms = self._terms(centered=True)
+            values = terms.values(self.train.sample(_HEADLINE_ROWS).table)
+            return list(zip(terms.terms, values.min(axis=0), values.max(axis=0), strict=True))
+
+        return self._once(("term ranges",), compute)
 
     def bins(self, name: Name | None, use_test: bool, count: int = 20) -> pd.DataFrame:
         """`binned`, with dates as days."""

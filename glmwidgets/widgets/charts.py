@@ -19,6 +19,7 @@ from glmwidgets.charts.sentence import Shape, effect_sentence
 from glmwidgets.charts.still import Still
 from glmwidgets.charts.svg import WIDTH
 from glmwidgets.charts.views import EFFECTS, View
+from glmwidgets.charts.words import WORDS_SENTENCE, words_frame
 from glmwidgets.data.table import Name
 from glmwidgets.errors import SettingError, UnavailableError
 from glmwidgets.manager import Selection
@@ -378,11 +379,14 @@ class EffectPanel(SwitchedPanel):
             value = (curve_targets if selection.everyone else clickable_values)(selection)[at]
             self.manager.edits = selection.edited(selection.shown_feature, value)
 
-        self.act(edit)
+        if not _shows_words(self.manager.selection):
+            self.act(edit)
 
     def own_frame(self, selection: Selection) -> Frame:
         if selection.shown_feature is None:
             return TableFrame("Effect", "The model has no features.")
+        if _shows_words(selection):
+            return words_frame(selection)
         return effect_frame(selection, self.scale.value == "Link" and _has_link(selection))
 
     def _sentence(self, selection: Selection) -> str:
@@ -390,6 +394,8 @@ class EffectPanel(SwitchedPanel):
             return ""
         if self.chosen_view(selection) is not None:
             return self.view_sentence(selection)
+        if _shows_words(selection):
+            return WORDS_SENTENCE
         if self._shape[0] != (selection.explanation, name):
             self._shape = (selection.explanation, name), Shape.of(selection.explanation, name)
         return effect_sentence(selection, self._shape[1])
@@ -401,7 +407,9 @@ class EffectPanel(SwitchedPanel):
         return super().states(selection) | {
             self.sentence: {"value": escape(self._sentence(selection))},
             self.scale: {"disabled": not _has_link(selection), "tooltips": tips},
-            **shown_if(self.scale, self.chosen_view(selection) is None),
+            **shown_if(
+                self.scale, self.chosen_view(selection) is None and not _shows_words(selection)
+            ),
             self.whose: {"value": WHOSE[selection.everyone]},
             self.by: {"options": _by_options(selection), "value": (selection.shown_by,)},
             **shown_if(self.by, self.chosen_view(selection)),
@@ -409,6 +417,11 @@ class EffectPanel(SwitchedPanel):
 
     def stills(self, selection: Selection) -> list[Still]:
         return [*super().stills(selection), self._sentence(selection)]
+
+
+def _shows_words(selection: Selection) -> bool:
+    name = selection.shown_feature
+    return name is not None and selection.explanation.feature(name).is_text
 
 
 def _has_link(selection: Selection) -> bool:

@@ -40,7 +40,9 @@ def read_number(text: str, what: str) -> float | None:
 
 
 def read_value(feature: Feature, text: str) -> Any:
-    """What was typed for a column of numbers or dates, or None for nothing."""
+    """What was typed for a column of numbers, dates or text, or None for no number or date."""
+    if feature.is_text:
+        return text
     if feature.is_date and text.strip().casefold() not in ("", MISSING):
         return feature.accept(text)
     value = read_number(text, repr(feature.name))
@@ -62,6 +64,8 @@ def write_number(value: float, digits: int = _ALL_DIGITS) -> str:
 
 
 def _value_text(feature: Feature, value: Any, edited: bool = False) -> str:
+    if feature.is_text:
+        return "" if value is None else str(value)
     if feature.levels is not None or value is None:
         return level(value)
     if isinstance(value, int) and abs(value) >= _PLAIN_BELOW:
@@ -89,6 +93,8 @@ def field(feature: Feature, label: str) -> dict[str, Any]:
         "label": label,
         "stops": len(feature.grid),
     }
+    if feature.is_text:
+        return common | {"text": True}
     if _is_list(feature):
         return common | {"levels": list(map(level, feature.grid))}
     heights, grid = feature.distribution[1], feature.grid
@@ -108,7 +114,9 @@ def field_cell(
     name, grid, warning = feature.name, feature.grid, ""
     own = feature.as_model_reads(own)
     value = edits.get(name, own)
-    if _is_list(feature):
+    if feature.is_text:
+        position = 0
+    elif _is_list(feature):
         position = grid.index(value) if value in grid else -1
         if position < 0:
             warning = "Not seen in training"

@@ -6,7 +6,9 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+import sklearn
 import statsmodels.formula.api as smf
 from notes import note
 from pipelines import PIPELINES, Poly, awkward, chain, function, on, onehot
@@ -31,8 +33,16 @@ from glmwidgets.errors import DataError, UnavailableError, UnsupportedModelError
 NO_ERRORS = ("target", "sum coding", "selected", "splines", "bins", "crossed levels")
 
 
+def known(kind, **keywords):
+    """An estimator with those of the keywords that this version of scikit-learn has."""
+    return kind(**{name: value for name, value in keywords.items() if name in kind().get_params()})
+
+
+OLS = known(lm.LinearRegression, tol=1e-14)
+
+
 @pytest.mark.parametrize("name", PIPELINES)
-@pytest.mark.parametrize("last", [lm.Ridge(), lm.LinearRegression(tol=1e-14)], ids=["ridge", "ols"])
+@pytest.mark.parametrize("last", [lm.Ridge(), OLS], ids=["ridge", "ols"])
 @pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning")
 def test_terms_sums_and_slopes(name, last):
     steps, terms, straight = PIPELINES[name]
@@ -101,7 +111,7 @@ def test_centred_products_ignore_units():
     model = chain(
         on(("passthrough", "x"), (onehot(drop="first"), "a")),
         Poly(2),
-        lm.LinearRegression(tol=1e-14),
+        OLS,
     )
     kelvin = X.assign(x=X.x + 273)
     first, second = gw.explain(model, X, y), gw.explain(model, kelvin, y)
@@ -180,7 +190,12 @@ def test_intervals_in_original_units_equal_statsmodels(last, family, reference):
     [
         (lm.LogisticRegression(), 300, "penalised"),
         (
-            lm.LogisticRegressionCV(l1_ratios=[0], use_legacy_attributes=False, scoring="accuracy"),
+            known(
+                lm.LogisticRegressionCV,
+                l1_ratios=[0],
+                use_legacy_attributes=False,
+                scoring="accuracy",
+            ),
             300,
             "penalised",
         ),
@@ -194,6 +209,7 @@ def test_intervals_in_original_units_equal_statsmodels(last, family, reference):
         ),
     ],
 )
+@pytest.mark.filterwarnings("ignore:l1_ratios parameter is only used")  # until scikit-learn 1.8
 def test_no_intervals_and_why(model, rows, reason):
     X, eta, random = mixed()
     X, y = X[["age", "score"]], response("binomial", eta, random)
@@ -345,6 +361,10 @@ def test_long_tables_are_done_in_pieces():
     np.testing.assert_allclose(ex.importance()["importance"], variances / variances.sum(), 1e-7)
 
 
+@pytest.mark.skipif(
+    sklearn.__version__.startswith("1.6.") and not hasattr(pl.DataFrame, "__dataframe__"),
+    reason="This scikit-learn cannot fit it, since it knows Polars only by __dataframe__.",
+)
 def test_polars_output_and_weights_through_nested_pipelines():
     X, y = awkward()
     steps = on((onehot(), "g"), (pre.StandardScaler(), "x")).set_output(transform="polars")

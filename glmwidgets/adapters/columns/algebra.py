@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -82,12 +83,13 @@ class Atoms(list[Line | StepOutput]):
     def __init__(self, table: Table) -> None:
         super().__init__()
         self.table = table
+        self.texts: set[Name] = set()  # the columns that a step reads as text, not as levels
 
     def raw(self, name: Name, fill: float | None = None) -> Column:
         """One of the user's columns, with ``fill`` for its gaps if it is numeric."""
         sources = frozenset([name])
         if not self.table.is_numeric(name) or self.table.is_time(name):
-            as_number = self.output(lambda table: table.frame([name]), 0, str(name), sources, True)
+            as_number = self.output(lambda table: table.frame([name]), 0, str(name), sources)
             return replace(as_number, plain=True)
         shift, scale = 0.0, 1.0
         if not isinstance(self.table, SparseTable):
@@ -102,6 +104,7 @@ class Atoms(list[Line | StepOutput]):
         self, run: Run, index: int, name: str, sources: Sources, coded: bool = False
     ) -> Column:
         """A column of what ``run`` returns. Any function of one text column is ``coded``."""
+        coded = coded or sources <= self.texts  # which spares asking once for every word
         coded = len(sources) == 1 and (coded or not self.table.is_numeric(next(iter(sources))))
         self.append(StepOutput(run, index, name, sources, coded))
         return Column(name, sources, {(sources, (len(self) - 1,)): 1.0})
@@ -109,4 +112,8 @@ class Atoms(list[Line | StepOutput]):
 
 def remembered(run: Run) -> Run:
     """``run``, done once per table however many atoms need it."""
-    return lambda table: table.remember(run, run)
+    return partial(_remembered, run)
+
+
+def _remembered(run: Run, table: Table) -> Any:
+    return table.remember(run, run)

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from operator import mul
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn import decomposition, impute, preprocessing
 from sklearn.compose import ColumnTransformer
+from sklearn.feature_extraction import text
 from sklearn.feature_selection import SelectorMixin, VarianceThreshold
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import FeatureUnion, Pipeline
@@ -26,11 +26,16 @@ from glmwidgets.adapters.columns.algebra import (
     remembered,
     sources_of,
 )
+from glmwidgets.adapters.columns.forms import VECTORIZERS, Form, in_form
 from glmwidgets.adapters.columns.probing import probe
+from glmwidgets.data.checks import column_fault
+from glmwidgets.data.free_text import is_free_text
 from glmwidgets.data.notes import Note
-from glmwidgets.data.table import Name, SparseTable, Table
+from glmwidgets.data.split import MemorySplit
+from glmwidgets.data.table import Name, Table
 from glmwidgets.errors import listing, log_handled
 from glmwidgets.fitting.supervision import sees_target
+from glmwidgets.versions import branch_columns
 
 # Exact types only: a subclass may do anything, so it is probed.
 _ENCODERS = (preprocessing.OneHotEncoder, preprocessing.OrdinalEncoder, preprocessing.TargetEncoder)
@@ -45,6 +50,12 @@ _COLUMN_BY_COLUMN = (
     preprocessing.TargetEncoder,
 )
 _LINEAR_MIXES = (decomposition.PCA, decomposition.IncrementalPCA, decomposition.TruncatedSVD)
+_READ_ONE_TEXT = (
+    text.CountVectorizer,
+    text.HashingVectorizer,
+    text.TfidfTransformer,
+    text.TfidfVectorizer,
+)
 _MAX_PARTS = 3_000_000  # of all the columns' polynomials together
 
 
@@ -60,23 +71,24 @@ class Lineage:
     """The columns that reach the last step of a pipeline."""
 
     def __init__(
-        self, steps: Sequence[tuple[str, Any]], table: Table, names: list[Name], framed: bool
+        self, steps: Sequence[tuple[str, Any]], table: Table, names: list[Name], form: Form
     ):
         self.table, self.atoms = table, Atoms(table)
         self.notes: list[Note] = []
         self.saw_target: str | None = None
-        self._framed = framed
+        self._form = form
         self.source = self._user_columns(names, [self.atoms.raw(name) for name in names])
+        self._probed: set[Name] = set()
+        self._encoded: set[Name] = set()
         self.run, self.columns, _ = self._chain(steps, self.source)
+        # An unknown step, such as one that counts letters, may read text too.
+        rows = MemorySplit(table)
+        texts = (name for name in self._probed - self._encoded if is_free_text(rows, name))
+        # A step that reads dates or numbers from text takes no other text.
+        self.atoms.texts |= {name for name in texts if not column_fault(self.table, name)}
 
     def _user_columns(self, names: list[Name], columns: list[Column]) -> Flow:
-        def run(table: Table) -> Any:
-            data = table.frame(names)
-            if isinstance(table, SparseTable):
-                return sparse.csr_matrix(data)
-            return data.reset_index(drop=True) if self._framed else data.to_numpy()
-
-        return Flow(run, columns, names)
+        return Flow(partial(in_form, self._form, names), columns, names)
 
     def _chain(self, steps: Sequence[tuple[str, Any]], flow: Flow) -> Flow:
         for name, step in steps:
@@ -115,9 +127,8 @@ class Lineage:
 
     def _note_empty_columns(self, name: str, imputer: Any, inputs: list[Column]) -> None:
         """scikit-learn's imputers drop a column that had no values when they were fitted."""
-        given = getattr(imputer, "feature_names_in_", [f"x{at}" for at in range(len(inputs))])
-        kept = set(imputer.get_feature_names_out())
-        dropped = [c.name for c, known in zip(inputs, given, strict=True) if known not in kept]
+        kept = set(_kept_by(imputer, len(inputs)))
+        dropped = [column.name for at, column in enumerate(inputs) if at not in kept]
         if dropped:
             self.notes.append(
                 Note(
@@ -143,6 +154,8 @@ class Lineage:
 
     def _select(self, step: Any, flow: Flow, key: Any) -> Flow:
         """The input of one branch of a ColumnTransformer."""
+        key = branch_columns(key)
+        key = key.to_numpy() if isinstance(key, pd.Series) else key  # its index plays no part
         places = pd.Series(range(len(flow.columns)), getattr(step, "feature_names_in_", None))
         labels = (
             [key.start, key.stop] if isinstance(key, slice) else np.ravel(np.array(key, object))
@@ -150,7 +163,7 @@ class Lineage:
         at = (places.loc if any(isinstance(label, str) for label in labels) else places.iloc)[key]
         at = at.tolist()
         columns = [flow.columns[each] for each in np.ravel(at)]
-        if flow.names is not None and isinstance(at, list) and self._framed:
+        if flow.names is not None and isinstance(at, list) and self._form in ("pandas", "polars"):
             return self._user_columns([flow.names[each] for each in at], columns)
 
         def run(table: Table) -> Any:
@@ -169,7 +182,9 @@ class Lineage:
                     columns, *np.broadcast_arrays(*affine, np.zeros(len(columns)))[:2], strict=True
                 )
             ]
-        if kind in _LINEAR_MIXES and size * len(step.components_) <= _MAX_PARTS:
+        # A mixture of one text's words has nothing to be taken apart into.
+        is_one_text = len(read := sources_of(columns)) == 1 and read <= self.atoms.texts
+        if kind in _LINEAR_MIXES and not is_one_text and size * len(step.components_) <= _MAX_PARTS:
             weights = step.components_.astype(float)
             if getattr(step, "whiten", False):
                 weights = weights / np.sqrt(step.explained_variance_)[:, None]
@@ -190,10 +205,17 @@ class Lineage:
         inputs, kind = _input_of_each_output(step, len(flow.columns)), type(step)
         encodes = kind in _ENCODERS or kind.__module__.startswith("category_encoders")
         plain = {column.sources for column in flow.columns if column.plain}
+        read = sources_of(flow.columns)
+        if isinstance(step, VECTORIZERS):
+            self.atoms.texts |= {column for column in read if not self.table.is_numeric(column)}
+        if encodes:
+            self._encoded |= read
         if inputs is not None:
             found = [flow.columns[at].sources for at in inputs]
+        elif kind in _READ_ONE_TEXT and len(read) == 1:
+            found = [read] * run(self.table.take([0])).shape[1]
         else:
-            read = sources_of(flow.columns)
+            self._probed |= read
             sources = [column for column in self.table.names if column in read]
             found, separated = probe(run, self.table, sources, f"{name!r} ({kind.__name__})")
             if not separated:
@@ -235,7 +257,9 @@ class Lineage:
             log_handled("A step did not name its outputs")
             own = []
         names = [str(name) for name in own] if len(own) == len(found) else [""] * len(found)
-        made_up = [at for at, name in enumerate(names) if not name or name in given]
+        # A word that is also a column's name is still that word.
+        taken = set() if isinstance(step, _READ_ONE_TEXT) else set(given)
+        made_up = [at for at, name in enumerate(names) if not name or name in taken]
         for at in made_up:
             names[at] = f"transformed {', '.join(sorted(map(str, found[at]))[:3])}"
         repeated = pd.Index(names).duplicated(keep=False)
@@ -268,14 +292,21 @@ def _power_product(columns: list[Column], powers: Any) -> Column:
     return replace(product, name=name or "1")
 
 
+def _kept_by(imputer: Any, count: int) -> list[int]:
+    """The positions of the columns that an imputer passes on."""
+    given = getattr(imputer, "feature_names_in_", [f"x{at}" for at in range(count)])
+    kept = set(imputer.get_feature_names_out())
+    return [at for at, name in enumerate(given) if name in kept]
+
+
 def _input_of_each_output(step: Any, count: int) -> list[int] | None:
     """For a step known to treat each column on its own, where each output comes from."""
     kind = type(step)
     if kind is impute.MissingIndicator:
         return list(step.features_)
     if kind is impute.SimpleImputer:
-        kept = np.flatnonzero(pd.notna(step.statistics_) | step.keep_empty_features).tolist()
-        return kept + (list(step.indicator_.features_) if step.indicator_ else [])
+        flagged = list(step.indicator_.features_) if step.indicator_ else []
+        return _kept_by(step, count) + flagged
     widths: Any
     if kind is preprocessing.OneHotEncoder:
         grouped = step.min_frequency is not None or step.max_categories is not None

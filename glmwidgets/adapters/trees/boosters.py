@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from glmwidgets.adapters.trees.ensemble import Ensemble
 from glmwidgets.data.table import Array
@@ -32,6 +32,7 @@ _CUSTOM_OBJECTIVE = (
 
 class _Booster(Ensemble):
     kind = "gradient boosting"
+    takes_offset = True
     rounds: int
 
     def _describe(self, model: Any, objective: str, power: float, count: int) -> None:
@@ -92,7 +93,7 @@ class LightGBM(_Booster):
             )
         power = float(self.booster.params.get("tweedie_variance_power", 1.5))
         self._describe(model, objective, power, summary["num_class"])
-        self._times = float(options.get("sigmoid", 1))
+        self.times = float(options.get("sigmoid", 1))
         self.rounds = max(self.booster.best_iteration, 0) or self.booster.current_iteration()
         leaves = max(tree["num_leaves"] for tree in summary["tree_info"])
         self.work = self.booster.num_trees() * leaves * (2 * np.log2(leaves + 1)) ** 2
@@ -101,7 +102,7 @@ class LightGBM(_Booster):
         output = self.booster.predict(
             columns, 0, rounds, not contributions, pred_contrib=contributions
         )
-        return output if self._times == 1 else output * self._times
+        return output if self.times == 1 else output * self.times
 
     def own_means(self, columns: Any) -> Array:
         return self.booster.predict(columns)
@@ -124,6 +125,7 @@ class XGBoost(_Booster):
 
     tolerance = 1e-4  # it sums in float32
     rounding = 1e-6
+    _has_offset = False
 
     def __init__(self, model: Any) -> None:
         self.booster = model.get_booster() if hasattr(model, "get_booster") else model
@@ -136,7 +138,13 @@ class XGBoost(_Booster):
             raise UnsupportedModelError(
                 "XGBoost's gblinear and multi-target models are not supported."
             )
+        if int(self._trees(1)[0]["tree_param"].get("size_leaf_vector", 1)) > 1:
+            raise UnsupportedModelError(
+                "XGBoost has no SHAP values for multi_strategy='multi_output_tree'. Fit it with the "
+                "default, 'one_output_per_tree'."
+            )
         objective = learner["objective"]
+        self._predicts_labels = objective["name"] == "multi:softmax"
         power = float(
             objective.get("tweedie_regression_param", {}).get("tweedie_variance_power", 1.5)
         )
@@ -158,9 +166,9 @@ class XGBoost(_Booster):
             + 1
         )
 
-    def _trees(self) -> list[dict[str, Any]]:
-        """The trees, in XGBoost's documented JSON schema."""
-        saved = json.loads(self.booster[: self.rounds].save_raw("json"))
+    def _trees(self, rounds: int) -> list[dict[str, Any]]:
+        """The first rounds' trees, in XGBoost's documented JSON schema."""
+        saved = json.loads(self.booster[:rounds].save_raw("json"))
         booster = saved["learner"]["gradient_booster"]
         return booster.get("gbtree", booster)["model"]["trees"]  # dart wraps a gbtree
 
@@ -178,13 +186,13 @@ class XGBoost(_Booster):
         booster = learner["gradient_booster"]
         if float(booster.get("gbtree", booster)["tree_train_param"]["subsample"]) < 1:
             return False
-        curvatures = np.array([tree["sum_hessian"][0] for tree in self._trees()])
+        curvatures = np.array([tree["sum_hessian"][0] for tree in self._trees(self.rounds)])
         are_row_counts = (curvatures % 1 == 0).all()
         # Training that went on with other rows changes the total too, but only now and then.
         return not are_row_counts and len(set(curvatures)) > max(len(curvatures) / 2, 1)
 
     def splits(self) -> tuple[Array, Array]:
-        trees = self._trees()
+        trees = self._trees(self.rounds)
 
         def of_all_trees(field: str) -> Array:
             return np.concatenate([tree[field] for tree in trees])
@@ -192,10 +200,17 @@ class XGBoost(_Booster):
         kept = (of_all_trees("left_children") >= 0) & (of_all_trees("split_type") == 0)
         return of_all_trees("split_indices")[kept], of_all_trees("split_conditions")[kept]
 
+    def start_from_offset(self) -> None:
+        self._has_offset = True
+
     def _matrix(self, columns: Any) -> Any:
         import xgboost
 
-        return xgboost.DMatrix(columns, missing=self._missing, enable_categorical=True)
+        # A base_margin takes the place of the base score, where LightGBM's init_score is added.
+        margin = np.zeros(columns.shape[0]) if self._has_offset else None
+        return xgboost.DMatrix(
+            columns, base_margin=margin, missing=self._missing, enable_categorical=True
+        )
 
     def _predict(self, columns: Any, rounds: int, contributions: bool) -> Any:
         return self.booster.predict(
@@ -204,4 +219,6 @@ class XGBoost(_Booster):
         )  # fmt: skip
 
     def own_means(self, columns: Any) -> Array:
+        if self._predicts_labels:
+            return special.softmax(self._predict(columns, self.rounds, False), axis=1)
         return self.booster.predict(self._matrix(columns), validate_features=False)
