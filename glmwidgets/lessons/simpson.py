@@ -26,12 +26,12 @@ _RATIOS = {
 def adjusting() -> Lesson:
     """Simpson's paradox, and four ratios for one treatment of mild and severe cases."""
     controls = {
-        "severe_treated": slider("Severe cases treated", np.arange(5, 96, 5) / 100, 0.85),
-        "recovery": slider("Usual recovery", [0.01, 0.02, *np.arange(5, 96, 5) / 100], 0.5),
+        "severe_treated": slider("Severe treated", np.arange(5, 96, 5) / 100, 0.85),
+        "recovery": slider("Recovery", [0.01, 0.02, *np.arange(5, 96, 5) / 100], 0.5),
         "odds_ratio": slider("Odds ratio", [0.25, 0.33, 0.5, 0.67, 1, 1.5, 2, 3, 4], 2),
     }
-    note = "Made-up patients, half of them severe. Half of all are treated"
-    return Lesson("Adjusting, and odds against risk", controls, _scene, note)
+    note = "Made-up patients"
+    return Lesson("Adjusting, odds and risk", controls, _scene, note)
 
 
 def _population(severe_treated: float, recovery: float, odds_ratio: float) -> pd.DataFrame:
@@ -78,7 +78,7 @@ def _recoveries(groups: pd.DataFrame, together: np.ndarray) -> PlotFrame:
             layers[f"group {severe} {treated:g}"] = Layer("dots", [treated], [share], color, size)
     return PlotFrame(
         "Who recovers",
-        "A larger dot is more patients",
+        "Size: patients",
         Axis("", -0.3, 1.3, {0.0: "Untreated", 1.0: "Treated"}),
         Axis("Share that recovers", 0, 1, format="~%"),
         layers,
@@ -90,15 +90,13 @@ def _forest(numbers: dict[str, float]) -> BarFrame:
     bars = [ratio_bar(_RATIOS[key], value, math.nan, math.nan) for key, value in numbers.items()]
     bars = [replace(bar, value=bar.marker or 0, marker=None) for bar in bars]
     axis = ratio_axis("Ratio", [-math.log(5), math.log(5), *(bar.value for bar in bars)])
-    return BarFrame("Treated against untreated", "Everyone: all treated, against none", bars, axis)
+    return BarFrame("Treated vs untreated", "Everyone: all against none", bars, axis)
 
 
 def _sentence(numbers: dict[str, float]) -> str:
     unadjusted, adjusted, _, risk = numbers.values()
-    text = (
-        f"Among like cases, the treated have {ratio(adjusted)} times the odds of recovery. Taken "
-        f"together, they have {ratio(unadjusted)} times"
-    )
+    text = f"The treated have {ratio(adjusted)} times the odds among like cases"
+    text += f", and {ratio(unadjusted)} times overall"
     if (adjusted - 1) * (unadjusted - 1) < 0:
-        text += ": the direction is reversed, which is Simpson's paradox"
-    return f"{text}. Treating everyone instead of no one multiplies recoveries by {ratio(risk)}."
+        text += ": Simpson's paradox"
+    return f"{text}. Treating all multiplies recoveries by {ratio(risk)}."
