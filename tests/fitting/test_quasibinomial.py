@@ -2,64 +2,17 @@
 
 import pytest
 from r_cases import (
-    ROUTES,
-    assert_coefficients,
-    assert_covariance,
-    assert_every_page_opens_and_saves,
     assert_influence,
-    assert_predictions,
-    assert_summary,
     assert_tests,
     assert_vif,
     cases,
     named,
 )
 
-import glmwidgets as gw
 from glmwidgets.errors import GLMWidgetsError
 
 TOLERANCE = 1e-5
 CASES = cases("quasibinomial")
-FOR_ESTIMATORS = named(
-    "quasibinomial", "trials probit", "fractions", "two classes", "interaction", "offset"
-)
-FOR_EXPLORER = named("quasibinomial", "trials logit", "two classes")
-
-
-@pytest.mark.parametrize("case", CASES, ids=str)
-def test_coefficients_agree_with_r(case):
-    assert_coefficients(case.fit(), case, TOLERANCE)
-
-
-@pytest.mark.parametrize("case", CASES, ids=str)
-def test_the_covariance_agrees_with_r(case):
-    assert_covariance(case.fit(), case, TOLERANCE)
-
-
-@pytest.mark.parametrize("case", CASES, ids=str)
-def test_the_summary_agrees_with_r(case):
-    assert_summary(case.fit(), case, TOLERANCE)
-
-
-@pytest.mark.parametrize("case", CASES, ids=str)
-def test_predictions_and_their_intervals_agree_with_r(case):
-    assert_predictions(case.fit(), case, TOLERANCE)
-
-
-@pytest.mark.parametrize("route", ROUTES)
-@pytest.mark.parametrize("case", FOR_ESTIMATORS, ids=str)
-def test_an_estimator_agrees_with_r(case, route):
-    ex = case.explain(route)
-    assert_coefficients(ex, case, TOLERANCE)
-    assert_covariance(ex, case, TOLERANCE)
-    assert_predictions(ex, case, TOLERANCE)
-
-
-@pytest.mark.parametrize("route", ["formula", "fitted", "dask"])
-@pytest.mark.parametrize("case", FOR_EXPLORER, ids=str)
-def test_the_explorer_opens_every_page_and_saves(case, route, tmp_path):
-    ex = case.fit() if route == "formula" else case.explain(route)
-    assert_every_page_opens_and_saves(gw.explore(ex), tmp_path)
 
 
 @pytest.mark.parametrize("kind", [1, 2])

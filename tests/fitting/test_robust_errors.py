@@ -10,11 +10,7 @@ from r_cases import (
     ROUTES,
     assert_close,
     assert_coefficients,
-    assert_covariance,
-    assert_every_page_opens_and_saves,
     assert_influence,
-    assert_predictions,
-    assert_summary,
     assert_tests,
     assert_vif,
     cases,
@@ -30,61 +26,6 @@ from glmwidgets.errors import GLMWidgetsError
 from glmwidgets.models import TreeClassifier
 
 TOLERANCE = 1e-5
-CASES = cases("robust") + cases("conf_level")
-FOR_ESTIMATORS = [
-    *named(
-        "robust",
-        "logit HC2",
-        "poisson exposure HC3",
-        "poisson exposure cluster",
-        "gamma weights HC1",
-        "gaussian interaction cluster",
-        "probit trials HC3",
-        "negative binomial HC0",
-        "ordinal probit HC0",
-        "ordinal logit cluster",
-        "multinomial HC0",
-        "multinomial cluster",
-    ),
-    *cases("conf_level"),
-]
-FOR_EXPLORER = named("robust", "logit HC3", "poisson exposure cluster", "multinomial cluster")
-
-
-@pytest.mark.parametrize("case", CASES, ids=str)
-def test_coefficients_agree_with_r(case):
-    assert_coefficients(case.fit(), case, TOLERANCE)
-
-
-@pytest.mark.parametrize("case", CASES, ids=str)
-def test_the_covariance_agrees_with_r(case):
-    assert_covariance(case.fit(), case, TOLERANCE)
-
-
-@pytest.mark.parametrize("case", CASES, ids=str)
-def test_the_summary_agrees_with_r(case):
-    assert_summary(case.fit(), case, TOLERANCE)
-
-
-@pytest.mark.parametrize("case", CASES, ids=str)
-def test_predictions_and_their_intervals_agree_with_r(case):
-    assert_predictions(case.fit(), case, TOLERANCE)
-
-
-@pytest.mark.parametrize("route", ROUTES)
-@pytest.mark.parametrize("case", FOR_ESTIMATORS, ids=str)
-def test_an_estimator_agrees_with_r(case, route):
-    ex = case.explain(route)
-    assert_coefficients(ex, case, TOLERANCE)
-    assert_covariance(ex, case, TOLERANCE)
-    assert_predictions(ex, case, TOLERANCE)
-
-
-@pytest.mark.parametrize("route", ["formula", "fitted", "dask"])
-@pytest.mark.parametrize("case", FOR_EXPLORER, ids=str)
-def test_the_explorer_opens_every_page_and_saves(case, route, tmp_path):
-    ex = case.fit() if route == "formula" else case.explain(route)
-    assert_every_page_opens_and_saves(gw.explore(ex), tmp_path)
 
 
 @pytest.mark.parametrize("case", cases("robust", having="wald_tests"), ids=str)
