@@ -202,3 +202,13 @@ def test_a_fit_on_the_boundary_is_the_constrained_optimum(family, link, y, bound
     ex = gw.glm("y ~ x + z", data, family, link)
     assert any("at the edge" in note for note in ex.notes)
     assert ex.summary()["deviance"] == pytest.approx(best.fun, abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_proportions_that_fit_exactly_converge(seed):
+    random = np.random.default_rng(seed)
+    data = pd.DataFrame({"g": list("abcd") * 2, "n": random.integers(1, 500, 8)})
+    data["p"] = np.tile(random.uniform(0.05, 0.95, 4), 2)
+    ex = gw.glm("p ~ g", data, "quasibinomial", weights="n")  # a warning would fail the test
+    np.testing.assert_allclose(ex.predict(data), data.p)
+    assert 0 <= ex.summary()["deviance"] < 1e-9

@@ -29,6 +29,7 @@ class Family:
     name: ClassVar[str]
     links: ClassVar[tuple[str, ...]] = ("log", "identity", "inverse", "inverse_squared", "sqrt")
     estimates_dispersion: ClassVar[bool] = True  # so that tests are t and F, not z and chi-square
+    deviance_rounding = 0.0  # what a row of weight 1 may have of deviance though it fits exactly
     needs_classes: ClassVar[bool] = False  # whether the target is always a label
     most_classes: ClassVar[float] = 0  # that the target may have instead of being a number
     weights_are_frequencies: ClassVar[bool] = False

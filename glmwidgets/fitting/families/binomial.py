@@ -26,6 +26,7 @@ class Binomial(Family):
     name = "binomial"
     links: ClassVar[tuple[str, ...]] = ("logit", "probit", "cloglog", "log", "identity")
     estimates_dispersion = False
+    deviance_rounding = 1e-14  # since a proportion's deviance is a difference of logarithms
     takes_firth = True
     most_classes: ClassVar[float] = 2
     separated_outcome = "every row has the same outcome"

@@ -215,7 +215,8 @@ class _Search:
         """Take the longest share of the step that goes downhill. False if none does."""
         objective, longest = self.objective, longest_share(self.problem, self.coef, self.step)
         # Near the end the deviance hardly moves, so only the slope is checked for an overshoot.
-        visible = self.gain > _VISIBLE_GAIN * objective
+        rounding = self.problem.family.deviance_rounding * self.problem.total_weight
+        visible = self.gain > max(_VISIBLE_GAIN * objective, rounding)
         for share in np.multiply(_STEP_SHARES, longest):
             trial = self.target if share == 1 else self.coef + share * self.step
             deviance, score = self.problem.evaluate(trial, exact=visible)

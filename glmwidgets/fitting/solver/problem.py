@@ -182,7 +182,8 @@ class Problem:
         if self.fixed is not None:
             score = score.copy()
             score[self.fixed] = 0
-        return deviance, score
+        # Rounding can take an exact fit's deviance below zero, and with it every tolerance.
+        return abs(deviance), score
 
     def information(self, coef: Array) -> Array:
         """The expected information, X'WX."""
