@@ -1,6 +1,6 @@
 """One of the user's columns: its range or levels, and the values that it can be given."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -298,6 +298,8 @@ class Feature:
         value = pd.Timestamp(value) if isinstance(value, np.datetime64) else plain(value)
         if isinstance(value, timedelta) and self.train.preview.table.is_time(self.name):
             value = value / timedelta(days=1)
+        if not isinstance(value, Hashable):
+            raise SettingError(f"{self.name!r} takes one value for all the rows; got {value!r}.")
         missing = types.is_scalar(value) and bool(pd.isna(value))
         if self.is_text and not missing:
             if not isinstance(value, str):

@@ -88,7 +88,9 @@ class Workings:
     def split(self, use_test: bool = False) -> Split:
         """The training or the test rows."""
         if use_test and self.test is None:
-            raise SettingError("There are no test rows. Pass test=(X_test, y_test) to have some.")
+            raise SettingError(
+                "There are no test rows. Pass test=(X_test, y_test) to explain or explore, or test=frame to glm."
+            )
         return self.test if use_test and self.test else self.train
 
     @property
@@ -200,6 +202,8 @@ class Workings:
 
     def accept(self, edits: Edits) -> dict[Name, Any]:
         """Edits as their columns would hold them, or an error that says what is allowed."""
+        if not hasattr(edits, "items"):
+            raise SettingError(f"edits is a dict of column to value; got {edits!r}.")
         return {name: self.feature(name).accept(value) for name, value in edits.items()}
 
     def locals(

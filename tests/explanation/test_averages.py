@@ -18,6 +18,7 @@ from sklearn.preprocessing import (
     KBinsDiscretizer,
     OneHotEncoder,
     PolynomialFeatures,
+    QuantileTransformer,
     SplineTransformer,
     StandardScaler,
 )
@@ -25,6 +26,7 @@ from statsmodels.stats.multitest import multipletests
 from tables import mixed, response
 
 import glmwidgets as gw
+from glmwidgets.charts.averages.forest import effects_frame
 from glmwidgets.data import cluster, survey
 from glmwidgets.data.table import Table
 from glmwidgets.errors import SettingError, UnavailableError
@@ -428,3 +430,52 @@ def test_a_dates_weekday_is_compared_as_levels():
     assert ex.pairwise("day").loc[0, ["first", "second"]].tolist() == ["Monday", "Tuesday"]
     counts = ex.interaction("day", "age").groupby("first", sort=False)["rows"].sum()
     assert list(counts) == list(np.bincount(DAYS.day_of_week))
+
+
+@pytest.mark.parametrize(
+    "terms", ["age + score + offset(0.4 * score)", "age + offset(0.4 * score)"]
+)
+def test_a_computed_offset_is_part_of_every_average(terms):
+    ex = gw.glm(f"y ~ {terms}", X.assign(y=EVENTS), "binomial")
+    for name in ("age", "score"):
+        above, below = (ex.predict(X.assign(**{name: X[name] + h})).mean() for h in (1e-4, -1e-4))
+        assert ex.average_effects(name).estimate[0] == pytest.approx((above - below) / 2e-4, 1e-5)
+        expected = ex.predict(X.assign(**{name: 1})).mean()
+        assert ex.average_predictions(name, [1]).prediction[0] == pytest.approx(expected)
+
+
+def test_codes_that_a_step_would_miss_are_compared_as_levels(tmp_path):
+    rows = X[["age"]].assign(grade=1 + np.arange(len(X)) % 3, hour=np.arange(len(X)) % 24)
+    y = AMOUNTS + 5 * (rows.grade == 2) + 9 * (rows.hour == 7)
+    forest = gw.explain(RandomForestRegressor(5, random_state=0), rows, y)
+    formula = gw.glm("y ~ age + I(hour == 7)", rows.assign(y=y))
+    for ex, name, start, end in [(forest, "grade", 1, 2), (formula, "hour", 0, 7)]:
+        change = ex.predict(rows.assign(**{name: end})) - ex.predict(rows.assign(**{name: start}))
+        found = ex.average_effects(name).set_index("contrast").estimate[f"{end} - {start}"]
+        assert found == pytest.approx(change.mean())
+        assert found > 3
+        ui = gw.explore(ex, model_view="average_effects")
+        bars = {bar.label: bar.value for bar in effects_frame(ui.manager.selection).bars}
+        assert bars[f"{name} = {end}"] == pytest.approx(found)
+        ui.save(tmp_path / "report.html")
+        ui.close()
+
+
+def test_a_rough_transform_is_compared_over_a_step():
+    rows = X[["age"]].round(1)
+    model = make_pipeline(QuantileTransformer(n_quantiles=len(X)), LinearRegression())
+    ex = gw.explain(model, rows, AMOUNTS)
+    assert "1 SD" in ex.average_effects().contrast[0]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda ex: ex.average_effects("age", by=X.city), "by is the name"),
+        (lambda ex: ex.contrast({}, {"city": ["Oslo"]}), "one value"),
+        (lambda ex: ex.interaction("age", "city", edits=[1]), "edits is a dict"),
+    ],
+)
+def test_values_in_place_of_a_name_are_refused(call, message):
+    with pytest.raises(SettingError, match=message):
+        call(gw.glm("y ~ age * city", X.assign(y=AMOUNTS)))

@@ -12,7 +12,12 @@ from glmwidgets.charts.limits import all_separated, separated_frame
 from glmwidgets.charts.model import MAX_LEVELS, reference_frame
 from glmwidgets.charts.text import capital, condition, level, number, p_value, plain_relation, ratio
 from glmwidgets.explanation.averages import overview
-from glmwidgets.explanation.averages.comparisons import compared_levels, level_name, reference_level
+from glmwidgets.explanation.averages.comparisons import (
+    SLOPE,
+    compared_levels,
+    level_name,
+    reference_level,
+)
 from glmwidgets.explanation.averages.tables import MAX_PAIRED_LEVELS
 from glmwidgets.explanation.ratios import ratio_table
 from glmwidgets.manager import Selection
@@ -158,14 +163,18 @@ def _in_steps(selection: Selection) -> pd.DataFrame:
     labels, leads, steps = [], [], []
     for name, contrast in zip(table["feature"], table["contrast"], strict=True):
         feature = explanation.feature(name)
-        if (levels := compared_levels(feature)) is None:
+        levels = compared_levels(feature)
+        is_slope = levels is None and contrast.startswith(SLOPE)
+        if is_slope:
             labels.append(f"{name} {words.step_text(feature)}")
             leads.append(f"With {labels[-1]}, going by its slope")
         else:
-            reference = level_name(feature, reference_level(explanation, feature, levels))
+            reference = contrast.rpartition(" - ")[2]  # of a number's few values
+            if levels is not None:
+                reference = level_name(feature, reference_level(explanation, feature, levels))
             labels.append(condition(name, contrast.removesuffix(f" - {reference}")))
             leads.append(f"With {labels[-1]} instead of {reference}")
-        steps.append(feature.step if levels is None else 1)
+        steps.append(feature.step if is_slope else 1)
     scaled = {name: table[name] * steps for name in _ENDS}
     features = [(name,) for name in table["feature"]]
     return table.assign(label=labels, lead=leads, features=features, **scaled)

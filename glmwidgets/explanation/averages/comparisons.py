@@ -4,18 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from glmwidgets.adapters.linear import DesignAdapter
-from glmwidgets.data.dates import SECOND
-from glmwidgets.data.table import Name, Table
+from glmwidgets.data.table import Name
 from glmwidgets.errors import log_handled
-from glmwidgets.explanation.averages.columns import readers_of
-from glmwidgets.explanation.averages.scenarios import Scenario, Set, Shift, Slope, edited
+from glmwidgets.explanation.averages.scenarios import Scenario, Set, Shift, edited
+from glmwidgets.explanation.averages.slopes import has_slope, slope_of, values_that_a_step_misses
 from glmwidgets.explanation.features import Feature
 from glmwidgets.explanation.workings import Workings
-from glmwidgets.fitting.bases import MISSING, Basis, Numbers
+from glmwidgets.fitting.bases import MISSING
 
 SLOPE = "slope"
-_ZOOM, _MOST_ZOOMS = 64, 6  # in the search for a jump
 
 
 class Comparison(NamedTuple):
@@ -47,7 +44,7 @@ def compared_levels(feature: Feature) -> list[Any] | None:
 
 def comparisons_of(model: Workings, feature: Feature, scale: str) -> list[Comparison]:
     """Each level against the reference, or a number's slope, or its step of one SD."""
-    name, levels = feature.name, compared_levels(feature)
+    name, levels = feature.name, compared_levels(feature) or values_that_a_step_misses(feature)
     if levels is not None:
         reference, sign = (
             reference_level(model, feature, levels),
@@ -66,9 +63,8 @@ def comparisons_of(model: Workings, feature: Feature, scale: str) -> list[Compar
         ]
     if feature.range[0] == feature.range[1]:
         return []
-    if scale == "difference" and _has_slope(feature):
-        least_step = SECOND if feature.is_date else 0  # a transform gets its dates rounded
-        return [Comparison(name, SLOPE, Slope(name, feature.range, least_step))]
+    if scale == "difference" and has_slope(feature):
+        return [Comparison(name, SLOPE, slope_of(feature))]
     if (width := feature.moments[1]) == 0:  # its other values are in rows that have no weight
         return []
     within = None if _takes_more_than_range(model, feature, width / 2) else feature.range
@@ -101,31 +97,3 @@ def _takes_more_than_range(model: Workings, feature: Feature, margin: float) -> 
     except ValueError:
         log_handled("The model refused a value beyond the range")
         return False
-
-
-def _has_slope(feature: Feature) -> bool:
-    """Trees and bins have none that means anything: it is zero, but for the jumps."""
-    model, name = feature.adapter, feature.name
-    if not isinstance(model, DesignAdapter):
-        return False
-    readers = readers_of(model.design, frozenset([name]))
-    bases = {basis for reader in readers for basis in reader.block.factors}
-    curves = [basis for basis in bases if name in basis.columns and not isinstance(basis, Numbers)]
-    return all(_is_smooth(basis, feature, feature.train.preview.table) for basis in curves)
-
-
-def _is_smooth(basis: Basis, feature: Feature, table: Table) -> bool:
-    """Zoom in on the steepest place. Unless it jumps or is vertical, its rise shrinks in step."""
-    (low, high), rows = feature.range, table.take([0] * (_ZOOM + 1))
-    sizes, before = None, np.inf
-    for zoom in range(_MOST_ZOOMS):
-        values = np.linspace(low, high, _ZOOM + 1)
-        columns = basis.encode(edited(rows, {feature.name: values})).dense()
-        if sizes is None:
-            sizes = np.where(np.ptp(columns, axis=0) > 0, np.ptp(columns, axis=0), np.inf)
-        rises = (np.abs(np.diff(columns, axis=0)) / sizes).max(axis=1)
-        steepest = rises.argmax()
-        if zoom > 0 and rises[steepest] <= 2 * before / _ZOOM:
-            return True
-        low, high, before = values[steepest], values[steepest + 1], rises[steepest]
-    return False

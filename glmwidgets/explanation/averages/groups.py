@@ -1,5 +1,6 @@
 """The groups of rows that ``by`` makes: a column's levels, or its quarters."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -33,6 +34,8 @@ class Groups:
         """Bins are those of the training rows, so that both splits have the same."""
         if by is None:
             return cls(None, [None])
+        if not isinstance(by, Hashable):
+            raise SettingError("by is the name of one column, and not its values or a list.")
         choose("column for by", by, rows.names)
         has_levels = by in model.features and model.feature(by).levels is not None
         if rows.preview.table.is_numeric(by) and not has_levels:

@@ -1,6 +1,7 @@
 """Some rows' predictions under a scenario. With an exposure, they are per unit of it."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from glmwidgets.data.split import MemorySplit
 from glmwidgets.data.table import Array, Edits, Name, Table
 from glmwidgets.explanation.averages import derivatives
 from glmwidgets.explanation.averages.columns import EditedColumns, readers_of
-from glmwidgets.explanation.averages.scenarios import Scenario, Set, Slope, columns_of
+from glmwidgets.explanation.averages.scenarios import Scenario, Set, Slope, columns_of, edited
 from glmwidgets.explanation.output import Output
 from glmwidgets.fitting.inference.undetermined import Undetermined
 
@@ -76,8 +77,9 @@ class LinearRows:
     ) -> None:
         self.output, self.model, self.table, self.with_slopes = output, model, table, with_slopes
         self._scores = model.design.evaluate(table, model.design_coef)
-        if model.offset.offset is not None:
-            self._scores += table.numbers(model.offset.offset)[:, None]
+        self._offset = replace(model.offset, exposure=None)
+        if self._offset.columns:
+            self._scores += self._offset_with({})
         self._means = output.mean(self._scores)
         self._without: tuple[frozenset[Name], Array] = frozenset(), self._scores
 
@@ -110,14 +112,17 @@ class LinearRows:
 
     def _edited(self, values: Edits, example: Table | None = None) -> tuple[EditedColumns, Array]:
         """The columns that edits change, and the scores that follow."""
-        names, coef, offset = frozenset(values), self.model.design_coef, self.model.offset.offset
+        names, coef = frozenset(values), self.model.design_coef
         if names != self._without[0]:  # scenarios of one column come one after another
             self._without = names, self._scores - self._columns(names, {}).times(coef)
         columns = self._columns(names, values, example)
         scores = self._without[1] + columns.times(coef)
-        if offset in values:
-            scores += (values[offset] - self.table.numbers(offset))[:, None]
+        if not names.isdisjoint(self._offset.columns):
+            scores += self._offset_with(values) - self._offset_with({})
         return columns, scores
+
+    def _offset_with(self, values: Edits) -> Array:
+        return np.reshape(self._offset(edited(self.table, values)), (-1, 1))  # type: ignore[arg-type]
 
     @cached_property
     def _first(self) -> Array:
@@ -129,7 +134,9 @@ class LinearRows:
         below, above = (self._columns({slope.name: end}, {slope.name: end}) for end in ends)
         step = np.nan_to_num(ends[1] - ends[0], nan=1)[:, None]
         direction = (above.times(coef) - below.times(coef)) / step
-        direction += slope.name == self.model.offset.offset
+        if slope.name in self._offset.columns:
+            low, high = (self._offset_with({slope.name: end}) for end in ends)
+            direction += (high - low) / step
         values = (self._first * direction).sum(axis=1)
         if not self.with_slopes:
             return Predicted(values)

@@ -85,8 +85,8 @@ class Everyone:
         feature = self._feature(name)
         if values is None:
             values = compared_levels(feature) or feature.grid
-        elif isinstance(values, str) or not isinstance(values, Iterable):
-            values = [values]
+        elif isinstance(values, str) or not np.iterable(values):
+            values = [values.item() if isinstance(values, np.ndarray) else values]
         values = [feature.accept(value) for value in values]
         groups, output = Groups.of(self.model, by, self.rows), self.model.output
         found, used = averages(output, self.rows, [Set({name: v}) for v in values], groups)
