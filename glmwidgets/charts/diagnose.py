@@ -30,6 +30,7 @@ from glmwidgets.manager import Selection
 _DOTS, _WORST, _LEVELS = 600, 20, 30
 _SUMMARY_NAMES = {
     "n": "rows",
+    "rank": "coefficients",
     "d2": "D2",
     "df_null": "null df",
     "df_residual": "residual df",
@@ -111,9 +112,14 @@ def _shown_levels(selection: Selection, name: Name) -> list[Any]:
     return [value for value in present if value in chosen]
 
 
+def _unless_text(selection: Selection, name: Name | None) -> Name | None:
+    """Texts have no order and no groups, so the prediction takes their place on an axis."""
+    return None if name is None or selection.explanation.feature(name).is_text else name
+
+
 def residual_frame(selection: Selection) -> PlotFrame:
     """Residuals against the picked feature, or else the prediction. Each dot opens its row."""
-    explanation, name = selection.explanation, selection.feature
+    explanation, name = selection.explanation, _unless_text(selection, selection.feature)
     (table, y, y_title), subtitle = _residuals(selection), _rows(selection)
     ids, random = np.flatnonzero(np.isfinite(y)), np.random.default_rng(0)
     if len(ids) > _DOTS:
@@ -175,7 +181,7 @@ def _per_exposure(selection: Selection, title: str) -> str:
 
 def binned_frame(selection: Selection) -> PlotFrame:
     """Mean actual and predicted along the shown feature: they part where the model is too simple."""
-    explanation, name = selection.explanation, selection.shown_feature
+    explanation, name = selection.explanation, _unless_text(selection, selection.shown_feature)
     table, subtitle = explanation.bins(name, selection.use_test), _rows(selection)
     if name is not None and explanation.feature(name).levels is not None:
         shown = _shown_levels(selection, name)
@@ -197,7 +203,12 @@ def binned_frame(selection: Selection) -> PlotFrame:
     y_axis = Axis(_mean_title(selection), *_prediction_span(selection, means))
     legend = {"actual": ORANGE, "predicted": BLUE}
     return PlotFrame(
-        f"Actual and predicted by {name}", subtitle, axis, y_axis, layers, legend=legend
+        f"Actual and predicted by {'prediction' if name is None else name}",
+        subtitle,
+        axis,
+        y_axis,
+        layers,
+        legend=legend,
     )
 
 
@@ -260,7 +271,8 @@ def tests_frame(selection: Selection) -> TableFrame:
     terms, coefficients = len(explanation.features), _coefficient_count(selection)
     is_long = len(explanation.train) * terms**2 > _MOST_READ_FOR_TESTS
     is_wide = terms * coefficients**3 > _MOST_SOLVED_FOR_TESTS
-    if is_long or is_wide or not explanation.train.in_memory:
+    is_slow = is_long or is_wide or not explanation.train.in_memory
+    if is_slow and explanation.output.linear("tests of terms").information_root is not None:
         return TableFrame("Tests of terms", "", message=_SLOW.format("anova"))
     kind = "F" if explanation.info.family.estimates_dispersion else "chi-square"
     table = (

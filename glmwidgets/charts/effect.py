@@ -29,6 +29,7 @@ from glmwidgets.manager import Selection
 
 _MAX_LEVELS = 24
 _MAX_NAMED_CLASSES = 6
+_CLASS_SPREAD = 0.45  # of the space between levels
 # Ordered classes run from green to magenta. Blue marks the explained one, and orange the row.
 _LOWEST_CLASS_COLOR, _HIGHEST_CLASS_COLOR = (40, 180, 110), (214, 60, 150)
 
@@ -42,7 +43,7 @@ def clickable_values(selection: Selection) -> list[Any]:
     """The what-if value that each of the frame's targets stands for."""
     feature = selection.explanation.feature(selection.shown_feature)
     if not _is_discrete(feature):
-        return feature.grid
+        return selection.stops(feature.name)
     curve = selection.curve[0]
     return [curve.values[at] for at in _shown_levels(feature, curve)]
 
@@ -80,7 +81,7 @@ def effect_frame(
         "data": Layer("area", color=GREY, opacity=0.35, floor=True),
         "band": Layer("area", opacity=0.18),
         **{f"class {at}": Layer("line", color=color, size=1.5) for at, color in others.items()},
-        **{f"class dots {at}": Layer("dots", color=color, size=24) for at, color in others.items()},
+        **{f"class dots {at}": Layer("dots", color=color, size=40) for at, color in others.items()},
         "curve": Layer("line", size=2.5),
         "tangent": Layer("line", color=INK, size=1.2, dashed=True),
         "levels": Layer("dots", size=45),
@@ -140,7 +141,11 @@ def effect_frame(
         shares = curve.means if len(x) == len(curve.values) else curve.means[shown]
         of_others = np.where(separated[:, None], np.nan, shares[:, list(others)])
         for at, probabilities in zip(others, of_others.T, strict=True):
-            draw(f"class dots {at}" if gap else f"class {at}", x, probabilities)
+            if gap:  # side by side, in the classes' order, around the explained one
+                steps = (at - output.position % len(output.classes)) / len(output.classes)
+                draw(f"class dots {at}", x + _CLASS_SPREAD * steps, probabilities)
+            else:
+                draw(f"class {at}", x, probabilities)
         legend = _class_legend(output, others)
 
     if separated.any():
@@ -161,7 +166,7 @@ def effect_frame(
         low = max(low, 0) if not on_link and np.nanmin(band, initial=0) >= 0 else low
     name = output.link_name if on_link else output.response_name
     if legend:
-        name = f"probability of each class of {output.target}"
+        name = "probability of each class"
     y_axis = Axis(
         capital(name if on_link or explanation.classes else f"predicted {name}", output.target),
         low,

@@ -49,7 +49,7 @@ def follows_row(selection: Selection) -> bool:
 
 def _path(selection: Selection) -> BarFrame:
     explanation, bars = selection.explanation, []
-    for step in inside.decision_path(explanation, selection.row).to_dict("records"):
+    for _, step in inside.decision_path(explanation, selection.row).iterrows():
         name = step["column"]
         label = "All rows" if name is None else _split_label(name, step["relation"], step["value"])
         text = predicted(explanation, step["prediction"])

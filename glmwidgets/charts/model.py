@@ -188,7 +188,7 @@ def coefficient_frame(
         (has_levels and not explanation.feature(picked).is_text) or not has_unit
     )
     parts = (
-        [] if levels_only else ["Numbers per unit" if selection.original_scale else f"Per {unit}"]
+        [] if levels_only else [_per_unit(selection) if selection.original_scale else f"Per {unit}"]
     )
     parts += [f"× {ratio_name}"] if any("×" in bar.side for bar in bars) else []
     parts += ["curves left out"] if curves_left_out else []
@@ -248,3 +248,10 @@ def _coefficient_bar(length: Any, shown: Any, output: Output, focused: bool, fad
         faded=faded,
         feature=shown["features"][0],
     )
+
+
+def _per_unit(selection: Selection) -> str:
+    has_dates = not selection.explanation.train.preview.table.zones.keys().isdisjoint(
+        selection.explanation.features
+    )
+    return "Numbers per unit, dates per day" if has_dates else "Numbers per unit"

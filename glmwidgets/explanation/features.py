@@ -22,6 +22,7 @@ from glmwidgets.errors import SettingError, plain, unknown
 from glmwidgets.fitting.bases import MISSING, Levels
 from glmwidgets.fitting.date_parts import DatePart
 
+_STOPS = 70  # at least, along a slider
 _QUANTILES = 40  # that a curve passes through, where the even grid steps over them
 _MOST_JUMPS = 256  # of a tree model's that a curve shows
 _JUMP_WIDTH = 1e-6  # relative to a threshold: wider than the rounding of the trees' float32
@@ -177,7 +178,7 @@ class Feature:
         if self.levels is not None:
             return self.levels
         low, high = self.range
-        rough = (high - low) / 70 or 1
+        rough = (high - low) / _STOPS or 1
         if self.is_date:
             step = round_days(max(rough, 1) if self.is_integer else rough)
             return self.as_values(
@@ -210,15 +211,34 @@ class Feature:
             around = self._between_jumps[:: len(jumps) // _MOST_JUMPS + 1]
         return self.as_values(np.r_[self.grid, crowded, around])
 
-    def sweep_with(self, value: Any) -> list[Any]:
-        """The `sweep`, with a row's own value among the numbers."""
+    def stops_for(self, value: Any) -> list[Any]:
+        """The `grid` for a row that has this value. Steps of whole days keep its time of day."""
+        return self._at_time_of(value, self.grid)
+
+    def _at_time_of(self, value: Any, values: list[Any]) -> list[Any]:
+        if not self.is_date or self.is_integer or self.levels is not None or value is None:
+            return values
+        low, high = self.range
+        if (high - low) / _STOPS < 1:
+            return values
+        days = np.floor(values) + value % 1
+        return list(map(Day, days + (days < low) - (days > high)))
+
+    def sweep_with(self, value: Any, whole_range: bool = False) -> list[Any]:
+        """The `sweep`, with a row's own value among the numbers.
+
+        For a part of a date that is one of each level, unless the ``whole_range`` is wanted.
+        """
         if self.is_text:  # other rows' texts are no values to try
             return [value]
+        sweep = self.grid if self.part is not None and whole_range else self.sweep
         if self.levels is not None or value is None:
-            return self.sweep
-        if (part := self.part) is not None:
-            return [value if part.name_of(v) == part.name_of(value) else v for v in self.sweep]
-        return sorted({*self.sweep, value})
+            return sweep
+        if self.part is not None and not whole_range:
+            return list(self.part.examples_around(value))
+        return sorted(
+            {*(self._at_time_of(value, sweep) if self.adapter.is_linear else sweep), value}
+        )
 
     @cached_property
     def middle(self) -> tuple[Any, Any]:
@@ -331,6 +351,6 @@ class Feature:
             value = pd.Timestamp(value).tz_convert(zone)
         if (day := as_day(value)) is None:
             raise SettingError(
-                f"{self.name!r} must be a date such as {self.range[1]}, year first; got {value!r}."
+                f"{self.name!r} must be a date such as {self.range[1]}, with as many digits; got {value!r}."
             )
         return day

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from glmwidgets.adapters.protocols import Node
-from glmwidgets.data.dates import Day
 from glmwidgets.data.table import Table
 from glmwidgets.explanation.accuracy import losses, observed
 from glmwidgets.explanation.workings import Workings
@@ -57,8 +56,6 @@ def _condition(explanation: Workings, row: Table, node: Node) -> tuple[Any, str,
                 "=" if fewer is same else "≠",
                 [feature.levels[at] for at in np.flatnonzero(fewer)],
             )
-        if row.value(feature.name) is None:
-            return feature.name, "=", [None]
         low, high = feature.range
         for _ in range(4):  # narrow in on where the side changes, whatever the transform
             points = np.linspace(low, high, 257)
@@ -68,9 +65,14 @@ def _condition(explanation: Workings, row: Table, node: Node) -> tuple[Any, str,
             low, high = points[changes[0] : changes[0] + 2]
         else:
             edge = (low + high) / 2
-            edge = feature.as_values(np.floor([edge]))[0] if feature.is_whole_days else edge
-            shown = Day(edge) if feature.is_date else float(f"{edge:.7g}")
+            shown = float(f"{edge:.7g}")
+            if feature.is_date:
+                shown = feature.as_values(np.floor([edge]) if feature.is_integer else np.r_[edge])[
+                    0
+                ]
             return feature.name, "≤" if same[0] else ">", shown
+        if row.value(feature.name) is None:
+            return feature.name, "=", [None]
         if same.all() and high - low == np.ptp(feature.range):
             return feature.name, "≠", [None]
     return node.name, ">" if node.above else "≤", node.threshold

@@ -27,10 +27,12 @@ class EffectCurve(NamedTuple):
     means: Array  # values by classes, for a model that has a probability for each
 
 
-def curves(output: Output, rows: Table, feature: Feature) -> list[EffectCurve]:
+def curves(
+    output: Output, rows: Table, feature: Feature, whole_range: bool = False
+) -> list[EffectCurve]:
     """Each row's curve, over the feature's `sweep` and the row's own value."""
     own = [feature.value_in(rows, at) for at in range(len(rows))]
-    grids = list(map(feature.sweep_with, own))
+    grids = [feature.sweep_with(value, whole_range) for value in own]
     sizes = [len(grid) for grid in grids]
     table = rows.take(np.repeat(range(len(rows)), sizes), {feature.name: list(chain(*grids))})
     scores = output.adapter.scores(table)

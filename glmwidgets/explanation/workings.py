@@ -12,6 +12,7 @@ import pandas as pd
 from glmwidgets.adapters.base import Decomposition
 from glmwidgets.adapters.columns.forms import documents_framed
 from glmwidgets.adapters.protocols import Coefficients
+from glmwidgets.data.identifiers import identifiers
 from glmwidgets.data.inputs import as_table
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Edits, Name, Table
@@ -106,11 +107,15 @@ class Workings:
     def _editable(self) -> set[Name]:
         return {*self.features, *self._adapter.offset.columns}
 
-    @property
+    @cached_property
     def set_aside(self) -> list[Name]:
         """The columns of names, IDs or free text that came with the rows, and are not used."""
-        estimator, names = self._adapter.estimator, set(self.train.names)
-        return [] if estimator is None else [n for n in estimator.set_aside_ if n in names]
+        if (estimator := self._adapter.estimator) is None:
+            return []
+        unused = [name for name in self.train.names if not self.can_edit(name)]
+        # A draft was fitted without them.
+        found = {*estimator.set_aside_, *identifiers(self.train, unused)}
+        return [name for name in unused if name in found]
 
     def can_edit(self, name: Name) -> bool:
         """Whether a column is a feature, the exposure or the offset."""

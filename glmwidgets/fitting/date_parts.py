@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from glmwidgets.data.dates import HOUR, Day, moments
+from glmwidgets.data.dates import HOUR, Day, inward, moments
 from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.data.summaries import Tally
 from glmwidgets.data.table import Array, Codes, Name, Table
@@ -68,6 +69,14 @@ class DatePart(Levels):
         days = (np.floor(last / step) - np.arange(_A_YEAR))[::-1] * step
         latest = dict(zip(part_codes(self.part, days).tolist(), days.tolist(), strict=True))
         return [Day(latest[PARTS[self.part].index(v)]) for v in self.levels if v is not None]
+
+    def examples_around(self, day: float) -> list[Day]:
+        """For each level, this date with only that part changed."""
+        names, moment = PARTS[self.part], pd.Timestamp(str(Day(day)))
+        own = names.index(self.name_of(day))
+        unit = {"month": "months", "weekday": "days", "hour": "hours"}[self.part]
+        steps = (names.index(level) - own for level in self.levels if level is not None)
+        return [inward(moment + pd.DateOffset(**{unit: n})) if n else Day(day) for n in steps]
 
 
 def _tally(split: Split, name: Name, part: str) -> Tally:

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from glmwidgets.data.dates import outward
+from glmwidgets.explanation.whatif import curves
 from glmwidgets.fitting.design import joined
 from glmwidgets.manager.leaderboard import for_class, leaderboard
 from glmwidgets.manager.rules import changed
@@ -73,7 +73,10 @@ def effects(selection: Selection) -> pd.DataFrame:
     name, tables = selection.shown_feature, []
     for model in selection.models:
         if (other := under_model(selection, model)) and other.explanation.can_edit(name):
-            curve = replace(other, feature=name).curve[0]
+            explanation = other.explanation
+            [curve] = curves(
+                explanation.output, other.row, explanation.feature(name), whole_range=True
+            )
             values, own = (
                 pd.Series(list(map(outward, curve.values)), dtype=object),
                 np.arange(len(curve.values)) == curve.current,

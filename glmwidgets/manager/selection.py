@@ -128,6 +128,11 @@ class Selection:
         curves, slopes = together.curves(self.shown_feature)
         return curves[at], slopes[at]
 
+    def stops(self, name: Name) -> list[Any]:
+        """The values along a column's slider, or in its list."""
+        feature = self.explanation.feature(name)
+        return feature.stops_for(self.own_row.value(name)) if feature.is_date else feature.grid
+
     def edited(self, name: Name, value: Any) -> FrozenEdits:
         """The edits with one more; for one row, a column's own value undoes its edit."""
         own = self.explanation.feature(name).value_in(self.own_row)

@@ -13,7 +13,7 @@ from glmwidgets.charts.limits import limit_text
 from glmwidgets.charts.row import row_prediction
 from glmwidgets.charts.sentence import model_sentence, prediction_asides, row_sentence
 from glmwidgets.charts.still import Still
-from glmwidgets.charts.text import cell, probability
+from glmwidgets.charts.text import cell, probability, shorten
 from glmwidgets.data.notes import is_fact
 from glmwidgets.data.table import Name
 from glmwidgets.errors import SettingError, counted, listing, needs_memory
@@ -29,6 +29,7 @@ SEARCH_FROM = 20  # features; with more, lists get a search box
 WHOSE = ["This row", "Everyone"]
 _LISTED = 200
 _ROW_STOPS = 101
+_NAME_LETTERS = 60
 _LISTED_CLASSES = 5
 _NEARBY = 12
 _SHOWN_NOTES = 2
@@ -260,6 +261,9 @@ class RowPanel(Panel):
             matches = rows.labelled(split, text, column)
             if matches.total:
                 notice = _shared_label(matches, text.strip(), column)
+                if column is not None:
+                    found = explanation.row(matches.positions[0], test).value(column)
+                    notice = f"Found {shorten([str(found)], _NAME_LETTERS)[0]!r}. {notice}".strip()
                 self.manager.update(sample_id=matches.positions[0], use_test=test, notice=notice)
                 return
         example = rows.label_text(explanation.row(0, use_test).index[0])
@@ -332,7 +336,7 @@ def _readout(selection: Selection) -> str:
             if label in likeliest
         )
         if len(shares) > len(likeliest):
-            listed += f" (the likeliest of {len(shares)})"
+            listed = f"{len(likeliest)} likeliest of {len(shares)} classes · {listed}"
         html += f"<small class='gw-classes'>{escape(listed)}</small>"
     if local.actual is not None:
         html += f"<span>Actual <b>{escape(cell(local.actual))}</b></span>"

@@ -123,7 +123,7 @@ def field_cell(
     elif value is None:
         position = len(grid) // 2
     else:
-        position = _nearest_stop(grid, value)
+        position = _nearest_stop(feature.stops_for(own), value)
         if feature.part is None and not grid[0] <= value <= grid[-1]:
             warning = f"Outside the training range, {cell(grid[0])} to {cell(grid[-1])}"
     return {

@@ -120,11 +120,12 @@ class WhatIfPanel(Panel):
 
     def _previews(self, key: str) -> tuple[int, list[Selection]]:
         feature = self._feature(key)
-        return 0, self.manager.selection.with_values(feature.name, feature.grid)
+        selection = self.manager.selection
+        return 0, selection.with_values(feature.name, selection.stops(feature.name))
 
     def _move(self, key: str, position: int) -> None:
         feature = self._feature(key)
-        self._edit(feature, feature.grid[position])
+        self._edit(feature, self.manager.selection.stops(feature.name)[position])
 
     def _type(self, feature: Feature, text: str) -> None:
         value = read_value(feature, text)  # whose refusals are worded for one value
@@ -193,6 +194,9 @@ class WhatIfPanel(Panel):
             return f"The prediction is already {goal}"
         if listed < total:
             return f"No single change to the {counted(listed, 'column')} shown reaches {goal}"
+        explanation = aim.selection.explanation
+        if any(explanation.feature(name).is_text for name in explanation.features):
+            return f"No single change reaches {goal}, but text is not searched"
         return f"No single change within the data's range reaches {goal}"
 
     def states(self, selection: Selection) -> States:

@@ -20,9 +20,11 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 import glmwidgets as gw
 from glmwidgets.charts.date_ticks import date_ticks
 from glmwidgets.charts.effect import effect_frame
+from glmwidgets.charts.inside import model_frame
 from glmwidgets.charts.sentence import Shape, effect_sentence
 from glmwidgets.data.dates import as_day
 from glmwidgets.errors import DataError, SettingError
+from glmwidgets.manager import comparison
 from glmwidgets.models import GBMRegressor, GLMRegressor, TreeRegressor
 from glmwidgets.widgets.fields import field_cell, read_value
 
@@ -260,3 +262,31 @@ def test_a_pipeline_may_parse_dates_itself(tmp_path):
     ui = gw.explore(make_pipeline(year, LinearRegression()), rows, y)
     ui.save(tmp_path / "report.html")
     assert rows.day[0] in (tmp_path / "report.html").read_text("utf-8")
+
+
+TIMES = X.assign(day=DATES + pd.to_timedelta(np.arange(200) % 24, unit="h"))
+
+
+@pytest.mark.parametrize("part", ["month", "weekday", "hour"])
+def test_a_slider_or_a_click_changes_no_more_of_a_date_than_it_must(part):
+    ui = gw.explore(GLMRegressor(transforms={"day": part}), TIMES, y, feature="day", sample_id=110)
+    selection, own = ui.manager.selection, TIMES.day[110]
+    stops = pd.to_datetime(list(map(str, selection.stops("day"))))
+    assert set(stops.hour) == {own.hour}
+    assert stops.to_series().between(TIMES.day.min(), TIMES.day.max()).all()
+    kept = {"month": "%Y %H", "weekday": "%G %V %H", "hour": "%Y %j"}[part]
+    assert set(selection.explanation.effect("day", 110).value.dt.strftime(kept)) == {
+        own.strftime(kept)
+    }
+    compared = comparison.effects(selection).value
+    assert compared.is_monotonic_increasing
+    assert compared.iloc[-1] - compared.iloc[0] > pd.Timedelta(days=680)
+    ui.close()
+
+
+def test_a_trees_path_is_drawn_with_dates():
+    late = TIMES.day > "2023-06-01"
+    ui = gw.explore(TreeRegressor(1), TIMES[["day"]], late * 1.0)
+    label = model_frame(ui.manager.selection).bars[1].label
+    assert (TIMES.day > label.removeprefix("day ≤ ")).equals(late)
+    ui.close()

@@ -169,3 +169,9 @@ def test_the_advice_for_numbers_as_text_gives_the_numbers(write):
         GLMRegressor().fit(X.assign(amount=column), y)
     code = re.search(r"with (pd.to_numeric\(.*\))(, or read|\. If)", str(error.value))[1]
     assert_allclose(eval(code, {"pd": pd, "column": column}), amounts)
+
+
+def test_a_draft_keeps_the_names():
+    tuner = Tuner(gw.explain(GLMRegressor(), X.assign(who=NAMES), y))
+    tuner.change(exclude=["city"])
+    assert tuner.explanation().set_aside == ["who"]
