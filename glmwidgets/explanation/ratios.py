@@ -1,11 +1,13 @@
 """Odds or rate ratios, per a round step of each number."""
 
+import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glmwidgets.data.table import Name
+from glmwidgets.explanation.features import Feature
 from glmwidgets.explanation.whatif import change
 from glmwidgets.explanation.workings import Workings
 
@@ -45,10 +47,19 @@ def _table(model: Workings) -> pd.DataFrame:
         return found.assign(**{name: np.exp(found[name]) for name in _LOGS})
 
 
+def stepped(model: Workings, names: tuple[Name, ...]) -> list[Feature]:
+    """Those of a term's features that are quantities, and so have a step."""
+    features = map(model.feature, names)
+    return [each for each in features if each.levels is None and not each.is_flag]
+
+
 def _line_or_level(model: Workings, row: dict[Any, Any]) -> dict[str, Any]:
-    feature = model.feature(row["features"][0])
-    has_step = row["per_unit"] and len(row["features"]) == 1 and not feature.is_flag
-    step = feature.step if has_step else 1
+    numbers = stepped(model, row["features"])
+    # A product whose label has each number by its bare name is of those numbers as they are.
+    is_plain = {str(each.name) for each in numbers} <= set(str(row["label"]).split(":"))
+    is_product = len(row["features"]) > 1 and is_plain and not row["note"]
+    steps = [each.step for each in numbers] if row["per_unit"] or is_product else []
+    has_step, step = bool(steps), math.prod(steps)
     logs = {name: row[column] * step for name, column in _LOGS.items()}
     return row | logs | {"step": step if has_step else np.nan}
 

@@ -90,7 +90,7 @@ def _forest(numbers: dict[str, float]) -> BarFrame:
     bars = [ratio_bar(_RATIOS[key], value, math.nan, math.nan) for key, value in numbers.items()]
     bars = [replace(bar, value=bar.marker or 0, marker=None) for bar in bars]
     axis = ratio_axis("Ratio", [-math.log(5), math.log(5), *(bar.value for bar in bars)])
-    return BarFrame("Treated vs untreated", "Everyone: all against none", bars, axis)
+    return BarFrame("Treated vs untreated", "Everyone: all treated, or none", bars, axis)
 
 
 def _sentence(numbers: dict[str, float]) -> str:

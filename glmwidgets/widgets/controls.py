@@ -1,5 +1,6 @@
 """The controls of the manager's traits: the toolbar, and the bar that finds a row."""
 
+import math
 from collections.abc import Iterable
 from html import escape
 from itertools import islice, product
@@ -8,8 +9,9 @@ from typing import Any
 import ipywidgets
 import numpy as np
 
+from glmwidgets.charts.averages.words import average_text
 from glmwidgets.charts.figures import States
-from glmwidgets.charts.limits import limit_text
+from glmwidgets.charts.limits import all_separated, limit_text
 from glmwidgets.charts.row import row_prediction
 from glmwidgets.charts.sentence import model_sentence, prediction_asides, row_sentence
 from glmwidgets.charts.still import Still
@@ -319,7 +321,18 @@ def _class_share(selection: Selection, share: float) -> str:
     return probability(share)
 
 
+def _average_readout(selection: Selection) -> str:
+    explanation, change = selection.explanation, selection.change
+    before, after = (average_text(explanation, value) for value in (change.before, change.after))
+    if change.edits and math.isnan(change.contrast["estimate"].iloc[0]):
+        after = "–"
+    was = f"<small>was {before}</small>" if change.edits else ""
+    return f"<span>Average of everyone <b>{after}</b></span>{was}"
+
+
 def _readout(selection: Selection) -> str:
+    if selection.everyone and not all_separated(selection.explanation):
+        return _average_readout(selection)
     explanation, local, asides = (
         selection.explanation,
         selection.local,

@@ -16,7 +16,14 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from tables import mixed, response
 
 import glmwidgets as gw
-from glmwidgets.charts.averages.forest import ratio_axis
+from glmwidgets.charts.averages.curve import curve_frame, curve_sentence
+from glmwidgets.charts.averages.forest import (
+    effects_frame,
+    pairs_frame,
+    pairs_sentence,
+    ratio_axis,
+    ratios_frame,
+)
 from glmwidgets.charts.frames import TableFrame
 from glmwidgets.charts.rulers import Extent, ruler
 from glmwidgets.charts.svg import svg
@@ -62,7 +69,7 @@ def test_a_forest_plot_has_statsmodels_ratios_per_the_step_that_it_states(explor
     np.testing.assert_allclose([bars[label].marker, *bars[label].interval], logs, 1e-6)
     written = re.fullmatch(r"(\S+) \((\S+) to (\S+)\)", bars[label].side).groups()
     np.testing.assert_allclose(np.array(written, float), np.exp(logs), 5e-3)
-    assert bars["city = Oslo"].marker == pytest.approx(fit.params["city[T.Oslo]"])
+    assert bars["city = Oslo vs Lyon"].marker == pytest.approx(fit.params["city[T.Oslo]"])
 
 
 @pytest.mark.parametrize("view", ["ratios", "average_effects"])
@@ -111,7 +118,7 @@ def test_everyone_gets_the_edits(explore):
     low, high = 100 * np.quantile(after - before, [0.05, 0.95], method="inverted_cdf")
     said = ui.contributions.sentence.value.replace("−", "-")
     assert f"from {before.mean():.1%} to {after.mean():.1%}" in said
-    spread = re.search(r"rows change by (\S+) to (\S+)\.$", said).groups()
+    spread = re.search(r"rows change by between (\S+) and (\S+) points\.$", said).groups()
     np.testing.assert_allclose(np.array(spread, float), [low, high], 5e-3)
     [bar] = frame(ui.contributions).bars
     slope = ex.coefficients().set_index("name")["estimate"]["score"]
@@ -241,3 +248,41 @@ def test_every_view_has_a_chart_a_table_and_a_sentence(name):
                 text = " ".join(ElementTree.fromstring(svg(drawn)).itertext())
                 assert said
                 assert not re.search(r"\b(nan|None|NaT)\b|<b>.*</b>| –", f"{text} {said}")
+
+
+def test_groups_are_the_largest_and_a_separated_level_leads_nothing():
+    random = np.random.default_rng(0)
+    grade = np.repeat(np.arange(8), [200, 6, 150, 300, 20, 100, 90, 80])
+    data = pd.DataFrame({"grade": grade, "x": random.normal(size=len(grade))})
+    data["y"] = (random.random(len(grade)) < 0.7) * (grade != 1)
+    ex = gw.glm("y ~ x + factor(grade)", data, "binomial")
+    ui = gw.explore(ex, everyone=True, feature="x", by="grade")
+    assert list(curve_frame(ui.manager.selection).legend) == list("023567")
+    ui.manager.update(feature="grade", by=None)
+    selection = ui.manager.selection
+    assert all("1" not in bar.label for bar in pairs_frame(selection).bars)
+    assert re.search(r"grade = [02-7] instead of [02-7] ", pairs_sentence(selection))
+    assert " 0%" not in curve_sentence(selection)
+    ui.close()
+
+
+def test_a_trees_bar_is_the_change_over_the_step_that_it_names():
+    x = np.random.default_rng(0).lognormal(size=400)
+    rows = pd.DataFrame({"x": x})
+    ui = gw.explore(gw.models.TreeRegressor(), rows, np.log(x))
+    [bar] = effects_frame(ui.manager.selection).bars
+    half, predict = x.std() / 2, ui.manager.explanation.predict
+    assert bar.value == pytest.approx((predict(rows + half) - predict(rows - half)).mean())
+    assert float(bar.label.removeprefix("x ±")) == pytest.approx(half, 0.05)
+    ui.close()
+
+
+def test_a_products_ratio_is_per_its_features_steps():
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({"a": random.normal(0, 10, 300), "b": random.normal(0, 0.2, 300)})
+    ex = gw.glm("y ~ a * b", data.assign(y=random.poisson(3, 300)), "poisson")
+    ui = gw.explore(ex)
+    bars = {bar.label: bar.marker for bar in ratios_frame(ui.manager.selection).bars}
+    assert bars["a:b +10, +0.2"] == pytest.approx(2 * ex.coefficients().estimate[3])
+    assert "a +10 *" in bars
+    ui.close()

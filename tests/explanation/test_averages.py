@@ -456,7 +456,7 @@ def test_codes_that_a_step_would_miss_are_compared_as_levels(tmp_path):
         assert found > 3
         ui = gw.explore(ex, model_view="average_effects")
         bars = {bar.label: bar.value for bar in effects_frame(ui.manager.selection).bars}
-        assert bars[f"{name} = {end}"] == pytest.approx(found)
+        assert bars[f"{name} = {end} vs {start}"] == pytest.approx(found)
         ui.save(tmp_path / "report.html")
         ui.close()
 

@@ -81,7 +81,8 @@ def change_sentence(selection: Selection) -> str:
         return f"{subject} is {before}. With these values: {words.note_text(row)}."
     low, high = (number(words.change_scale(explanation) * end, sign=True) for end in change.spread)
     text = f"{subject} goes from {before} to {after} ({words.change_text(explanation, row)})."
-    text += f" The middle {SPREAD[1] - SPREAD[0]:.0%} of rows change by {low} to {high}."
+    spread = f"between {low} and {high}{' points' if explanation.classes else ''}"
+    text += f" The middle {SPREAD[1] - SPREAD[0]:.0%} of rows change by {spread}."
     if change.contrast.attrs["rows"] < selection.n_rows:
         text += f" Over {words.over_rows(selection)}."
     return text

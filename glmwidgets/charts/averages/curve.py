@@ -24,6 +24,7 @@ from glmwidgets.charts.text import capital, cell, condition
 from glmwidgets.data.table import Array
 from glmwidgets.explanation.averages import overview
 from glmwidgets.explanation.averages.comparisons import compared_levels, level_name
+from glmwidgets.explanation.averages.estimates import SEPARATED
 from glmwidgets.explanation.features import Feature
 from glmwidgets.explanation.local import NO_ESTIMATE
 from glmwidgets.manager import Selection
@@ -45,12 +46,18 @@ def curve_targets(selection: Selection) -> list[Any]:
 
 
 def _groups(selection: Selection, count: int) -> tuple[list[str], Array]:
-    """The groups' names, and their predictions and intervals: 3 by groups by ``count`` values."""
+    """The groups' names, and their predictions and intervals: 3 by groups by ``count`` values.
+
+    Of many groups, the largest. A separated average is only a limit, and is left blank.
+    """
     table = curve_table(selection)
-    numbers = table[_NUMBERS].to_numpy().reshape(count, -1, len(_NUMBERS)).T
+    is_limit = table.get("note", pd.Series("", table.index)) == SEPARATED
+    numbers = table[_NUMBERS].mask(is_limit, axis=0).to_numpy().reshape(count, -1, len(_NUMBERS)).T
     if selection.shown_by is None:
         return [""], numbers
-    return [cell(label) for label in table.iloc[: numbers.shape[1], 1].tolist()], numbers
+    sizes = overview.group_sizes(selection.explanation, selection.use_test, selection.shown_by)
+    largest = np.sort(np.argsort(-sizes, kind="stable")[: len(PALETTE)])
+    return [cell(label) for label in table.iloc[largest, 1].tolist()], numbers[:, largest]
 
 
 def position_axis(feature: Feature, values: list[Any]) -> tuple[Axis, Array]:
@@ -94,10 +101,8 @@ def curve_frame(selection: Selection, with_singles: bool = True) -> PlotFrame | 
     values, is_discrete = overview.curve_values(feature), compared_levels(feature) is not None
     (x_axis, x), (names, numbers) = position_axis(feature, values), _groups(selection, len(values))
     parts, layers = [f"Over {words.over_rows(selection)}"], {}
-    if len(names) > len(PALETTE):
-        parts.append(f"{len(PALETTE)} of {len(names)} groups")
-        spaced = np.linspace(0, len(names) - 1, len(PALETTE)).round().astype(int)
-        names, numbers = [names[at] for at in spaced], numbers[:, spaced]
+    if (groups := len(curve_table(selection)) // len(values)) > len(names):
+        parts.append(f"the {len(names)} largest of {groups} groups")
     drawn = numbers.ravel()
     if not is_discrete:
         edges, heights = feature.distribution
@@ -160,8 +165,10 @@ def curve_sentence(selection: Selection) -> str:
     feature = explanation.feature(name)
     values = overview.curve_values(feature)
     names, (means, *_) = _groups(selection, len(values))
+    drawn = np.flatnonzero(np.isfinite(means).any(axis=1))
+    names, means = [names[at] for at in drawn], means[drawn]
     known = np.flatnonzero(np.isfinite(means).all(axis=0))
-    if len(known) == 0:
+    if len(known) == 0 or len(drawn) == 0:
         return f"The average {words.quantity(explanation)} has {NO_ESTIMATE} as {name} changes."
     ends = known[[0, -1]]
     if compared_levels(feature) is None:

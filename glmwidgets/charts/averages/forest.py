@@ -10,7 +10,18 @@ from glmwidgets.charts.averages import words
 from glmwidgets.charts.frames import RATIOS, Axis, Bar, BarFrame, TableFrame, sign_color, span
 from glmwidgets.charts.limits import all_separated, separated_frame
 from glmwidgets.charts.model import MAX_LEVELS, reference_frame
-from glmwidgets.charts.text import capital, condition, level, number, p_value, plain_relation, ratio
+from glmwidgets.charts.text import (
+    capital,
+    cell,
+    condition,
+    level,
+    number,
+    p_value,
+    plain_relation,
+    ratio,
+)
+from glmwidgets.data.table import Name
+from glmwidgets.explanation import Explanation
 from glmwidgets.explanation.averages import overview
 from glmwidgets.explanation.averages.comparisons import (
     SLOPE,
@@ -18,8 +29,9 @@ from glmwidgets.explanation.averages.comparisons import (
     level_name,
     reference_level,
 )
+from glmwidgets.explanation.averages.estimates import SEPARATED
 from glmwidgets.explanation.averages.tables import MAX_PAIRED_LEVELS
-from glmwidgets.explanation.ratios import ratio_table
+from glmwidgets.explanation.ratios import ratio_table, stepped
 from glmwidgets.manager import Selection
 
 _ENDS = ["estimate", "conf_low", "conf_high"]
@@ -69,9 +81,20 @@ def ratios(selection: Selection) -> pd.DataFrame:
     def label(row: Any) -> str:
         if math.isnan(row["step"]):
             return plain_relation(str(row["label"]))
-        return f"{row['label']} {words.step_text(explanation.feature(row['features'][0]))}"
+        steps = [words.step_text(each) for each in stepped(explanation, row["features"])]
+        return f"{row['label']} {', '.join(steps)}"
 
     return table.assign(label=[label(row) for row in table.to_dict("records")])
+
+
+def _against(table: pd.DataFrame) -> dict[tuple[Name, ...], str]:
+    """For each column that has a reference level, the words that name it."""
+    references = table.loc[table["note"] == "reference", ["features", "label"]].to_numpy()
+    return {
+        names: " vs " + label.removeprefix(str(names[0])).removeprefix(" =").strip()
+        for names, label in references
+        if len(names) == 1 and label.startswith(f"{names[0]} ")
+    }
 
 
 def _log(value: float) -> float:
@@ -107,9 +130,13 @@ def ratios_frame(selection: Selection) -> BarFrame | TableFrame:
         return message
     table = ratios(selection)
     shown, left_out = _shown(selection, table, table["ratio"].map(_log))
-    bars = []
+    bars, has_marks = [], False
+    against = {} if (shown["note"] == "reference").any() else _against(table)
+    partnered = {(name,) for names in table["features"] if len(names) > 1 for name in names}
     for row in shown.to_dict("records"):
-        label, feature = row["label"], row["features"][0]
+        label, feature = row["label"] + against.get(row["features"], ""), row["features"][0]
+        if row["features"] in partnered and not math.isnan(row["ratio"]):
+            label, has_marks = f"{label} *", True
         if row["note"] == "reference" or math.isnan(row["ratio"]):
             side, at = words.note_text(row), 0.0 if row["note"] == "reference" else None
             tip = f"{label}: {side}"
@@ -118,8 +145,8 @@ def ratios_frame(selection: Selection) -> BarFrame | TableFrame:
             ends = row["ratio"], row["ratio_low"], row["ratio_high"]
             bars.append(ratio_bar(label, *ends, feature=feature))
     parts = ["Per the step shown"] if shown["step"].notna().any() else []
-    if any(len(names) > 1 for names in shown["features"]):
-        parts.append("products per unit")
+    if has_marks:
+        parts.append("* Varies with another feature")
     if output.coefficients_by_class:
         parts.append(f"odds of {output.compared[1]}")
     if any(bar.interval for bar in bars):
@@ -131,13 +158,14 @@ def ratios_frame(selection: Selection) -> BarFrame | TableFrame:
 def ratios_sentence(selection: Selection) -> str:
     """The picked or the largest ratio."""
     table, output = ratios(selection), selection.explanation.output
-    table = table[table["note"] != "reference"]
+    against, table = _against(table), table[table["note"] != "reference"]
     if table.empty or all_separated(selection.explanation):
         return ""
     row = _subject(selection, table, table["ratio"].map(_log))
     if math.isnan(row["ratio"]):
         return f"For {row['label']}, there is no one {output.ratio_name}: {words.note_text(row)}."
-    text = f"For {row['label']}, the model's {output.ratio_name} is {ratio(row['ratio'])}"
+    label = row["label"] + against.get(row["features"], "")
+    text = f"For {label}, the model's {output.ratio_name} is {ratio(row['ratio'])}"
     if not math.isnan(row["ratio_low"]):
         low, high = ratio(row["ratio_low"]), ratio(row["ratio_high"])
         text += f" ({output.confidence} interval {low} to {high})"
@@ -148,7 +176,7 @@ def ratios_sentence(selection: Selection) -> str:
         where = " and ".join(map(str, dict.fromkeys(partners)))
         return f"{text}. That holds only at zero, or the reference level, of {where}."
     if len(own) > 1:
-        return f"{text}. That is what one unit or level of each adds to the other's ratio, as a factor."
+        return f"{text}. That is what one step or level of each adds to the other's ratio, as a factor."
     if output.ratio_name == "odds ratio":
         return f"{text}. That multiplies the odds, and not the probability."
     return f"{text}."
@@ -157,24 +185,39 @@ def ratios_sentence(selection: Selection) -> str:
 # Average effects
 
 
+def _without_limits(table: pd.DataFrame) -> pd.DataFrame:
+    """A difference from a separated level is only a limit, so it takes no bar, and comes last."""
+    if "note" not in table:
+        return table
+    return table.assign(estimate=table["estimate"].where(table["note"] != SEPARATED))
+
+
+def _described(explanation: Explanation, name: Name, contrast: str) -> tuple[str, str, float]:
+    """An effect's label, the start of its sentence, and the step that it is shown for."""
+    feature = explanation.feature(name)
+    levels = compared_levels(feature)
+    if levels is None and contrast == SLOPE:
+        label = f"{name} {words.step_text(feature)}"
+        return label, f"With {label}, going by its slope", feature.step
+    if levels is None and contrast.startswith(SLOPE):  # which holds for that one step alone
+        width = feature.moments[1]
+        half = cell(width / 2, 2) + (" days" if feature.is_date else "")
+        return f"{name} ±{half}", f"From {half} below each row's {name} to {half} above", width
+    reference = contrast.rpartition(" - ")[2]  # of a number's few values
+    if levels is not None:
+        reference = level_name(feature, reference_level(explanation, feature, levels))
+    own = condition(name, contrast.removesuffix(f" - {reference}"))
+    return f"{own} vs {reference}", f"With {own} instead of {reference}", 1
+
+
 def _in_steps(selection: Selection) -> pd.DataFrame:
     """The effects of the features that matter most, with a slope times its round step."""
-    explanation, table = selection.explanation, effects(selection)
-    labels, leads, steps = [], [], []
-    for name, contrast in zip(table["feature"], table["contrast"], strict=True):
-        feature = explanation.feature(name)
-        levels = compared_levels(feature)
-        is_slope = levels is None and contrast.startswith(SLOPE)
-        if is_slope:
-            labels.append(f"{name} {words.step_text(feature)}")
-            leads.append(f"With {labels[-1]}, going by its slope")
-        else:
-            reference = contrast.rpartition(" - ")[2]  # of a number's few values
-            if levels is not None:
-                reference = level_name(feature, reference_level(explanation, feature, levels))
-            labels.append(condition(name, contrast.removesuffix(f" - {reference}")))
-            leads.append(f"With {labels[-1]} instead of {reference}")
-        steps.append(feature.step if is_slope else 1)
+    table = _without_limits(effects(selection))
+    described = [
+        _described(selection.explanation, name, contrast)
+        for name, contrast in zip(table["feature"], table["contrast"], strict=True)
+    ]
+    labels, leads, steps = ([each[at] for each in described] for at in range(3))
     scaled = {name: table[name] * steps for name in _ENDS}
     features = [(name,) for name in table["feature"]]
     return table.assign(label=labels, lead=leads, features=features, **scaled)
@@ -206,7 +249,7 @@ def _difference_frame(
         tip = f"{row.get('lead', row['label'])}: {words.change_text(explanation, row)}"
         if not math.isnan(row["p_value"]):
             tip += f", p {p_value(row['p_value'])}"
-        side = words.with_interval(size, low, high, lambda value: number(value, 2))
+        side = words.with_interval(size, low, high, number)
         if math.isnan(size):
             size, side = 0.0, words.note_text(row)
         bars.append(
@@ -237,8 +280,6 @@ def effects_frame(selection: Selection) -> BarFrame:
     shown, left_out = _shown(selection, table, table["estimate"])
     count, total = len(_averaged_features(selection)), len(selection.explanation.features)
     parts = [f"{count} of {total:,} features"] if count < total else []
-    if any(compared_levels(selection.explanation.feature(name)) for name in shown["feature"]):
-        parts.append("levels vs reference")
     return _difference_frame(selection, shown, f"Average effects{left_out}", parts)
 
 
@@ -274,7 +315,7 @@ def pairs(selection: Selection) -> pd.DataFrame:
 
 def pairs_frame(selection: Selection) -> BarFrame:
     """The largest of the pairwise differences."""
-    table, most = pairs(selection), selection.top_k
+    table, most = _without_limits(pairs(selection)), selection.top_k
     labels = [
         f"{level(b)} vs {level(a)}" for a, b in zip(table["first"], table["second"], strict=True)
     ]
@@ -290,8 +331,8 @@ def pairs_frame(selection: Selection) -> BarFrame:
 
 def pairs_sentence(selection: Selection) -> str:
     """The widest gap, and how many pairs differ by more than chance."""
-    explanation, table = selection.explanation, pairs(selection)
-    row = table.loc[table["estimate"].abs().fillna(-1).idxmax()]
+    explanation, table = selection.explanation, _without_limits(pairs(selection))
+    row = table.astype(object).loc[table["estimate"].abs().fillna(-1).idxmax()]
     second = condition(selection.feature, level(row["second"]))
     text = (
         f"the average {words.quantity(explanation)} differs most with {second} instead of "
@@ -300,5 +341,6 @@ def pairs_sentence(selection: Selection) -> str:
     if tests := table["p_value"].count():
         alpha = 1 - explanation.output.options.conf_level
         differing = (table["p_value"] < alpha).sum()
-        text += f" Holm's p is below {alpha:.10g} for {differing} of {tests} pairs."
+        text += f" Holm's p is below {alpha:.10g} for {differing} of {tests} pairs"
+        text += "." if tests == len(table) else " that have a test."
     return capital(text, None)

@@ -64,7 +64,11 @@ def pair_frame(selection: Selection) -> PlotFrame | TableFrame:
             i, j = np.nonzero((shades == shade) & where)
             corners = np.c_[x[i], x[i + 1], x[i + 1], x[i]], np.c_[y[j], y[j], y[j + 1], y[j + 1]]
             layers[f"{kind} {shade}"] = Layer("area", *corners, color, opacity=opacity)
-    legend = {number(-largest, 2): _COLORS[0], number(largest, 2, sign=True): _COLORS[-1]}
+    legend = {
+        number(-largest, 2): _COLORS[0],
+        "0": _COLORS[middle],
+        number(largest, 2, sign=True): _COLORS[-1],
+    }
     subtitle = f"in {explanation.output.link_name}"
     if not explanation.info.is_linear:
         subtitle += ", for this row"

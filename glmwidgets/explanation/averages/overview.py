@@ -8,6 +8,7 @@ import pandas as pd
 from glmwidgets.data.split import MemorySplit
 from glmwidgets.data.table import Array, Edits, Name, Table
 from glmwidgets.explanation.averages.comparisons import compared_levels
+from glmwidgets.explanation.averages.groups import Groups
 from glmwidgets.explanation.averages.pairs import side
 from glmwidgets.explanation.averages.predictions import averaging_weights, predictor
 from glmwidgets.explanation.averages.scenarios import Set, edited
@@ -65,6 +66,18 @@ def curve(model: Workings, use_test: bool, name: Name, by: Name | None) -> pd.Da
         ("average curve", use_test, name, by),
         lambda: everyone(model, use_test).predictions(name, values, by),
     )
+
+
+def group_sizes(model: Workings, use_test: bool, by: Name) -> Array:
+    """The number of rows in each of the `curve`'s groups."""
+
+    def count() -> Array:
+        rows = _rows(model, use_test)
+        codes = Groups.of(model, by, rows).codes(rows.table)
+        sizes = np.bincount(codes[averaging_weights(model.output, rows) > 0])
+        return sizes[sizes > 0]
+
+    return model.remember(("group sizes", use_test, by), count)
 
 
 def single_curves(model: Workings, use_test: bool, name: Name) -> Array:
