@@ -41,6 +41,7 @@ _SUMMARY_NAMES = {
 _SLOW = "This is slow for so large a model. Call {}() on the explanation."
 # Beyond these, a card would take more than a second or two. Each term's test is a fit of its own.
 _MOST_READ_FOR_TESTS, _MOST_SOLVED_FOR_TESTS = 1e8, 3e9
+_SEPARATED_COST = 20  # those fits cannot then start from the whole model's
 _MOST_FOR_VIF, _MOST_FOR_INFLUENCE = 1000, 2e10
 
 
@@ -269,7 +270,8 @@ def tests_frame(selection: Selection) -> TableFrame:
     if all_separated(explanation):
         return separated_frame("Tests of terms", "any term, so none is tested")
     terms, coefficients = len(explanation.features), _coefficient_count(selection)
-    is_long = len(explanation.train) * terms**2 > _MOST_READ_FOR_TESTS
+    passes = 1 if explanation.output.separation is None else _SEPARATED_COST
+    is_long = passes * len(explanation.train) * terms**2 > _MOST_READ_FOR_TESTS
     is_wide = terms * coefficients**3 > _MOST_SOLVED_FOR_TESTS
     is_slow = is_long or is_wide or not explanation.train.in_memory
     if is_slow and explanation.output.linear("tests of terms").information_root is not None:
@@ -321,5 +323,8 @@ def influence_frame(selection: Selection) -> BarFrame | TableFrame:
             f"Row {at}, {label}: Cook's distance {number(distance, 6)}, leverage {number(leverage)}"
         )
         bars.append(Bar(label, distance, number(distance), tip, BLUE, row=at))
+    if not bars:
+        message = "The model fits every row exactly, so Cook's distance is not defined."
+        return TableFrame("Most influential rows", "", message=message)
     axis = Axis("Cook's distance", *span([0, *(bar.value for bar in bars)], 0))
     return BarFrame("Most influential rows", "Click one to open it", bars, axis)

@@ -171,4 +171,5 @@ def span(values: Iterable[float] | Array, pad: float = 0.05) -> tuple[float, flo
     width = high - low if high - low > 1e-9 * abs(high) else abs(high) or 1.0
     step = round_up(width) / 10
     start = math.floor((low - pad * width) / step) * step
-    return max(start, 0) if low >= 0 else start, math.ceil((high + pad * width) / step) * step
+    start, end = max(start, 0) if low >= 0 else start, math.ceil((high + pad * width) / step) * step
+    return start, end if end > start else start + width

@@ -18,6 +18,7 @@ from glmwidgets.fitting.bases import Encoded, Numbers
 from glmwidgets.fitting.design import Block, Design
 
 BLOCK_ROWS = 8192  # small enough that a block's vectors stay in the processor's cache
+_LARGE_GRAM, _FEW_ENTRIES = 500, 0.05  # columns, and the share of entries that are not zero
 _JOINT_LEVELS = 160  # several small categories share one code, up to this many combinations
 
 
@@ -179,6 +180,9 @@ class Matrix:
 
     def finish_gram(self, lower: Array) -> Array:
         """X'WX of the solver's columns, from what the chunks added up."""
+        if len(lower) > _LARGE_GRAM and np.count_nonzero(lower) < _FEW_ENTRIES * lower.size:
+            half = sparse.tril(sparse.coo_array(lower))  # as with a category of many levels
+            return (self.mapping.T @ (half + sparse.tril(half, -1).T) @ self.mapping).toarray("C")
         gram = np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
         return (self.mapping.T @ gram) @ self.mapping
 

@@ -6,8 +6,9 @@ import pytest
 
 import glmwidgets as gw
 from glmwidgets.charts import compare, diagnose
+from glmwidgets.charts.diagnose import influence_frame
 from glmwidgets.charts.effect import effect_frame
-from glmwidgets.charts.frames import BLUE, Axis, Bar, BarFrame, TableFrame
+from glmwidgets.charts.frames import BLUE, Axis, Bar, BarFrame, TableFrame, span
 from glmwidgets.charts.inside import model_frame
 from glmwidgets.charts.layout import Room, bar_layout
 from glmwidgets.charts.model import coefficient_frame, importance_frame
@@ -205,3 +206,10 @@ def test_bounds_whole_numbers_and_ratios_read_plainly():
     assert "size >2l" in sides
     assert "×" not in sides["limit"]
     assert {bar.side for bar in contribution_frame(shown).bars} == {"<1l", "20,000", "−1"}
+
+
+def test_a_model_with_a_coefficient_for_every_row_has_no_influence(S):
+    ui = gw.explore(gw.glm("y ~ factor(age)", S))
+    assert "fits every row exactly" in influence_frame(ui.manager.selection).message
+    assert span([0], 0) == (0, 1)
+    ui.close()

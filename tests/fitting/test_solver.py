@@ -220,15 +220,16 @@ def test_one_separated_row_among_many(family, link):
     assert list(table["name"][table["note"] == "separated"]) == ["Rome"]
 
 
-def test_aliased_columns_are_found_across_many_levels():
+@pytest.mark.parametrize("towns", [150, 600])  # the larger's X'WX is finished as a sparse matrix
+def test_aliased_columns_are_found_across_many_levels(towns):
     random = np.random.default_rng(0)
-    town = np.arange(900) % 150
-    X = pd.DataFrame({"town": town, "county": town // 10, "z": random.normal(size=900)})
-    y = random.normal(size=900)
+    town = np.arange(1200) % towns
+    X = pd.DataFrame({"town": town, "county": town // 10, "z": random.normal(size=1200)})
+    y = random.normal(size=1200)
     ex = gw.explain(GLMRegressor(categorical=["town", "county"]), X, y)
     flags = np.c_[pd.get_dummies(town, dtype=float), X.z]
     hat = flags @ np.linalg.pinv(flags)
-    assert ex.summary()["rank"] == 151
+    assert ex.summary()["rank"] == towns + 1
     np.testing.assert_allclose(ex.predict(X), hat @ y, atol=1e-9)
     np.testing.assert_allclose(ex.influence().sort_values("sample_id").leverage, np.diag(hat))
 

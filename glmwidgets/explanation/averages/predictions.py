@@ -82,6 +82,8 @@ class LinearRows:
             self._scores += self._offset_with({})
         self._means = output.mean(self._scores)
         self._without: tuple[frozenset[Name], Array] = frozenset(), self._scores
+        self._was_separated: Array | None = None
+        self._along: dict[int, tuple[Array, Array]] = {}
 
     def under(self, scenarios: Sequence[Scenario]) -> Iterator[Predicted]:
         """The predictions, or their slopes, under each scenario in turn."""
@@ -152,7 +154,9 @@ class LinearRows:
         A row that was at that limit anyway is no loss. A slope is lost if any value in the
         column's range would move the row to a limit.
         """
-        was = self._moved(directions, self._scores, self._evaluate)
+        if self._was_separated is None:
+            self._was_separated = self._moved(directions, self._scores, self._evaluate)
+        was = self._was_separated
         if isinstance(scenario, Slope):
             ends = (Set({scenario.name: end}) for end in scenario.range)
             low, high = (self.separated(end, directions)[1] for end in ends)
@@ -161,19 +165,22 @@ class LinearRows:
         (after, scores), before = self._edited(values), self._columns(values, {})
 
         def evaluate(coef: Array) -> Array:
-            return self._evaluate(coef) + (after.times(coef) - before.times(coef))
+            own = self.model.in_design(coef)
+            return self._evaluate(coef) + (after.times(own) - before.times(own))
 
         now = self._moved(directions, scores, evaluate)
         stays = was & (np.abs(self.output.mean(scores) - self._means) < AT_LIMIT)
         return now, now & ~stays
 
     def _evaluate(self, coef: Array) -> Array:
-        return self.model.design.evaluate(self.table, coef)
+        """The unedited rows along some of the directions, which every scenario asks for."""
+        if id(coef) not in self._along:  # the array is kept, so that its id stays its own
+            moves = self.model.design.evaluate(self.table, self.model.in_design(coef))
+            self._along[id(coef)] = coef, moves
+        return self._along[id(coef)][1]
 
     def _moved(
         self, directions: Undetermined, scores: Array, evaluate: Callable[[Array], Array]
     ) -> Array:
         slopes = self.output.interval_slopes(scores)
-        return directions.moves(
-            lambda coef: np.einsum("nk,nkr->nr", slopes, evaluate(self.model.in_design(coef)))
-        )
+        return directions.moves(lambda coef: np.einsum("nk,nkr->nr", slopes, evaluate(coef)))
