@@ -225,6 +225,10 @@ class LinearAdapter(DesignAdapter):
     def statistics(self) -> dict[str, Any]:
         return self._inference.statistics
 
+    @property
+    def refits_quickly(self) -> bool:
+        return self._inference.starts_submodels
+
     def anova(self, sequential: bool) -> pd.DataFrame:
         if self._inference.withheld:
             raise UnavailableError(f"{self._inference.withheld.text}, so terms cannot be tested.")

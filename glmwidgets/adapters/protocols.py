@@ -68,6 +68,11 @@ class LinearModel(Adapter):
         """One test per term."""
 
     @property
+    def refits_quickly(self) -> bool:
+        """Whether `anova`'s fits can start from this one, which makes them many times faster."""
+        return self.separation is None and self.aliasing is None
+
+    @property
     @abstractmethod
     def uncertainty(self) -> Uncertainty | None:
         """The covariance of `coef`, if it has a valid one."""

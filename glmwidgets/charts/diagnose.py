@@ -41,7 +41,7 @@ _SUMMARY_NAMES = {
 _SLOW = "This is slow for so large a model. Call {}() on the explanation."
 # Beyond these, a card would take more than a second or two. Each term's test is a fit of its own.
 _MOST_READ_FOR_TESTS, _MOST_SOLVED_FOR_TESTS = 1e8, 3e9
-_SEPARATED_COST = 20  # those fits cannot then start from the whole model's
+_COLD_START_COST, _MOST_COLD_TESTS = 20, 1500  # where those cannot start from the whole model's fit
 _MOST_FOR_VIF, _MOST_FOR_INFLUENCE = 1000, 2e10
 
 
@@ -264,17 +264,26 @@ def summary_frame(selection: Selection) -> TableFrame:
     return TableFrame("Summary", "", pd.DataFrame({"": names, "value": summary.to_numpy()}))
 
 
+def _tests_are_slow(selection: Selection) -> bool:
+    explanation = selection.explanation
+    model, train = explanation.output.linear("tests of terms"), explanation.train
+    if model.information_root is None:  # `anova` then needs no fit, or says why it has no tests
+        return False
+    terms, coefficients = len(explanation.features), _coefficient_count(selection)
+    read, solved = len(train) * terms**2, terms * coefficients**3
+    if not train.in_memory or read > _MOST_READ_FOR_TESTS or solved > _MOST_SOLVED_FOR_TESTS:
+        return True
+    if model.refits_quickly:
+        return False
+    return _COLD_START_COST * read > _MOST_READ_FOR_TESTS or terms * coefficients > _MOST_COLD_TESTS
+
+
 def tests_frame(selection: Selection) -> TableFrame:
     """A test per term."""
     explanation = selection.explanation
     if all_separated(explanation):
         return separated_frame("Tests of terms", "any term, so none is tested")
-    terms, coefficients = len(explanation.features), _coefficient_count(selection)
-    passes = 1 if explanation.output.separation is None else _SEPARATED_COST
-    is_long = passes * len(explanation.train) * terms**2 > _MOST_READ_FOR_TESTS
-    is_wide = terms * coefficients**3 > _MOST_SOLVED_FOR_TESTS
-    is_slow = is_long or is_wide or not explanation.train.in_memory
-    if is_slow and explanation.output.linear("tests of terms").information_root is not None:
+    if _tests_are_slow(selection):
         return TableFrame("Tests of terms", "", message=_SLOW.format("anova"))
     kind = "F" if explanation.info.family.estimates_dispersion else "chi-square"
     table = (

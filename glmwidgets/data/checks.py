@@ -14,7 +14,7 @@ from glmwidgets.data.table import Name, SparseTable, Table
 from glmwidgets.errors import DataError, GLMWidgetsError, listing
 
 _NUMBER = re.compile(
-    r"\s*[-+−(]?\s*([A-Z]{0,2}[$€£¥₹])?\s*-?\.?\d[\d.,'’\s]*([eE][-+]?\d+)?\s*[%$€£)-]?\s*"
+    r"\s*[-+−(]?\s*([A-Z]{0,2}[$€£¥₹])?\s*-?\.?\d[\d.,'’\s]*([eE][-+]?\d+)?\s*[%$€£)]?\s*"
 )
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
@@ -42,7 +42,8 @@ def column_fault(table: Table, name: Name, role: str = "Column") -> str | None:
         return (
             f"{role} {name!r} holds dates or times that are not in the form 2024-12-31, such as "
             f"{listing(not_dates(table, name)[:2])}. Convert it with pd.to_datetime, giving their "
-            f"format=, and errors='coerce' if some stand for missing. {declare}"
+            f"format=, and errors='coerce' if some stand for missing; or a length of time with "
+            f"pd.to_timedelta. {declare}"
         )
     if (found := numbers_as_text(table, name, role)) and found.is_most:
         return (

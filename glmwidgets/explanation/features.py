@@ -203,7 +203,7 @@ class Feature:
         crowded = quantiles[np.bincount(cells)[cells] > 2]
         jumps = self._jumps
         if 2 * len(jumps) <= _MOST_JUMPS:
-            width = _JUMP_WIDTH * np.abs(jumps) + (SECOND if self.is_date else 1e-12)
+            width: Any = _JUMP_WIDTH * np.abs(jumps) + (SECOND if self.is_date else 1e-12)
             width = 0.5 if self.is_integer else width
             jumps = np.floor(jumps) + 0.5 if self.is_integer else jumps
             around = np.r_[jumps - width, jumps + width]

@@ -180,8 +180,12 @@ class Matrix:
 
     def finish_gram(self, lower: Array) -> Array:
         """X'WX of the solver's columns, from what the chunks added up."""
-        if len(lower) > _LARGE_GRAM and np.count_nonzero(lower) < _FEW_ENTRIES * lower.size:
-            half = sparse.tril(sparse.coo_array(lower))  # as with a category of many levels
+        if (
+            len(lower) > _LARGE_GRAM
+            and np.count_nonzero(filled := lower != 0) < _FEW_ENTRIES * lower.size
+        ):
+            cells = np.divmod(np.flatnonzero(filled), len(lower))  # few, as a large category has
+            half = sparse.tril(sparse.coo_array((lower[cells], cells), lower.shape))
             return (self.mapping.T @ (half + sparse.tril(half, -1).T) @ self.mapping).toarray("C")
         gram = np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
         return (self.mapping.T @ gram) @ self.mapping

@@ -80,6 +80,10 @@ def reference_level(model: Workings, feature: Feature, levels: list[Any]) -> Any
     """The level that the coefficients are measured from, or else the first."""
     if not model.info.is_linear:
         return levels[0]
+    return model.remember(("reference", feature.name), lambda: _reference(model, feature, levels))
+
+
+def _reference(model: Workings, feature: Feature, levels: list[Any]) -> Any:
     table = model.labelled_coefficients()
     references = table.loc[table["note"] == "reference", ["features", "name"]].to_numpy()
     names = {level for features, level in references if features == (feature.name,)}

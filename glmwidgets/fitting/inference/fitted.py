@@ -189,12 +189,16 @@ class Inference:
             df -= limit.rows - len(limit.owners)
         return wording.on_counts(self._problems[1], pearson, df)
 
+    @property
+    def starts_submodels(self) -> bool:
+        """Whether the fits in `anova` can start from this one, as subsets of its own columns."""
+        whole, problem = self._problems
+        return problem.matrix is whole.matrix and self.solution.limit is None
+
     def anova(self, sequential: bool) -> pd.DataFrame:
         """A likelihood-ratio test per term: F if the dispersion is estimated, else chi-square."""
-        whole, problem = self._problems
-        # The full fit can start the others only if they are subsets of its own columns.
-        plain = problem.matrix is whole.matrix and self.solution.limit is None
-        table = deviance_table(self.design, whole, self.solution if plain else None, sequential)
+        start = self.solution if self.starts_submodels else None
+        table = deviance_table(self.design, self._problems[0], start, sequential)
         df = table["df"].where(table["df"] > 0)
         if self.family.estimates_dispersion:
             table["statistic"] = table["deviance"] / df / self.spread["dispersion"]
