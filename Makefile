@@ -21,7 +21,8 @@ test-oldest: | $(BIN)/python
 	$(PYTHON) -m venv .venv/oldest
 	grep -oE '[a-z][][a-z,-]*>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > .venv/oldest/bounds.txt
 	.venv/oldest/bin/python -m pip install -q -r .venv/oldest/bounds.txt -e ".[dev]"
-	.venv/oldest/bin/python $(PYTEST)
+	.venv/oldest/bin/python $(PYTEST) --ignore tests/browser
+	.venv/oldest/bin/python $(PYTEST) tests/browser/test_axes.py tests/browser/test_explorer.py
 
 lint: .venv/dev js/node_modules
 	$(BIN)/ruff check .
