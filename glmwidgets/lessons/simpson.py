@@ -16,10 +16,10 @@ from glmwidgets.lessons.lesson import Lesson, Scene, slider
 _SEVERITY = math.log(3)  # a mild case has three times the odds of a middling one; a severe, a third
 _PATIENTS = 1000  # of each kind
 _RATIOS = {
-    "unadjusted_odds_ratio": "Odds ratio, unadjusted",
-    "adjusted_odds_ratio": "Odds ratio, adjusted",
-    "average_odds_ratio": "Odds ratio, everyone",
-    "risk_ratio": "Risk ratio, everyone",
+    "unadjusted_odds_ratio": "Odds, overall",
+    "adjusted_odds_ratio": "Odds, adjusted",
+    "average_odds_ratio": "Odds, everyone",
+    "risk_ratio": "Risk, everyone",
 }
 
 
@@ -90,7 +90,7 @@ def _forest(numbers: dict[str, float]) -> BarFrame:
     bars = [ratio_bar(_RATIOS[key], value, math.nan, math.nan) for key, value in numbers.items()]
     bars = [replace(bar, value=bar.marker or 0, marker=None) for bar in bars]
     axis = ratio_axis("Ratio", [-math.log(5), math.log(5), *(bar.value for bar in bars)])
-    return BarFrame("Treated vs untreated", "Everyone: all treated, or none", bars, axis)
+    return BarFrame("Ratios, treated to not", "Everyone: all treated, or none", bars, axis)
 
 
 def _sentence(numbers: dict[str, float]) -> str:

@@ -30,7 +30,7 @@ def test_everyone_by_keyboard(open_notebook):
     page.get_by_label("By", exact=True).select_option("g")
     expect(page.locator(".gw-effect .gw-key")).to_have_text(["a", "b", "c"])
     page.get_by_role("button", name="Average effects").press("Enter")
-    assert_bars(page, "coefficients", ["g = c", "g = b", "age +20"], [90, 45, 40])
+    assert_bars(page, "coefficients", ["g = c vs a", "g = b vs a", "age +20"], [90, 45, 40])
 
 
 def test_an_interactions_bar_opens_a_heat_map_with_every_cell_filled(open_notebook):

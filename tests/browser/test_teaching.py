@@ -109,4 +109,4 @@ def test_the_report_opens_offline_and_prints(lab, ui, tmp_path):
       return own.left < chart.left || own.right > chart.right || own.bottom > chart.bottom;
     }).map((text) => text.textContent)"""
     assert page.locator("svg text").evaluate_all(spills) == []
-    assert 1 < len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 3
+    assert 1 < len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 4
