@@ -278,7 +278,7 @@ def test_a_slider_or_a_click_changes_no_more_of_a_date_than_it_must(part):
     assert set(selection.explanation.effect("day", 110).value.dt.strftime(kept)) == {
         own.strftime(kept)
     }
-    compared = comparison.effects(selection).value
+    compared = pd.to_datetime(comparison.effects(selection).value)
     assert compared.is_monotonic_increasing
     assert compared.iloc[-1] - compared.iloc[0] > pd.Timedelta(days=680)
     ui.close()
