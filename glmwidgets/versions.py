@@ -1,15 +1,19 @@
 """What differs between the oldest and the newest versions of the libraries that we support."""
 
+import re
 import warnings
 from collections import UserList
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import sklearn
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import KBinsDiscretizer
 
 _PANDAS_3 = int(pd.__version__.split(".")[0]) >= 3
+# Whether a sigmoid calibration is of the log-odds of a classifier's probability.
+CALIBRATES_LOG_ODDS = tuple(map(int, re.findall(r"\d+", sklearn.__version__)[:2])) >= (1, 10)
 _HAS_QUANTILE_METHOD = hasattr(KBinsDiscretizer(), "quantile_method")  # from scikit-learn 1.7
 _WEIGHTED_QUANTILES = ("averaged_inverted_cdf", "inverted_cdf")  # the others take no weights
 

@@ -24,6 +24,7 @@ from sklearn.tree import DecisionTreeClassifier
 import glmwidgets as gw
 from glmwidgets.errors import UnsupportedModelError
 from glmwidgets.models import GBMClassifier, GLMClassifier
+from glmwidgets.versions import CALIBRATES_LOG_ODDS
 
 pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")  # from importing shap
 random = np.random.default_rng(0)
@@ -131,8 +132,9 @@ def test_calibrating_a_score_multiplies_its_shap_values_by_the_slope():
     assert "rescaled_shap" not in [each.code for each in calibrated.notes]
 
 
-def test_calibrating_a_boosters_probability_says_that_it_rescales():
-    model = CalibratedClassifierCV(xgb.XGBClassifier(n_estimators=3), cv=2, ensemble=False)
+def test_a_calibration_that_bends_says_that_it_rescales():
+    trees = FOREST if CALIBRATES_LOG_ODDS else xgb.XGBClassifier(n_estimators=3)
+    model = CalibratedClassifierCV(trees, cv=2, ensemble=False)
     assert "one factor" in note(gw.explain(model, X, Y), "rescaled_shap")
     with pytest.raises(UnsupportedModelError, match="ensemble=False"):
         gw.explain(model.set_params(ensemble=True), X, Y)
