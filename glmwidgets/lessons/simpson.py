@@ -16,7 +16,7 @@ from glmwidgets.lessons.lesson import Lesson, Scene, slider
 _SEVERITY = math.log(3)  # a mild case has three times the odds of a middling one; a severe, a third
 _PATIENTS = 1000  # of each kind
 _RATIOS = {
-    "unadjusted_odds_ratio": "Odds, unadjusted",
+    "unadjusted_odds_ratio": "Odds, overall",
     "adjusted_odds_ratio": "Odds, adjusted",
     "average_odds_ratio": "Odds, everyone",
     "risk_ratio": "Risk, everyone",
