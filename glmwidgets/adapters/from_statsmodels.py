@@ -200,7 +200,7 @@ def _family(result: Any) -> Family:
             f"A {name} with p={power:g} has the variance of no family of ours. Use p=1 or p=2."
         )
     if (alpha := _alpha(result)) <= 0:
-        if not (getattr(result, "mle_retvals", None) or {}).get("converged", True):
+        if not _has_converged(result):
             raise UnsupportedModelError(
                 f"This {name} did not converge, and has alpha = {alpha:.3g}. Fit it again with "
                 "method='nm', or use family='negative_binomial' in glmwidgets.glm."

@@ -236,9 +236,9 @@ class Feature:
             return sweep
         if self.part is not None and not whole_range:
             return list(self.part.examples_around(value))
-        return sorted(
-            {*(self._at_time_of(value, sweep) if self.adapter.is_linear else sweep), value}
-        )
+        if self.adapter.is_linear:  # a tree's sweep must stay on either side of its jumps
+            sweep = self._at_time_of(value, sweep)
+        return sorted({*sweep, value})
 
     @cached_property
     def middle(self) -> tuple[Any, Any]:

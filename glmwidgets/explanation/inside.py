@@ -67,9 +67,8 @@ def _condition(explanation: Workings, row: Table, node: Node) -> tuple[Any, str,
             edge = (low + high) / 2
             shown = float(f"{edge:.7g}")
             if feature.is_date:
-                shown = feature.as_values(np.floor([edge]) if feature.is_integer else np.r_[edge])[
-                    0
-                ]
+                day = np.floor(edge) if feature.is_integer else edge
+                [shown] = feature.as_values(np.array([day]))
             return feature.name, "≤" if same[0] else ">", shown
         if row.value(feature.name) is None:
             return feature.name, "=", [None]

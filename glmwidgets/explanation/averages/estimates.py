@@ -72,7 +72,7 @@ def averages(
 
     uncertainty, aliasing = output.uncertainty, output.aliasing
     errors = along(None if uncertainty is None else uncertainty.root)
-    aliased = along(None if aliasing is None else np.dstack([aliasing.mixes, aliasing.typical]))
+    aliased = along(None if aliasing is None else aliasing.both)
     # An average of separated predictions has a value only if all of them are at the same bound.
     separated = ((lost_rows > 0) | (finite_rows == 0)) & (weights > 0)
     is_slope = np.array([isinstance(each, Slope) for each in scenarios], bool)[:, None]

@@ -1,6 +1,6 @@
 """Some rows' predictions under a scenario. With an exposure, they are per unit of it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
@@ -82,8 +82,6 @@ class LinearRows:
             self._scores += self._offset_with({})
         self._means = output.mean(self._scores)
         self._without: tuple[frozenset[Name], Array] = frozenset(), self._scores
-        self._was_separated: Array | None = None
-        self._along: dict[int, tuple[Array, Array]] = {}
 
     def under(self, scenarios: Sequence[Scenario]) -> Iterator[Predicted]:
         """The predictions, or their slopes, under each scenario in turn."""
@@ -148,39 +146,40 @@ class LinearRows:
 
     # Separation
 
-    def separated(self, scenario: Scenario, directions: Undetermined) -> tuple[Array, Array]:
+    @cached_property
+    def _undetermined(self) -> Undetermined:
+        assert self.output.separation is not None
+        return self.output.separation.undetermined
+
+    @cached_property
+    def _directions(self) -> Array:
+        return self.model.in_design(self._undetermined.both)
+
+    @cached_property
+    def _own_moves(self) -> Array:
+        """How far the unedited rows' scores move along the `_directions`."""
+        return self.model.design.evaluate(self.table, self._directions)
+
+    @cached_property
+    def _was_separated(self) -> Array:
+        return self._is_moved(self._scores, self._own_moves)
+
+    def separated(self, scenario: Scenario) -> tuple[Array, Array]:
         """Which rows have only a limit for a prediction, and which of those the edit has put there.
 
         A row that was at that limit anyway is no loss. A slope is lost if any value in the
         column's range would move the row to a limit.
         """
-        if self._was_separated is None:
-            self._was_separated = self._moved(directions, self._scores, self._evaluate)
-        was = self._was_separated
         if isinstance(scenario, Slope):
-            ends = (Set({scenario.name: end}) for end in scenario.range)
-            low, high = (self.separated(end, directions)[1] for end in ends)
-            return was, low | high
+            low, high = (self.separated(Set({scenario.name: end}))[1] for end in scenario.range)
+            return self._was_separated, low | high
         values = scenario.values(self.table)
         (after, scores), before = self._edited(values), self._columns(values, {})
-
-        def evaluate(coef: Array) -> Array:
-            own = self.model.in_design(coef)
-            return self._evaluate(coef) + (after.times(own) - before.times(own))
-
-        now = self._moved(directions, scores, evaluate)
-        stays = was & (np.abs(self.output.mean(scores) - self._means) < AT_LIMIT)
+        change = after.times(self._directions) - before.times(self._directions)
+        now = self._is_moved(scores, self._own_moves + change)
+        stays = self._was_separated & (np.abs(self.output.mean(scores) - self._means) < AT_LIMIT)
         return now, now & ~stays
 
-    def _evaluate(self, coef: Array) -> Array:
-        """The unedited rows along some of the directions, which every scenario asks for."""
-        if id(coef) not in self._along:  # the array is kept, so that its id stays its own
-            moves = self.model.design.evaluate(self.table, self.model.in_design(coef))
-            self._along[id(coef)] = coef, moves
-        return self._along[id(coef)][1]
-
-    def _moved(
-        self, directions: Undetermined, scores: Array, evaluate: Callable[[Array], Array]
-    ) -> Array:
-        slopes = self.output.interval_slopes(scores)
-        return directions.moves(lambda coef: np.einsum("nk,nkr->nr", slopes, evaluate(coef)))
+    def _is_moved(self, scores: Array, moves: Array) -> Array:
+        along = np.einsum("nk,nkr->nr", self.output.interval_slopes(scores), moves)
+        return self._undetermined.moves(lambda _: along)

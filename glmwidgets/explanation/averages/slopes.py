@@ -72,7 +72,7 @@ def _has_spikes(basis: Basis, feature: Feature, values: list[Any]) -> bool:
     sides[0][0], sides[1][-1] = sides[1][0] + beside, sides[0][-1] - beside  # within the range
     below, own, above = (_columns_at(basis, feature, x) for x in (sides[0], at, sides[1]))
     jumps = np.abs(own - below) > _LEAST_SPIKE * np.ptp(own, axis=0)
-    return bool(((below == above) & jumps & (own != below)).any())
+    return bool(((below == above) & jumps).any())
 
 
 def _has_steady_slope(basis: Basis, feature: Feature) -> bool:

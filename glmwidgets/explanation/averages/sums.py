@@ -20,7 +20,6 @@ from glmwidgets.explanation.averages.predictions import (
 )
 from glmwidgets.explanation.averages.scenarios import Scenario, Set
 from glmwidgets.explanation.output import Output
-from glmwidgets.fitting.inference.undetermined import Undetermined
 from glmwidgets.models.threads import one_thread_for_algebra
 
 _WIDE = 500  # design columns, from which the products are large enough to share among threads
@@ -43,9 +42,9 @@ def sum_over(output: Output, rows: Split, scenarios: Sequence[Scenario], groups:
     needs_gradients = output.uncertainty is not None or output.aliasing is not None
     if isinstance(model, DesignAdapter) and needs_gradients:
         shape = model.design_coef.shape
-    separated = None if output.separation is None else output.separation.undetermined
+    is_separated = output.separation is not None  # found here, since a cluster's workers cannot
     with one_thread_for_algebra() if shape[0] < _WIDE else nullcontext():
-        return Sums(*rows.reduce(_Pass(output, scenarios, groups, shape, separated)))
+        return Sums(*rows.reduce(_Pass(output, scenarios, groups, shape, is_separated)))
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class _Pass:
     scenarios: Sequence[Scenario]
     groups: Groups
     gradient_shape: tuple[int, ...]
-    separated: Undetermined | None
+    is_separated: bool
 
     def __call__(self, part: MemorySplit) -> tuple[Array, ...]:
         shape = len(self.scenarios), len(self.groups.labels)
@@ -87,8 +86,8 @@ class _Pass:
                     own = np.where(np.isnan(table.numbers(scenario.name)), 0, weights)
                 sums.weights[at] += own.sum()
                 sums.totals[at] += own @ predicted.values
-                if isinstance(rows, LinearRows) and self.separated is not None:
-                    is_separated, is_lost = rows.separated(scenario, self.separated)
+                if isinstance(rows, LinearRows) and self.is_separated:
+                    is_separated, is_lost = rows.separated(scenario)
                     sums.finite_rows[at] += np.count_nonzero(own[~is_separated])
                     sums.lost_rows[at] += np.count_nonzero(own[is_lost])
                 else:

@@ -36,12 +36,13 @@ class Undetermined:
     typical: Array  # mixes of all directions, to tell a real move from rounding
 
     @cached_property
-    def _both(self) -> Array:
+    def both(self) -> Array:
+        """The mixes and then the typical ones, which is what `moves` gives its function."""
         return np.concatenate([self.mixes, self.typical], axis=-1)
 
     def moves(self, of: Callable[[Array], Array]) -> Array:
         """Which entries of a linear function ``of`` the coefficients the rows do not determine."""
-        both = np.square(of(self._both))
+        both = np.square(of(self.both))
         return both[..., :MIXES].sum(axis=-1) > _MOVED**2 * both[..., MIXES:].sum(axis=-1)
 
     def rows(self, evaluate: Callable[[Table, Array], Array], table: Table) -> Array:
