@@ -273,7 +273,7 @@ def _tests_are_slow(selection: Selection) -> bool:
     read, solved = len(train) * terms**2, terms * coefficients**3
     if not train.in_memory or read > _MOST_READ_FOR_TESTS or solved > _MOST_SOLVED_FOR_TESTS:
         return True
-    if model.refits_quickly:
+    if explanation.output.has_wald_tests or model.refits_quickly:
         return False
     return _COLD_START_COST * read > _MOST_READ_FOR_TESTS or terms * coefficients > _MOST_COLD_TESTS
 

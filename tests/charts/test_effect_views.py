@@ -286,3 +286,11 @@ def test_a_products_ratio_is_per_its_features_steps():
     assert bars["a:b +10, +0.2"] == pytest.approx(2 * ex.coefficients().estimate[3])
     assert "a +10 *" in bars
     ui.close()
+
+
+def test_a_product_with_no_step_says_that_it_is_per_unit():
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({"a": random.uniform(1, 9, 300), "b": random.normal(size=300)})
+    ui = gw.explore(gw.glm("y ~ log(a) * b", data.assign(y=random.poisson(3, 300)), "poisson"))
+    assert "per unit" in ratios_frame(ui.manager.selection).subtitle
+    ui.close()

@@ -25,6 +25,7 @@ from glmwidgets.explanation import Explanation
 from glmwidgets.explanation.averages import overview
 from glmwidgets.explanation.averages.comparisons import (
     SLOPE,
+    WITHIN_RANGE,
     compared_levels,
     level_name,
     reference_level,
@@ -145,6 +146,9 @@ def ratios_frame(selection: Selection) -> BarFrame | TableFrame:
             ends = row["ratio"], row["ratio_low"], row["ratio_high"]
             bars.append(ratio_bar(label, *ends, feature=feature))
     parts = ["Per the step shown"] if shown["step"].notna().any() else []
+    products = shown[shown["features"].map(len) > 1]
+    if any(stepped(explanation, names) for names in products["features"][products["step"].isna()]):
+        parts.append("Products with no step are per unit")
     if has_marks:
         parts.append("* Varies with another feature")
     if output.coefficients_by_class:
@@ -176,7 +180,8 @@ def ratios_sentence(selection: Selection) -> str:
         where = " and ".join(map(str, dict.fromkeys(partners)))
         return f"{text}. That holds only at zero, or the reference level, of {where}."
     if len(own) > 1:
-        return f"{text}. That is what one step or level of each adds to the other's ratio, as a factor."
+        size = "unit" if math.isnan(row["step"]) else "step"
+        return f"{text}. That is what one {size} or level of each adds to the other's ratio, as a factor."
     if output.ratio_name == "odds ratio":
         return f"{text}. That multiplies the odds, and not the probability."
     return f"{text}."
@@ -202,7 +207,10 @@ def _described(explanation: Explanation, name: Name, contrast: str) -> tuple[str
     if levels is None and contrast.startswith(SLOPE):  # which holds for that one step alone
         width = feature.moments[1]
         half = cell(width / 2, 2) + (" days" if feature.is_date else "")
-        return f"{name} ±{half}", f"From {half} below each row's {name} to {half} above", width
+        lead = f"From {half} below each row's {name} to {half} above"
+        if WITHIN_RANGE in contrast:
+            lead += WITHIN_RANGE
+        return f"{name} ±{half}", lead, width
     reference = contrast.rpartition(" - ")[2]  # of a number's few values
     if levels is not None:
         reference = level_name(feature, reference_level(explanation, feature, levels))

@@ -13,6 +13,7 @@ from glmwidgets.explanation.workings import Workings
 from glmwidgets.fitting.bases import MISSING
 
 SLOPE = "slope"
+WITHIN_RANGE = ", kept within the range"
 
 
 class Comparison(NamedTuple):
@@ -69,7 +70,7 @@ def comparisons_of(model: Workings, feature: Feature, scale: str) -> list[Compar
         return []
     within = None if _takes_more_than_range(model, feature, width / 2) else feature.range
     unit = " days" if feature.is_date else ""
-    label = f"+{width:.4g}{unit} (1 SD{'' if within is None else ', kept within the range'})"
+    label = f"+{width:.4g}{unit} (1 SD{'' if within is None else WITHIN_RANGE})"
     above, below = (Shift(name, width, upward, within) for upward in (True, False))
     if scale == "difference":
         return [Comparison(name, f"{SLOPE} over {label}", above, below, width)]
