@@ -16,6 +16,7 @@ _TOP, _BOTTOM, _EDGE = 4, 38, 2
 _SLOT, _TALL_SLOT = 15, 34  # the least height of a row; and with the name above the bar
 _THICKEST_SLOT = 42  # a few bars do not grow to fill the chart
 _SHORTEST_BARS, _BARS_SHARE = 60, 0.25  # the width that the bars keep: at least, and of the chart
+_UNREADABLE_BARS = 50  # rather than be narrower, bars leave their numbers to the tooltips
 _LENT = 30  # what the bars give up, if that keeps every name whole
 DROP = 10  # from a bar's middle to the rule under it, where names are above
 _SHORTEST_NAME, _NAME_SHARE = 190, 0.7  # names cut below both of these go above their bars
@@ -93,6 +94,9 @@ def bar_layout(frame: BarFrame, room: Room) -> BarLayout:
             # Of two columns of numbers, the further is left to the tooltips.
             sides, sides_width, names_width = [""] * len(sides), 0, min(longest_name, for_words)
         names_width = max(names_width, least_names_width)
+        left_for_bars = room.width - names_width - sides_width - 2 * (GAP + _EDGE)
+        if left_for_bars < _UNREADABLE_BARS and all(map(is_number, sides)):
+            sides, sides_width = [""] * len(sides), 0
         top, left = _TOP, names_width + GAP + _EDGE
     right = sides_width + GAP + _EDGE
     plot_height = min(height, room.most_height) - top - _BOTTOM

@@ -17,7 +17,8 @@ _CHART = """(panel) => {
   const box = (node) => node.getBoundingClientRect();
   const axes = [...panel.querySelectorAll(".axis")].map((axis) => [...axis.querySelectorAll(".tick")]);
   const flat = (ticks) => ticks.length > 1 && box(ticks[0].firstChild).x !== box(ticks[1].firstChild).x;
-  const texts = (ticks) => ticks.sort((a, b) => box(a).y - box(b).y).map((t) => t.textContent.trim()).filter(Boolean);
+  const texts = (ticks = []) => ticks.sort((a, b) => box(a).y - box(b).y)
+    .map((t) => t.textContent.trim()).filter(Boolean);
   const upright = axes.filter((ticks) => !flat(ticks));
   const inward = (ticks) => ticks[0]?.lastChild.style.fill;
   const [labels, values] = upright.filter((ticks) => !inward(ticks)).sort((a, b) => box(a[0]).x - box(b[0]).x);
@@ -26,7 +27,7 @@ _CHART = """(panel) => {
     .sort((a, b) => box(a).y - box(b).y).map((bar) => [box(bar).left, box(bar).right]);
   return {
     labels: texts(labels), values: texts(values), bars: ends(true), outlines: ends(false),
-    ticks: axes.find(flat).map((tick) => [tick.textContent, box(tick.firstChild).x]),
+    ticks: (axes.find(flat) ?? []).map((tick) => [tick.textContent, box(tick.firstChild).x]),
   };
 }"""
 
@@ -46,7 +47,11 @@ def eventually(check, seconds=15):
 def painted(page, panel, at=0):
     """A bar chart's labels, and its bars' ends measured in pixels against the painted ticks."""
     chart = page.locator(f".gw-{panel}").nth(at).evaluate(_CHART)
-    texts, pixels = zip(*chart.pop("ticks"), strict=True)
+    ticks = chart.pop("ticks")
+    # While an axis is redrawn, its ticks exist before their text does.
+    assert len(ticks) > 1, "the axis has no ticks yet"
+    assert all(text for text, _ in ticks), "the ticks have no text yet"
+    texts, pixels = zip(*ticks, strict=True)
     numbers = [float(t.replace("−", "-").replace(",", "").replace("%", "e-2")) for t in texts]
     per_pixel, origin = np.polyfit(pixels, numbers, 1)
     for key in ("bars", "outlines"):

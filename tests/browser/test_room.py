@@ -1,6 +1,7 @@
 """Charts in the room that they have: a narrow window, a projector, a phone, the dark theme."""
 
 import re
+from functools import partial
 
 import pytest
 from long_names import long_names
@@ -128,13 +129,17 @@ def test_a_whole_row_takes_the_click_and_a_change_of_row_no_measuring(open_noteb
 
 
 def test_each_lesson_fits_a_projector(open_notebook):
-    cells = [f"gw.lessons.{name}()" for name in LESSONS]
+    cells = [f"({name} := gw.lessons.{name}())" for name in LESSONS]
     nb = open_notebook("import glmwidgets as gw", *cells, width=853, height=480)  # 1280 x 720, 150%
     area = nb.page.locator(".jp-WindowedPanel-outer")
     expect(nb.page.locator(".gw-lesson")).to_have_count(len(LESSONS))
 
-    def fits(lesson):
+    def fits(name, lesson):
         lesson.evaluate("(node) => node.scrollIntoView({ block: 'center' })")
+        # Until the kernel has heard of the room, the charts are those of another width.
+        widths = [chart.bounding_box()["width"] for chart in lesson.locator(".bqplot").all()]
+        heard = nb.value(f"[chart.canvas.room.width for chart in {name}.charts]")
+        assert heard == pytest.approx(widths, abs=5)
         room = area.bounding_box()
         for part in lesson.locator(".gw-controls, .bqplot, .gw-sentence").all():
             box = part.bounding_box()
@@ -149,8 +154,8 @@ def test_each_lesson_fits_a_projector(open_notebook):
             assert min(plot.bounding_box()["width"], plot.bounding_box()["height"]) > 50
 
     for _ in ("with the file browser", "without"):
-        for lesson in nb.page.locator(".gw-lesson").all():
-            eventually(lambda lesson=lesson: fits(lesson))
+        for name, lesson in zip(LESSONS, nb.page.locator(".gw-lesson").all(), strict=True):
+            eventually(partial(fits, name, lesson))
             assert_legible(lesson.locator(".bqplot"))
         nb.command("application:toggle-left-area")
 
