@@ -124,6 +124,7 @@ class LinearAdapter(DesignAdapter):
         self.coef = self.design_coef = fit.coef
         self.is_bias_reduced = fit.inference.circumstances.bias_reduced
         self.won_a_search = fit.inference.circumstances.searched
+        self.chosen_terms = fit.design.chosen
         self.family_name = fit.family_keyword
         self.family, self.classes, self.scale = fit.family, fit.classes, fit.scale
         self.features, self.offset = fit.design.columns, fit.design.offset

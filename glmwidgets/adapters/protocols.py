@@ -37,6 +37,7 @@ class LinearModel(Adapter):
     is_bias_reduced = False  # by Firth's method, so that it is not the likelihood's maximum
     own_method: str | None = None  # as GEE, whose errors and tests only its library can give
     won_a_search = False  # if it is one of ours, and the target chose it among several
+    chosen_terms: frozenset[Name] = frozenset()  # whose form the target decided: no p-values
     counts_rows_its_own_way = False  # as with another library's frequency weights
 
     @property

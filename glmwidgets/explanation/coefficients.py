@@ -60,6 +60,7 @@ def coefficient_table(output: Output, view: Coefficients) -> pd.DataFrame:
             if output.is_ordered:  # a threshold is no ratio of anything
                 for ratio in ends:
                     numbers[ratio][: len(output.classes) - 1] = np.nan
+    numbers["p_value"][table["term"].isin(adapter.chosen_terms)] = np.nan
     first = [column for column in ("class", "term", "name") if column in table]
     return table.assign(**numbers)[[*first, *numbers, "note", *INTERNAL_COLUMNS]]
 

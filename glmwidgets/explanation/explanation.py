@@ -337,8 +337,10 @@ class Explanation(Workings):
         choose("type", type, [2, "II", 1, "I", "sequential"])
         model, sequential = self.output.linear("tests of terms"), type not in (2, "II")
         if self.output.has_wald_tests:
-            return coefficients.wald_tests(self.output, self._coefficients(True), sequential)
-        return model.anova(sequential)
+            table = coefficients.wald_tests(self.output, self._coefficients(True), sequential)
+        else:
+            table = model.anova(sequential)
+        return table.assign(p_value=table["p_value"].mask(table["term"].isin(model.chosen_terms)))
 
     def vif(self) -> pd.DataFrame:
         """``term, vif, df, adjusted``: the generalised VIF, and its root ``1 / (2 df)``."""

@@ -90,6 +90,7 @@ class Basis:
     scale: Any = field(default=1.0, kw_only=True)
     # Whether the columns are quantities, which have units, rather than 0/1 flags.
     measured: bool = field(default=True, kw_only=True)
+    is_chosen: bool = field(default=False, kw_only=True)  # whether the target decided its form
     is_coded: ClassVar[bool] = False  # whether rows are always looked up by a code
 
     @property

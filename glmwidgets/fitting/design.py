@@ -204,6 +204,12 @@ class Design:
                 found += [columns] * prod(block.shape)
         return found
 
+    @cached_property
+    def chosen(self) -> frozenset[Name]:
+        """The terms whose form was chosen from the target, which no test allows for."""
+        blocks = (b for b in self.blocks if any(factor.is_chosen for factor in b.factors))
+        return frozenset(term for block in blocks for term in block.terms[:1])
+
     def with_bases(self, swaps: Mapping[Basis, Basis]) -> "Design":
         """The same design, with other bases in place of some."""
         blocks = [

@@ -13,8 +13,8 @@ _MOST_COLUMNS_NAMED = 8
 
 
 def design_notes(design: Design, train: Split, test: Split | None) -> list[Note]:
-    """What happens to missing values and unseen levels in these rows."""
-    notes = _notes(design, train)
+    """What happens to missing values and unseen levels in these rows, and which terms were chosen."""
+    notes = _notes(design, train) + _chosen_notes(design)
     if test is None:
         return notes
     return notes + [note.on_test_rows() for note in _notes(design, test) if note not in notes]
@@ -23,6 +23,17 @@ def design_notes(design: Design, train: Split, test: Split | None) -> list[Note]
 def _notes(design: Design, split: Split) -> list[Note]:
     gaps = [gap for basis in design.bases for gap in basis.gaps(split)]
     return gap_notes(gaps) + [note for basis in design.bases for note in basis.level_notes(split)]
+
+
+def _chosen_notes(design: Design) -> list[Note]:
+    if not design.chosen:
+        return []
+    terms = [term for term in dict.fromkeys(design.terms) if term in design.chosen]
+    text = (
+        f"The target was used to choose {listing(terms, _MOST_COLUMNS_NAMED)} (as bands, groups or "
+        "pairs), so there are no p-values for that. Intervals take the choice as given."
+    )
+    return [Note("chosen_terms", text, terms)]
 
 
 def warn_of_unseen(design: Design, table: Table) -> None:

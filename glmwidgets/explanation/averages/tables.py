@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmwidgets.adapters.protocols import LinearModel
 from glmwidgets.data.dates import outward
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Array, Edits, Name
@@ -96,7 +97,10 @@ class Everyone:
         """See `Explanation.contrast`."""
         self._check_scale(scale)
         comparison = Comparison(None, "", self._scenario(end), self._scenario(start))
-        return self._compared([comparison], {}, by, scale, [])
+        table = self._compared([comparison], {}, by, scale, [])
+        if any(map(self._is_chosen, [*start, *end])):
+            table["p_value"] = np.nan
+        return table
 
     def pairwise(self, name: Name, scale: str) -> pd.DataFrame:
         """See `Explanation.pairwise`."""
@@ -160,6 +164,11 @@ class Everyone:
 
     # Results
 
+    def _is_chosen(self, name: Name) -> bool:
+        """Whether a column's bands or groups were chosen because the target differs between them."""
+        model = self.model.output.adapter
+        return isinstance(model, LinearModel) and name in model.chosen_terms
+
     def _compared(
         self,
         wanted: Sequence[Comparison],
@@ -182,6 +191,7 @@ class Everyone:
                 effect -= found[[place[each.start]]]
             effects.append(effect.mapped(effect.values / each.per, np.array(1 / each.per)))
         columns = effect_columns(output, Estimates.stacked(effects), scale)
+        columns["p_value"][[self._is_chosen(each.feature) for each in wanted]] = np.nan
         return self._table(labels, groups, used, columns, notes)
 
     def _table(
