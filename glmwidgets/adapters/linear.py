@@ -21,6 +21,7 @@ from glmwidgets.fitting.design_notes import design_notes
 from glmwidgets.fitting.fit import Fit
 from glmwidgets.fitting.inference import Uncertainty
 from glmwidgets.fitting.inference.undetermined import EmptyCells, Separation, Undetermined
+from glmwidgets.fitting.interpolation import Interpolated
 
 _NO_VARIANCE = 1e-13  # from a direction whose largest part moves a row by 1
 
@@ -206,7 +207,7 @@ class LinearAdapter(DesignAdapter):
             shown[cells] |= block.is_levels
             per_unit[cells] = block.is_lines
             curved = not block.is_lines and any(f.measured and f.width > 1 for f in block.factors)
-            in_curve[cells] = curved
+            in_curve[cells] = curved or isinstance(block.factors[0], Interpolated)
         rows = pd.DataFrame(
             {
                 "term": pd.Series(design.terms, dtype=object),

@@ -18,6 +18,7 @@ from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import DataError
 from glmwidgets.fitting.bases import MISSING, Basis, Levels, Numbers
 from glmwidgets.fitting.date_parts import DatePart
+from glmwidgets.fitting.roughness import Roughness
 
 Factors: TypeAlias = tuple[Basis, ...]
 INTERCEPT = "Intercept"
@@ -29,6 +30,7 @@ class Block:
 
     factors: Factors
     full: frozenset[Basis] = frozenset()  # factors whose reference level has a coefficient too
+    roughness: Roughness | None = None  # if the block is penalised, by an amount to be estimated
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -39,6 +41,11 @@ class Block:
     def is_lines(self) -> bool:
         """Whether each design column is one of the user's columns, and so a term of its own."""
         return len(self.factors) == 1 and isinstance(self.factors[0], Numbers)
+
+    @property
+    def is_monotone(self) -> bool:
+        """Whether the block is a curve that may only rise, or only fall."""
+        return self.roughness is not None and self.roughness.monotone != 0
 
     @property
     def free(self) -> Array:
@@ -204,6 +211,17 @@ class Design:
                 found += [columns] * prod(block.shape)
         return found
 
+    @property
+    def is_smooth(self) -> bool:
+        """Whether any term is penalised by an amount that the fit estimates."""
+        return any(block.roughness is not None for block in self.blocks)
+
+    @property
+    def is_penalised(self) -> Array:
+        """Which columns belong to such terms."""
+        marks = [False, *(block.roughness is not None for block in self.blocks)]
+        return np.repeat(marks, [1, *(prod(block.shape) for block in self.blocks)])
+
     @cached_property
     def chosen(self) -> frozenset[Name]:
         """The terms whose form was chosen from the target, which no test allows for."""
@@ -216,6 +234,7 @@ class Design:
             Block(
                 tuple(swaps.get(factor, factor) for factor in block.factors),
                 frozenset(swaps.get(factor, factor) for factor in block.full),
+                block.roughness,
             )
             for block in self.blocks
         ]

@@ -17,8 +17,11 @@ from glmwidgets.fitting.families import HUBER, Family
 from glmwidgets.fitting.families.negative_binomial import lacks_theta
 from glmwidgets.fitting.inference import Inference, stored
 from glmwidgets.fitting.inference import notes as wording
+from glmwidgets.fitting.inference.smooth import SmoothInference
 from glmwidgets.fitting.inference.undetermined import EmptyCells, Separation, Undetermined, aliasing
 from glmwidgets.fitting.inference.validity import Circumstances
+from glmwidgets.fitting.smoothing.fit import Search, fit_smooth
+from glmwidgets.fitting.smoothing.pairs import with_pairs
 from glmwidgets.fitting.solver.firth import fit_firth
 from glmwidgets.fitting.solver.huber import fit_huber
 from glmwidgets.fitting.solver.newton import Solution
@@ -80,6 +83,8 @@ class Method(NamedTuple):
     strength: Strength = Strength()
     huber_threshold: float | None = None  # if the loss is Huber's
     firth: bool = False
+    is_rough: bool = False  # whether smoothness is estimated only as closely as predictions need
+    most_pairs: int = 0  # to be found, and added to the design
 
     def check(self, family: Family) -> None:
         """Refuse Firth's fit where it is not defined."""
@@ -95,6 +100,22 @@ class Method(NamedTuple):
                 "l2_regularization to 0, or leave out firth."
             )
 
+    def check_smooth(self, design: Design) -> None:
+        """Refuse what cannot go with smooth or shrunk terms."""
+        clashes = {
+            "Huber's loss, which has no likelihood to estimate their smoothness by. Use "
+            "family='gaussian', or the 'spline' transform.": self.huber_threshold is not None,
+            "Firth's fit. Leave out firth: shrunk levels never separate.": self.firth,
+            "an L1 penalty. Set l1_regularization=0: a term that is of no use shrinks to nothing "
+            "by itself.": self.strength.l1_share > 0,
+            "a model that has no intercept, since each is centred on it. Keep the intercept.": (
+                not design.intercept
+            ),
+        }
+        for words, applies in clashes.items():
+            if applies:
+                raise SettingError(f"Smooth and shrunk terms cannot go with {words}")
+
 
 DEFAULT_HUBER_THRESHOLD = 1.35
 
@@ -107,7 +128,14 @@ def fit_glm(
     Under separation the fit has a design of its own, whose levels go by the other rows.
     """
     classes, split = training.target.classes, training.split
-    fit = fit_as_posed(design, training.problem, classes, method, near)
+    smoothed = None
+    if method.most_pairs and design.is_smooth:
+        method.check_smooth(design)
+        posed = training.problem.for_penalty(method.strength.total > 0)
+        found = with_pairs(training._replace(problem=posed), method.strength, method.most_pairs)
+        training, smoothed, surfaces = found
+        design = replace(design, blocks=[*design.blocks, *surfaces])
+    fit = fit_as_posed(design, training.problem, classes, method, near, smoothed)
     if fit.separation is None or fit.separation.is_total:
         return fit
     levels = [basis for basis in design.bases if isinstance(basis, Levels)]
@@ -144,12 +172,21 @@ def fit_as_posed(
     classes: list[Any] | None,
     method: Method,
     near: Solution | None = None,
+    before: Search | None = None,
 ) -> Fit:
-    """Fit a problem, which holds the training rows under ``design``."""
+    """Fit a problem, which holds the training rows under ``design``.
+
+    It starts from a ``near`` solution or, with smooth terms, from a search ``before`` it.
+    """
     method.check(whole.family)
     strength = method.strength
     whole = whole.for_penalty(strength.total > 0)
-    if method.huber_threshold is not None:
+    smoothed = None
+    if design.is_smooth:
+        method.check_smooth(design)
+        smoothed = fit_smooth(design, whole, strength, method.is_rough, before)
+        problem, solution = smoothed.problem, smoothed.solution
+    elif method.huber_threshold is not None:
         alpha = strength.total * whole.total_weight
         problem, solution = fit_huber(whole, alpha, method.huber_threshold)
     elif method.firth:
@@ -158,7 +195,7 @@ def fit_as_posed(
         problem, solution = fit_problem(whole, strength, near)
     family = problem.family
     aliased = design.free.copy()
-    aliased[problem.matrix.positions] = False
+    aliased[problem.matrix.positions] = aliased[design.is_penalised] = False
 
     coef = problem.in_design(solution.coef)
     if solution.limit is not None:
@@ -173,7 +210,10 @@ def fit_as_posed(
         converged=solution.converged,
     )
     estimated_theta = lacks_theta(whole.family)
-    inference = Inference(design, whole, problem, solution, circumstances, estimated_theta)
+    if smoothed is None:
+        inference = Inference(design, whole, problem, solution, circumstances, estimated_theta)
+    else:
+        inference = SmoothInference(design, whole, smoothed, circumstances, estimated_theta)
 
     separation = inference.separation_of(coef)
     notes = wording.on_fit(design, family, circumstances, separation, solution.limit)

@@ -48,6 +48,16 @@ def check_coefficients(count: int) -> None:
         )
 
 
+def check_smooth_coefficients(count: int) -> None:
+    """Refuse more coefficients than the smoothness of terms can be estimated among."""
+    if count > MAX_COEFFICIENTS:
+        raise SettingError(
+            f"The model has {count:,} coefficients, and with smooth or shrunk terms the limit is "
+            f"{MAX_COEFFICIENTS:,}. Drop columns or pairs, or give a category with very many "
+            "levels the 'groups' or 'target' transform."
+        )
+
+
 def check_size(blocks: list[Block], rows: int, penalised: bool) -> None:
     """Refuse a design that would not fit in memory."""
     built = sum(

@@ -8,6 +8,7 @@ scaling, drops reference levels, applies contrasts and selects columns.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -16,14 +17,19 @@ from scipy import sparse
 from glmwidgets.data.table import Array, SparseTable, Table
 from glmwidgets.fitting.bases import Encoded, Numbers
 from glmwidgets.fitting.design import Block, Design
+from glmwidgets.fitting.interpolation import Interpolated
 
 BLOCK_ROWS = 8192  # small enough that a block's vectors stay in the processor's cache
 _LARGE_GRAM, _FEW_ENTRIES = 500, 0.05  # columns, and the share of entries that are not zero
+_FILLED_MAPPING = 12  # entries for each stored column, as curves and surfaces have
 _JOINT_LEVELS = 160  # several small categories share one code, up to this many combinations
 
 
 class Indicators(NamedTuple):
-    """``size`` stored columns, of which each row uses one: ``codes`` says which."""
+    """``size`` stored columns, of which each row uses one: ``codes`` says which.
+
+    A row of a curve or a surface uses a few. ``codes`` and ``values`` are then corners by rows.
+    """
 
     codes: Array
     values: Array | None  # None for ones
@@ -32,6 +38,21 @@ class Indicators(NamedTuple):
     def times(self, vector: Array) -> Array:
         """``vector`` times the rows' values."""
         return vector if self.values is None else vector * self.values
+
+    def sums(self, vector: Array) -> Array:
+        """X' @ vector."""
+        return np.bincount(self.codes.ravel(), self.times(vector).ravel(), self.size)
+
+    def table_with(self, other: "Indicators", weights: Array) -> Array:
+        """X'WZ, for X these columns and Z the other's."""
+        starts, own = np.atleast_2d(self.codes * other.size, self.times(weights))
+        tables = [
+            np.bincount(
+                (start + other.codes).ravel(), other.times(values).ravel(), self.size * other.size
+            )
+            for start, values in zip(starts, own, strict=True)
+        ]
+        return sum(tables[1:], tables[0]).reshape(self.size, other.size)
 
 
 @dataclass
@@ -54,12 +75,13 @@ class Chunk:
         """X @ coef."""
         total = coef[: len(self.dense)] @ self.dense
         for group, span in self._spans():
-            total += group.times(coef[span].take(group.codes))
+            parts = group.times(coef[span].take(group.codes))
+            total += parts if parts.ndim == 1 else parts.sum(axis=0)
         return total if self.extra is None else total + self.extra @ coef[len(self.dense) :]
 
     def transpose_dot(self, vector: Array) -> Array:
         """X' @ vector."""
-        parts = [np.bincount(s.codes, s.times(vector), s.size) for s in self.indicators]
+        parts = [group.sums(vector) for group in self.indicators]
         parts += [] if self.extra is None else [vector @ self.extra]
         return np.concatenate([self.dense @ vector, *parts])
 
@@ -68,11 +90,13 @@ class Chunk:
         if not self.indicators:
             return None if self.extra is None else sparse.diags_array(times) @ self.extra
         spans, count = list(self._spans()), len(times)
-        columns, values = np.empty((count, len(spans)), np.int32), np.empty((count, len(spans)))
-        for at, (group, span) in enumerate(spans):
-            columns[:, at] = group.codes + (span.start - len(self.dense))
-            values[:, at] = group.times(times)
-        starts = np.arange(0, columns.size + 1, len(spans), dtype=np.int32)
+        ends = np.cumsum([group.codes.size // count for group in self.indicators])
+        columns, values = np.empty((count, ends[-1]), np.int32), np.empty((count, ends[-1]))
+        for end, (group, span) in zip(ends, spans, strict=True):
+            at = slice(end - group.codes.size // count, end)
+            columns.T[at] = group.codes + (span.start - len(self.dense))
+            values.T[at] = group.times(times)
+        starts = np.arange(0, columns.size + 1, ends[-1], dtype=np.int32)
         shape = (count, spans[-1][1].stop - len(self.dense))
         return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape)
 
@@ -88,18 +112,21 @@ class Chunk:
         k, roots = len(self.dense), np.sqrt(weights)
         rooted = np.multiply(self.dense, roots, out=self.scratch.reshape(self.dense.shape))
         gram[:k, :k] += rooted @ rooted.T  # NumPy sees the symmetry and does half the work
-        if (flags := self.flags(roots)) is not None:
+        if k == 1 and self.indicators:  # beside the intercept alone, a few sums are quicker
+            gram[1:, 0] += self.transpose_dot(weights)[1:]
+        elif (flags := self.flags(roots)) is not None:
             gram[k:, :k] += flags.T @ rooted.T
         if self.extra is not None:
             gram[k:, k:] += (flags.T @ flags).toarray()
         spans = list(self._spans())
         for at, (group, span) in enumerate(spans):
-            own, diagonal = group.times(weights), np.arange(span.start, span.stop)
-            gram[diagonal, diagonal] += np.bincount(group.codes, group.times(own), group.size)
+            if group.codes.ndim == 1:
+                diagonal = np.arange(span.start, span.stop)
+                gram[diagonal, diagonal] += group.sums(group.times(weights))
+            else:
+                gram[span, span] += group.table_with(group, weights)
             for other, columns in spans[:at]:
-                pairs = group.codes * other.size + other.codes
-                table = np.bincount(pairs, other.times(own), group.size * other.size)
-                gram[span, columns] += table.reshape(group.size, other.size)
+                gram[span, columns] += group.table_with(other, weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,7 +192,7 @@ class Matrix:
                 stored += [1.0] * group.size
             else:
                 largest = np.zeros(group.size)
-                np.maximum.at(largest, group.codes, np.abs(group.values))
+                np.maximum.at(largest, group.codes.ravel(), np.abs(group.values).ravel())
                 stored += largest.tolist()
         if self.extra is not None:
             stored += abs(self.extra).max(axis=0).toarray().tolist()
@@ -188,7 +215,29 @@ class Matrix:
             half = sparse.tril(sparse.coo_array((lower[cells], cells), lower.shape))
             return (self.mapping.T @ (half + sparse.tril(half, -1).T) @ self.mapping).toarray("C")
         gram = np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
-        return (self.mapping.T @ gram) @ self.mapping
+        if self.mapping.nnz < _FILLED_MAPPING * len(lower):
+            return (self.mapping.T @ gram) @ self.mapping
+        return self._mapped(self._mapped(gram).T)
+
+    def _mapped(self, stored: Array) -> Array:
+        """``mapping.T @ stored``, with each well-filled part of the mapping as a dense matrix."""
+        result = np.zeros((self.width, stored.shape[1]))
+        for rows, columns, part in self._mapping_parts:
+            result[columns] += part.T @ stored[rows]
+        return result
+
+    @cached_property
+    def _mapping_parts(self) -> list[tuple[slice, Array, Any]]:
+        """For the dense columns and for each group of indicators, its rows and their used columns."""
+        ends = np.cumsum([0, len(self.dense) + 1, *(group.size for group in self.indicators)])
+        by_rows, parts = self.mapping.tocsr(), []
+        for start, end in pairwise(ends):
+            own = by_rows[start:end]
+            columns = np.unique(own.indices)
+            is_filled = own.nnz > _FEW_ENTRIES * (end - start) * len(columns)
+            part = own.toarray()[:, columns] if is_filled else own[:, columns]
+            parts.append((slice(start, end), columns, part))
+        return parts
 
     def take(self, rows: Array) -> "Matrix":
         """Only some rows."""
@@ -208,6 +257,13 @@ class Matrix:
             to_design=self.to_design[:, columns],
             positions=self.positions[columns],
         )
+
+    def combined(self, combinations: Any, positions: Array) -> "Matrix":
+        """Combinations of the solver's columns, each of which stands at one of the ``positions``."""
+        mapping, to_design = (
+            sparse.csc_array(m @ combinations) for m in (self.mapping, self.to_design)
+        )
+        return replace(self, mapping=mapping, to_design=to_design, positions=positions)
 
     def narrowed(self, columns: Array) -> "Matrix":
         """As `select`, without the stored dense columns that the others needed."""
@@ -266,8 +322,8 @@ class Matrix:
 
 
 def _at_rows(group: Indicators, rows: Any, dtype: Any) -> Indicators:
-    values = None if group.values is None else group.values[rows]
-    return Indicators(group.codes[rows].astype(dtype), values, group.size)
+    values = None if group.values is None else group.values[..., rows]
+    return Indicators(group.codes[..., rows].astype(dtype), values, group.size)
 
 
 class _Entries(NamedTuple):
@@ -295,6 +351,10 @@ def as_matrix(design: Design, table: Table) -> Matrix:
                 extra = table.matrix(basis.columns)
             else:
                 dense += [basis.column(table, name) for name in basis.columns]
+            continue
+        if isinstance(basis, Interpolated):
+            entries = _Entries(np.arange(basis.width), columns, np.ones(basis.width))
+            coded.append((_interpolating(basis, table), entries))
             continue
         for values, lookup, cell_columns in _products(block, table, columns):
             if lookup is None:
@@ -327,6 +387,13 @@ def as_matrix(design: Design, table: Table) -> Matrix:
         len(table), dense, centres, indicators, extra, mapping, to_design, diagonal, table
     )
     return matrix.select(np.flatnonzero(design.free))
+
+
+def _interpolating(basis: Interpolated, table: Table) -> Indicators:
+    codes, shares = basis.corners(table)
+    if len(codes) == 1:  # every row is on a point
+        return Indicators(codes[0], None if shares.all() else shares[0], basis.width)
+    return Indicators(codes, shares, basis.width)
 
 
 def _typical(column: Array) -> float:

@@ -1,7 +1,7 @@
 """The design of the estimators: from their keywords and the training rows."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import combinations, groupby
 from typing import Any
@@ -16,6 +16,10 @@ from glmwidgets.fitting.bases import Basis, Curve, Encoded, Levels, Numbers
 from glmwidgets.fitting.date_parts import PARTS, DatePart
 from glmwidgets.fitting.design import Block, Design, Offset
 from glmwidgets.fitting.limits import MAX_TERMS, check_size, check_terms
+from glmwidgets.fitting.smoothing import LINE, SHRINK, SMOOTH_FORMS
+from glmwidgets.fitting.smoothing.curves import knots_each
+from glmwidgets.fitting.smoothing.surfaces import surface_block
+from glmwidgets.fitting.smoothing.terms import shrunk, smooth_block
 from glmwidgets.fitting.target_encoding import Outcome, outcome_of
 from glmwidgets.fitting.training import Target
 from glmwidgets.fitting.transforms import Learned, as_transformer, transformed
@@ -35,6 +39,8 @@ class Recipe:
     intercept: bool
     offset: Offset
     penalised: bool = True
+    monotone: Mapping[Name, int] = field(default_factory=dict)
+    smooth_by_default: bool = False  # whether a column with no transform is a curve, or is shrunk
 
     def learn(self, split: Split, features: list[Name], target: Target) -> tuple[Design, Design]:
         """The design, and the one to train on, which differs where a column is cross-fitted."""
@@ -48,6 +54,8 @@ class Recipe:
 
         multiplied = {name for group in self.interactions for name in group}
         special = {*self.categorical, *self.transforms, *self.reference, *multiplied}
+        smooth = self._smooth_blocks(split, features, target)
+        special.update(smooth)
         outcome = cache(lambda: outcome_of(split.whole("Target encoding"), target, self.offset))
         blocks, main, held_out, saw_target = [], {}, {}, []
         for plain, run in groupby(
@@ -57,6 +65,11 @@ class Recipe:
                 blocks.append(Block((Numbers.filled(split, list(run)),)))
                 continue
             for name in run:
+                if name in smooth:
+                    main[name] = smooth[name].factors[0]
+                    flags = (shrunk(flag.factors[0]) for flag in _missing_flag(table, main[name]))
+                    blocks += [smooth[name], *flags]
+                    continue
                 main[name], stand_in, how = self._basis(split, name, outcome)
                 if stand_in is not None:
                     held_out[main[name]] = stand_in
@@ -65,8 +78,13 @@ class Recipe:
         if not self.intercept:  # as in R, the first factor then has no reference level
             first = next((b for b in blocks if isinstance(b.factors[0], Levels)), Block(()))
             first.full = frozenset(first.factors)
-        blocks += [Block(tuple(main[n] for n in group)) for group in self._products(features)]
-        check_size(blocks, len(table), self.penalised)
+        for group in self._products(features):
+            if smooth.keys().isdisjoint(group):
+                blocks.append(Block(tuple(main[name] for name in group)))
+            else:
+                _check_pair(group, smooth)
+                blocks.append(surface_block(split, main[group[0]], main[group[1]]))
+        check_size(blocks, len(table), self.penalised or bool(smooth))
 
         design = Design(blocks, self.intercept, self.offset)
         for basis in design.bases:
@@ -81,7 +99,12 @@ class Recipe:
 
     def _check(self, table: Table, features: list[Name]) -> None:
         choose("scale", self.scale, ["minmax", "standard", None])
-        for keyword, value in {"reference": self.reference, "transforms": self.transforms}.items():
+        dicts = {
+            "reference": self.reference,
+            "transforms": self.transforms,
+            "monotone": self.monotone,
+        }
+        for keyword, value in dicts.items():
             if not isinstance(value, Mapping):
                 raise SettingError(
                     f"{keyword} must be a dict whose keys are columns; got {value!r}."
@@ -94,10 +117,14 @@ class Recipe:
                 )
         named = {
             "categorical": self.categorical,
-            "reference": self.reference,
-            "transforms": self.transforms,
+            **dicts,
             "interactions": [name for group in self.interactions for name in group],
         }
+        if self.smooth_by_default and isinstance(table, SparseTable):
+            raise SettingError(
+                "Curves need a DataFrame or a dense array, not a sparse matrix. Convert it with "
+                "toarray(), or use a GLM estimator."
+            )
         for keyword, names in named.items():
             if names and isinstance(table, SparseTable):
                 raise SettingError(
@@ -105,6 +132,49 @@ class Recipe:
                 )
             for name in set(names).difference(features):
                 choose(f"column in {keyword}:", name, features)
+
+    def _smooth_blocks(
+        self, split: Split, features: list[Name], target: Target
+    ) -> dict[Name, Block]:
+        """The term of each column that is smooth or shrunk."""
+        if not self.smooth_by_default:
+            features = [name for name in features if name in self.transforms]
+        forms = {name: form for name in features if (form := self._smooth_form(split, name))}
+        curves = sum(form != SHRINK for form in forms.values())
+        knots = knots_each(curves * target.n_effects)
+        return {
+            name: smooth_block(
+                split,
+                name,
+                form,
+                self._is_categorical(split, name),
+                self.reference.get(name),
+                knots,
+            )
+            for name, form in forms.items()
+        }
+
+    def _smooth_form(self, split: Split, name: Name) -> str | None:
+        """Which of the `SMOOTH_FORMS` a column has, if any."""
+        usual = SHRINK if self._is_categorical(split, name) else "smooth"
+        form, direction = self.transforms.get(name, usual), self.monotone.get(name, 0)
+        choose(f"direction of {name!r} in monotone:", direction, [1, -1, 0])
+        is_smooth = isinstance(form, str) and form in SMOOTH_FORMS
+        if direction:
+            wanted = "increasing" if direction > 0 else "decreasing"
+            if not (is_smooth and form in ("smooth", wanted)):
+                what = "has another transform" if name in self.transforms else "holds categories"
+                raise SettingError(
+                    f"Only a curve can be monotone, and column {name!r} {what}. Take it out of "
+                    "monotone, or let it be a curve."
+                )
+            return wanted
+        if is_smooth and form == SHRINK and name not in {*self.transforms, *self.categorical}:
+            check_categorical(split.preview.table, name)
+        return form if is_smooth else None
+
+    def _is_categorical(self, split: Split, name: Name) -> bool:
+        return name in self.categorical or not split.preview.table.is_numeric(name)
 
     def _products(self, features: list[Name]) -> list[tuple[Name, ...]]:
         """Each interaction with those below it, without which the fit would depend on units."""
@@ -121,10 +191,15 @@ class Recipe:
 
     def _basis(self, split: Split, name: Name, outcome: Callable[[], Outcome]) -> Learned:
         declared, reference = name in self.categorical, self.reference.get(name)
-        categorical = declared or not split.preview.table.is_numeric(name)
+        categorical = self._is_categorical(split, name)
         if isinstance(part := self.transforms.get(name), str) and part in PARTS:
             return Learned(DatePart.of(split, name, part, reference))
-        if name in self.transforms:
+        is_line = isinstance(part, str) and part == LINE
+        if is_line and categorical:
+            raise SettingError(
+                f"Column {name!r} holds categories, so it cannot be a line. Use 'onehot' or 'ordinal'."
+            )
+        if name in self.transforms and not is_line:
             transformer = as_transformer(self.transforms[name])
             return transformed(split, name, transformer, outcome, reference, categorical)
         if categorical:
@@ -148,6 +223,21 @@ class Recipe:
             size = np.sqrt(variance)
         basis.shift = origin if shift else 0.0
         basis.scale = np.where(size > 1e-14 * np.abs(origin), size, 1.0)
+
+
+def _check_pair(group: tuple[Name, ...], smooth: Mapping[Name, Block]) -> None:
+    """Refuse an interaction with a smooth or shrunk column that cannot be a surface."""
+    if len(group) > 2:
+        raise SettingError(
+            f"A smooth or shrunk column can be in a pair, but not in {group!r}. List the pairs, or "
+            "give these columns other transforms."
+        )
+    for name in filter(smooth.__contains__, group):
+        if smooth[name].is_monotone:
+            raise SettingError(
+                f"Column {name!r} is monotone, which a pair would undo. Take {group!r} out of "
+                "interactions, or leave the column free."
+            )
 
 
 def _missing_flag(table: Table, basis: Basis) -> list[Block]:

@@ -22,6 +22,7 @@ from glmwidgets.fitting.bases import MISSING, Basis, Coded, Curve, Encoded, Gap,
 from glmwidgets.fitting.bins import bin_names, date_bin_names, inner_edges
 from glmwidgets.fitting.date_parts import PARTS
 from glmwidgets.fitting.row_by_row import depends_on_other_rows
+from glmwidgets.fitting.smoothing import LINE, SMOOTH_FORMS
 from glmwidgets.fitting.supervision import needs_target, sees_target
 from glmwidgets.fitting.target_encoding import Outcome, fitted
 from glmwidgets.versions import quantile_bins
@@ -38,7 +39,7 @@ _TRANSFORMERS = {
     "ordinal": preprocessing.OrdinalEncoder(),
     "target": preprocessing.TargetEncoder(),
 }
-SHORT_NAMES = [*_TRANSFORMERS, *PARTS]
+SHORT_NAMES = [*_TRANSFORMERS, *PARTS, *SMOOTH_FORMS, LINE]
 _FOLDS = 5
 
 
@@ -46,7 +47,7 @@ def as_transformer(value: Any) -> Any:
     """An unfitted transformer, from a short name or a transformer."""
     if not hasattr(value, "transform"):
         choose("transform", value, SHORT_NAMES)
-        if value in PARTS:
+        if value not in _TRANSFORMERS:
             raise SettingError(f"The transform {value!r} has no settings.")
         value = _TRANSFORMERS[value]
     return deepcopy(clone(value))  # a frozen one is its own clone

@@ -1,5 +1,6 @@
 """scikit-learn estimators that take raw DataFrames."""
 
+from glmwidgets.models.gam import GAMClassifier, GAMRegressor
 from glmwidgets.models.glm import GLMClassifier, GLMRegressor
 from glmwidgets.models.trees import (
     DRFClassifier,
@@ -13,6 +14,8 @@ from glmwidgets.models.trees import (
 __all__ = [
     "DRFClassifier",
     "DRFRegressor",
+    "GAMClassifier",
+    "GAMRegressor",
     "GBMClassifier",
     "GBMRegressor",
     "GLMClassifier",

@@ -92,6 +92,21 @@ class GLM(TableEstimator):
     def _method(self, strength: Strength) -> Method:
         return Method(strength, firth=self.firth)
 
+    def _listed_interactions(self) -> list[Any]:
+        return as_names(self.interactions)
+
+    def _recipe(self, offset: Offset) -> Recipe:
+        return Recipe(
+            self.scale,
+            as_names(self.categorical),
+            self.reference or {},
+            self.transforms or {},
+            self._listed_interactions(),
+            bool(self.fit_intercept),
+            offset,
+            bool(self.l1_regularization or self.l2_regularization),
+        )
+
     def fit_rows(self, split: Split, reserved: Sequence[Name] = ()) -> Self:
         return self.finish(self.prepare(split, reserved))
 
@@ -105,18 +120,7 @@ class GLM(TableEstimator):
         offset = Offset(self.exposure, self.offset)
         split, features = self._training_rows(split, [*reserved, *offset.columns])
         target = Target.learn(split, self._family(split), isinstance(self, Classifier))
-        interactions: list[Any] = as_names(self.interactions)
-        recipe = Recipe(
-            self.scale,
-            as_names(self.categorical),
-            self.reference or {},
-            self.transforms or {},
-            interactions,
-            bool(self.fit_intercept),
-            offset,
-            bool(self.l1_regularization or self.l2_regularization),
-        )
-        design, cross_fitted = recipe.learn(split, features, target)
+        design, cross_fitted = self._recipe(offset).learn(split, features, target)
         training = Training.of(cross_fitted, target, split)
         return Prepared(design, training, self._units(training.problem), features)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, stats
+from scipy import stats
 
 from glmwidgets.data.notes import Note
 from glmwidgets.data.table import Array
@@ -25,7 +25,7 @@ from glmwidgets.fitting.inference.validity import (
 )
 from glmwidgets.fitting.solver.newton import Solution
 from glmwidgets.fitting.solver.problem import Problem
-from glmwidgets.fitting.solver.steps import cholesky
+from glmwidgets.fitting.solver.steps import inverse_root
 
 
 class Inference:
@@ -35,6 +35,7 @@ class Inference:
     """
 
     holds_rows = True
+    _results = ("spread", "statistics", "information_root", "notes")
 
     def __init__(
         self,
@@ -52,8 +53,7 @@ class Inference:
 
     def __getstate__(self) -> dict[str, Any]:
         kept = ("design", "family", "circumstances", "estimated_theta")
-        results = ("spread", "statistics", "information_root", "notes")
-        state = {name: getattr(self, name) for name in kept + results}
+        state = {name: getattr(self, name) for name in kept + self._results}
         solution = replace(self.solution, information=None, limit=None)
         return state | {"format": stored.FORMAT, "_rows": None, "solution": solution}
 
@@ -70,7 +70,7 @@ class Inference:
 
     def after_search(self) -> "Inference":
         """The same fit, as the winner among candidates that the target chose between."""
-        result = object.__new__(Inference)
+        result = object.__new__(type(self))
         circumstances = replace(self.circumstances, searched=True)
         result.__dict__ = self.__dict__ | {"circumstances": circumstances, "uncertainty": None}
         result.__dict__.pop("notes", None)
@@ -96,14 +96,18 @@ class Inference:
             return None
         return Separation.of(self._problems[1], self.solution.limit, coef, self.design.sources)
 
+    @property
+    def freedom(self) -> float:
+        """The degrees of freedom that the coefficients take."""
+        return len(self.solution.coef)
+
     @cached_property
     def spread(self) -> dict[str, float]:
         """Pearson's chi-square, the residual degrees of freedom, and the dispersion."""
         problem = self._problems[1]
-        rank = len(self.solution.coef)
         if not problem.has_one_predictor:
             return {"pearson_chi2": np.nan, "df_residual": np.nan, "dispersion": 1.0}
-        pearson, df = self._others.pearson(self.solution.coef), problem.n_rows - rank
+        pearson, df = self._others.pearson(self.solution.coef), problem.n_rows - self.freedom
         dispersion = (
             (pearson / df if df > 0 else np.nan) if self.family.estimates_dispersion else 1.0
         )
@@ -112,6 +116,9 @@ class Inference:
     @cached_property
     def statistics(self) -> dict[str, Any]:
         """The figures of R's ``summary.glm``."""
+        return self._figures()
+
+    def _figures(self) -> dict[str, Any]:
         whole, problem = self._problems
         coef, n = self.solution.coef, problem.n_rows
         with np.errstate(all="ignore"):
@@ -122,13 +129,13 @@ class Inference:
             log_likelihood = problem.log_likelihood(coef, deviance)
         if self.circumstances.no_likelihood:
             log_likelihood = np.nan
-        count = len(coef) + (self.family.estimates_dispersion or self.estimated_theta)
+        count = self.freedom + (self.family.estimates_dispersion or self.estimated_theta)
         # A penalised coefficient is not a whole parameter. One that won a search still is.
         counts = why_invalid(replace(self.circumstances, searched=False)) is None
         observations = problem.total_weight if self.family.weights_are_frequencies else n
         return {
             "n": n,
-            "rank": len(coef),
+            "rank": self.freedom,
             "deviance": deviance,
             "null_deviance": null,
             "d2": 1 - deviance / null if null > 0 else np.nan,
@@ -150,8 +157,10 @@ class Inference:
         if not is_likelihood_fit(self.circumstances):
             return None
         with np.errstate(all="ignore"):
-            lower = cholesky(self._others.information(self.solution.coef))
-        root = linalg.lapack.dtrtri(lower.T)[0] if len(lower) else lower
+            return self._in_design(inverse_root(self._others.information(self.solution.coef)))
+
+    def _in_design(self, root: Array) -> Array:
+        """A root for the solver's coefficients, as one for those of the design that have estimates."""
         if (limit := self.solution.limit) is None:
             return self._others.in_design(root)
         root = np.delete(root, limit.owners, axis=1)
@@ -159,20 +168,27 @@ class Inference:
         root = self._others.in_design(root if root.size else np.zeros((len(root), 1)))
         return without_owners(self._problems[1], limit, root)
 
+    @property
+    def covariance_root(self) -> Array | None:
+        """A root of the covariance at a dispersion of 1."""
+        return self.information_root
+
     @cached_property
     def uncertainty(self) -> Uncertainty | None:
         """The covariance from the expected information, or None if it is withheld."""
-        if self.withheld or self.information_root is None:
+        if self.withheld or (root := self.covariance_root) is None:
             return None
         if not np.isfinite(dispersion := self.spread["dispersion"]):
             return None
-        root = self.information_root
         df = self.spread["df_residual"] if self.family.estimates_dispersion else np.inf
         return Uncertainty(root if dispersion == 1 else root * np.sqrt(dispersion), df)
 
     @cached_property
     def notes(self) -> list[Note]:
         """Why there are no intervals, or why they may be too narrow."""
+        return self._notes()
+
+    def _notes(self) -> list[Note]:
         if self.withheld:
             return [self.withheld.note]
         pearson, df = self.spread["pearson_chi2"], self.spread["df_residual"]

@@ -251,7 +251,7 @@ class _Search:
         self.moves.clear()
         if self.iterations > _SCORING_ITERATIONS and not self.problem.family.is_canonical:
             observed = self.problem.observed_information(self.coef)
-            if try_cholesky(observed + np.diag(self.penalty.l2)) is not None:
+            if try_cholesky(self.penalty.curvature(observed)) is not None:
                 self.quadratic = Quadratic.of(observed, self.penalty, self.coef)
                 return
         self.quadratic = Quadratic.of(self.problem.information(self.coef), self.penalty, self.coef)

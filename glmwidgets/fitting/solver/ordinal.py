@@ -43,6 +43,9 @@ class OrdinalProblem(Problem):
         slopes = np.repeat(coef[self._count :, None], self._count, axis=1)
         return np.concatenate([coef[None, : self._count], slopes])
 
+    def places(self) -> Array:
+        return super().places()[-1:]  # the thresholds share their slopes
+
     def null_coef(self) -> Array:
         counts = self.reduce(lambda rows: np.bincount(rows.y, rows.weights, rows.n_classes)) + 1e-9
         thresholds = self.family.link.forward(np.cumsum(counts)[:-1] / counts.sum())

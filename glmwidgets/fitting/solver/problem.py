@@ -124,6 +124,10 @@ class Problem:
         """The solver's vector as a matrix with a column per linear predictor."""
         return coef[:, None]
 
+    def places(self) -> Array:
+        """Where each column's coefficient is in the solver's vector, or -1: a row for each class."""
+        return self.per_class(np.arange(1, len(self.penalised) + 1)).T.astype(int) - 1
+
     def in_design(self, coef: Array) -> Array:
         """The solver's vector as design columns by linear predictors, with any further axes."""
         cells = self.per_class(coef)

@@ -24,16 +24,20 @@ def is_well_conditioned(gram: Array, share: float = _SUSPECT) -> bool:
     return lower is not None and bool((np.diag(lower) ** 2 > share * np.diag(gram)).all())
 
 
-def independent_columns(problem: Problem) -> Matrix:
+def independent_columns(problem: Problem, among: Array | None = None) -> Matrix:
     """Drop each column that the earlier ones determine, and make the rest well conditioned.
 
     X'WX squares the condition number, so it cannot tell a nearly dependent column from a dependent
     one. Each suspect is therefore replaced by its residual on the earlier columns, computed from
-    the rows; the matrix's maps keep the coefficients those of the original columns.
+    the rows; the matrix's maps keep the coefficients those of the original columns. Any that are
+    not ``among`` those marked are left as they are.
     """
-    matrix, gram = problem.matrix, problem.gram()
+    matrix = problem.matrix
+    spared = np.zeros(0, int) if among is None else matrix.positions[~among]
+    gram = _gram_sparing(problem, spared)
     # Lengths are measured before centring, as in R: a constant column is aliased, not tiny.
     centred_by = matrix.to_design[[0]].toarray().ravel() * (matrix.positions != 0)
+    centred_by[np.isin(matrix.positions, spared)] = 0
     floors = _ALIASED**2 * (np.diag(gram) + problem.total_weight * centred_by**2)
     redundant = []
     for _ in range(8):
@@ -53,8 +57,18 @@ def independent_columns(problem: Problem) -> Matrix:
         matrix, floors = matrix.select(remaining), floors[remaining]
         if not kept.any():
             break
-        gram = replace(problem, matrix=matrix).gram()
+        gram = _gram_sparing(replace(problem, matrix=matrix), spared)
     return replace(matrix, redundant=np.hstack(redundant)) if redundant else matrix
+
+
+def _gram_sparing(problem: Problem, spared: Array) -> Array:
+    """X'WX, as if the columns at some positions were independent of all others."""
+    is_spared = np.isin(problem.matrix.positions, spared)
+    if not is_spared.any():
+        return problem.gram()
+    others, gram = np.flatnonzero(~is_spared), np.diag(is_spared * problem.total_weight)
+    gram[np.ix_(others, others)] = replace(problem, matrix=problem.matrix.narrowed(others)).gram()
+    return gram
 
 
 def null_directions(gram: Array, reach: Array) -> tuple[Array, Array]:

@@ -36,7 +36,7 @@ _DRIFTING = 1e-3  # how far a step moves a suspect, once the other rows have set
 
 
 def fit_problem(
-    problem: Problem, strength: Strength, near: Solution | None = None
+    problem: Problem, strength: Strength, near: Solution | None = None, is_independent: bool = False
 ) -> tuple[Problem, Solution]:
     """Fit, from a ``near`` solution if any. The problem returned has no aliased columns, and its theta."""
     if lacks_theta(problem.family):
@@ -53,7 +53,8 @@ def fit_problem(
         shortcut, limit = Start(near.coef, near.information, near.measured_at), near.limit
         precision = ALONG_A_PATH if penalty else EXACT
     start = shortcut or safe_start(problem, penalty)
-    if not penalty and near is None and not is_well_conditioned(start.information):
+    may_be_aliased = not (penalty or is_independent) and near is None
+    if may_be_aliased and not is_well_conditioned(start.information):
         matrix = independent_columns(problem)
         if matrix is not problem.matrix:
             problem = replace(problem, matrix=matrix)
@@ -63,14 +64,28 @@ def fit_problem(
 
     if near is not None and needs_barrier(problem.family) and problem.touches_edge(near.coef):
         return problem, _solve_with_barrier(problem, penalty)
-    most_iterations = None if shortcut is None else WARM_ITERATIONS
+    return problem, solve_from_start(
+        problem, penalty, start, precision, shortcut is not None, limit
+    )
+
+
+def solve_from_start(
+    problem: Problem,
+    penalty: Penalty,
+    start: Start,
+    precision: Precision,
+    is_shortcut: bool,
+    limit: Limit | None = None,
+) -> Solution:
+    """Solve, and try again from a safe start, or behind a barrier, where that stops short."""
+    most_iterations = WARM_ITERATIONS if is_shortcut else None
     solution = _solve_from(problem, penalty, start, precision, most_iterations, limit)
-    if shortcut is not None and not solution.converged:
+    if is_shortcut and not solution.converged:
         solution = _solve_from(problem, penalty, safe_start(problem, penalty), precision)
     if needs_barrier(problem.family):
         if not solution.converged or solution.rows_of(problem).touches_edge(solution.coef):
             solution = _solve_with_barrier(problem, penalty)
-    return problem, solution
+    return solution
 
 
 @np.errstate(all="ignore")

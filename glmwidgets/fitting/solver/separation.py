@@ -45,6 +45,17 @@ class Limit(NamedTuple):
         """The problem without the separated outcomes, and without their coefficients."""
         return problem.excluding(self.separates, fixed=self.owners)
 
+    def within(self, places: Array, size: int) -> "Limit":
+        """The same limit for ``size`` coefficients, among which these have some ``places``."""
+
+        def padded(values: Array) -> Array:
+            result = np.zeros((size, *values.shape[1:]))
+            result[places] = values
+            return result
+
+        directions, widest, probe = map(padded, (self.directions, self.widest, self.probe))
+        return Limit(directions, places[self.owners], widest, probe, self.rows)
+
     def finite_part(self, coef: Array) -> Array:
         """Coefficients that give the other rows the same fit, and are zero for the owners."""
         return coef - self.directions @ coef[self.owners]

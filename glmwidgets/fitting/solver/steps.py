@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg, optimize, sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import ElasticNet, Ridge, enet_path
 
@@ -19,24 +19,43 @@ NewtonStep: TypeAlias = Callable[[Array, Array], Array]
 
 @dataclass(frozen=True)
 class Penalty:
-    """``l1 * sum|b| + l2 / 2 * sum(b^2)``, added to half the deviance. Both are per coefficient."""
+    """``l1 * sum|b| + l2 / 2 * sum(b^2) + b'Sb / 2``, added to half the deviance."""
 
-    l1: Array
+    l1: Array  # for each coefficient
     l2: Array
+    matrix: Any = None  # S, which is sparse
+    rises: Array | None = None  # combinations of the coefficients that may not be negative
 
     def __bool__(self) -> bool:
-        return bool(self.l1.any() or self.l2.any())
+        return bool(self.l1.any() or self.l2.any()) or self.matrix is not None
 
     def __call__(self, coef: Array) -> float:
-        return self.l1 @ np.abs(coef) + self.l2 @ coef**2 / 2
+        return self.l1 @ np.abs(coef) + coef @ self.slope(coef) / 2
+
+    def slope(self, coef: Array) -> Array:
+        """The gradient of all but the L1 part."""
+        return self.l2 * coef if self.matrix is None else self.l2 * coef + self.matrix @ coef
+
+    def curvature(self, information: Array) -> Array:
+        """The objective's second derivatives."""
+        hessian = information.copy()
+        hessian[np.diag_indices_from(hessian)] += self.l2
+        if self.matrix is not None:
+            entries = self.matrix.tocoo()
+            hessian[entries.coords] += entries.data
+        return hessian
 
     def gain(self, start: Array, end: Array, score: Array, at: Array) -> float:
         """The fall in the objective from ``start`` to ``end``, going by its slope ``at`` a point."""
-        return (score - self.l2 * at) @ (end - start) - self.l1 @ (np.abs(end) - np.abs(start))
+        return (score - self.slope(at)) @ (end - start) - self.l1 @ (np.abs(end) - np.abs(start))
 
     def coordinate_gain(self, coef: Array, score: Array, curvature: Array) -> float:
         """The most that moving one coefficient alone would gain: zero at the optimum."""
-        slope, curvature = score - self.l2 * coef, curvature + self.l2
+        slope, curvature = score - self.slope(coef), curvature + self.l2
+        if self.matrix is not None:
+            curvature = curvature + self.matrix.diagonal()
+        if self.rises is not None:  # a monotone term's coefficients cannot move alone
+            slope = np.where(self.rises.any(axis=0), 0, slope)
         curvature = np.where(curvature > 0, curvature, np.inf)
         free = coef + slope / curvature
         step = np.sign(free) * np.maximum(np.abs(free) - self.l1 / curvature, 0) - coef
@@ -92,17 +111,40 @@ def cholesky(gram: Array) -> Array:
     return gram * np.nan  # only a matrix that is not finite gets here
 
 
+def inverse_root(gram: Array) -> Array:
+    """An upper triangle R for which R R' is the inverse."""
+    lower = cholesky(gram)
+    return linalg.lapack.dtrtri(lower.T, overwrite_c=True)[0] if len(lower) else lower
+
+
 def _solve(lower: Array, vector: Array) -> Array:
     return linalg.cho_solve((lower.T, False), vector, check_finite=False)
 
 
 def newton_step(information: Array, penalty: Penalty) -> NewtonStep:
     """The step for a given information matrix, which may be reused at later points."""
-    hessian = information + np.diag(penalty.l2)
+    hessian = penalty.curvature(information)
     if penalty.l1.any():
-        return lambda coef, score: _lasso(hessian, score - penalty.l2 * coef, penalty.l1, coef)
+        return lambda coef, score: _lasso(hessian, score - penalty.slope(coef), penalty.l1, coef)
     lower = cholesky(hessian)
-    return lambda coef, score: coef + _solve(lower, score - penalty.l2 * coef)
+
+    def free(coef: Array, score: Array) -> Array:
+        return coef + _solve(lower, score - penalty.slope(coef))
+
+    if penalty.rises is None:
+        return free
+    pushes = linalg.solve_triangular(lower, penalty.rises.T, lower=True, check_finite=False)
+    return lambda coef, score: _nearest_rising(free(coef, score), lower, pushes)
+
+
+def _nearest_rising(free: Array, lower: Array, pushes: Array) -> Array:
+    """The quadratic's minimum where no rise is negative, by non-negative least squares on its dual."""
+    whitened, sizes = lower.T @ free, np.linalg.norm(pushes, axis=0)
+    if not np.isfinite(whitened).all():
+        return free
+    span, triangle = np.linalg.qr(pushes / sizes)
+    amounts = optimize.nnls(triangle, -span.T @ whitened, maxiter=30 * len(sizes))[0]
+    return free + linalg.solve_triangular(lower, pushes @ (amounts / sizes), lower=True, trans="T")
 
 
 def corrected(step: NewtonStep, moves: list[tuple[Array, Array]]) -> NewtonStep:

@@ -1,0 +1,118 @@
+"""A number as a penalised curve: straight between its knots, and level beyond the last."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from glmwidgets.data.dates import Day
+from glmwidgets.data.distribution import Distribution
+from glmwidgets.data.table import Array, Table
+from glmwidgets.fitting.bases import Basis, Numbers
+from glmwidgets.fitting.interpolation import Corners, Interpolated
+from glmwidgets.fitting.roughness import Roughness
+
+MOST_KNOTS, _LEAST_KNOTS = 36, 4
+_ALL_KNOTS = 1200  # that many curves share, since the time goes with the cube of their number
+_TAIL = 0.01  # the share of the distinct values, at each end, that may hold outliers
+_FENCE = 0.5  # an outlier is further from the other values than this share of their range
+_RUN_ON = 0.25  # the share of its range for which a curve goes on beyond the data
+
+
+@dataclass(eq=False)
+class Knots(Interpolated):
+    """One number, read between knots."""
+
+    source: Basis
+    knots: Array
+
+    @classmethod
+    def at(cls, source: Basis, knots: Array, are_days: bool = False) -> "Knots":
+        """The basis with these knots, each named by its place."""
+        label = source.label
+        names = [f"{label} at {text}" for text in _places(knots, are_days)]
+        return cls(label, source.columns, names, source, knots, measured=False)
+
+    def corners(self, table: Table) -> Corners:
+        return table.remember((self, Corners), self._corners)
+
+    def _corners(self, table: Table) -> Corners:
+        place = np.interp(numbers_in(self.source, table), self.knots, np.arange(self.width))
+        below = place.astype(np.uint8)
+        share = place - below
+        if not share.any():  # as with a few whole numbers, each of which is a knot
+            return Corners(below[None], np.ones((1, len(below))))
+        above = np.minimum(below + 1, self.width - 1)
+        return Corners(np.array([below, above]), np.array([1 - share, share]))
+
+
+def numbers_in(source: Basis, table: Table) -> Array:
+    """The one column of a basis, with any gaps filled."""
+    if isinstance(source, Numbers):
+        return source.column(table, source.label)
+    return source.raw(table).dense()[:, 0]
+
+
+def _places(knots: Array, are_days: bool) -> list[str]:
+    """With as few digits as tell the knots apart."""
+    if are_days:
+        whole = np.floor(knots)
+        return [str(Day(day)) for day in (whole if np.diff(whole).all() else knots)]
+    digits = next(d for d in range(4, 18) if len({f"{k:.{d}g}" for k in knots}) == len(knots))
+    return [f"{knot:.{digits}g}" for knot in knots]
+
+
+def knots_each(curves: int) -> int:
+    """The most knots for each of so many curves."""
+    return int(np.clip(_ALL_KNOTS // max(curves, 1), _LEAST_KNOTS, MOST_KNOTS))
+
+
+def knots_for(spread: Distribution, most: int) -> Array:
+    """Values of a column, spaced half by its rows and half by its distinct values.
+
+    The second half keeps a commonest value, such as 0, from taking all the knots. Outliers get none.
+    """
+    values, weights = _without_outliers(spread)
+    if len(values) <= most:
+        return values
+    mass = np.minimum(weights / weights.sum(), 1 / most)
+    mass = mass / mass.sum() + 1 / len(values)
+    places = np.cumsum(mass) - mass / 2
+    wanted = np.linspace(places[0], places[-1], most)
+    return values[np.unique(np.interp(wanted, places, np.arange(len(values))).round().astype(int))]
+
+
+def _without_outliers(spread: Distribution) -> Distribution:
+    values, weights = spread
+    tail = int(np.ceil(_TAIL * len(values)))
+    if len(values) < 2 * tail + 3:
+        return spread
+    low, high = values[tail], values[-1 - tail]
+    fence = _FENCE * (high - low)
+    is_common = weights >= 2 * _TAIL * weights.sum()
+    kept = ((values >= low - fence) & (values <= high + fence)) | is_common
+    return Distribution(values[kept], weights[kept])
+
+
+def with_run_on(knots: Array) -> Array:
+    """One more knot beyond each end. The penalty carries the curve on to it, as a line."""
+    beyond = _RUN_ON * (knots[-1] - knots[0])
+    return np.r_[knots[0] - beyond, knots, knots[-1] + beyond]
+
+
+def curve_roughness(knots: Array, spread: Distribution, monotone: int) -> Roughness:
+    """Penalties on a curve's rises and on its bends, so that it can shrink to a line, or to nothing.
+
+    A bend is a change of slope, times the width of the narrower stretches beside it. So a curve
+    may bend more quickly where the rows are dense, and only a straight line has no bends.
+    """
+    widths = np.diff(knots)
+    rises = np.diff(np.eye(len(knots)), axis=0)
+    beside = 2 / (1 / widths[:-1] + 1 / widths[1:])
+    bends = np.diff(rises / widths[:, None], axis=0) * beside[:, None]
+    # The two outer rises are measured over the width of their neighbours.
+    rises[[0, -1]] *= (widths[[1, -2]] / widths[[0, -1]]).clip(max=1)[:, None]
+    # The intercept holds the mean, so the heights average to zero over the rows.
+    nearest = np.interp(spread.values, knots, np.arange(len(knots))).round().astype(int)
+    centred = linalg.null_space(np.bincount(nearest, spread.weights, len(knots))[None])
+    return Roughness.of(bends.T @ bends, rises.T @ rises, centred)._replace(monotone=monotone)

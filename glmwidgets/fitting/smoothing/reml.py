@@ -1,0 +1,156 @@
+"""The penalties' weights, by restricted maximum likelihood.
+
+Newton's steps for the coefficients alternate with updates of the weights, which treat the quadratic
+at hand as the likelihood. That is exact for least squares, and otherwise is what mgcv's ``bam``
+does. An update (Wood and Fasiolo, 2017) needs only the information and the score, and no rows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from glmwidgets.data.table import Array
+from glmwidgets.fitting.smoothing.penalties import Penalties
+from glmwidgets.fitting.solver.newton import longest_share
+from glmwidgets.fitting.solver.problem import Problem
+from glmwidgets.fitting.solver.steps import Penalty, inverse_root
+
+
+class Tolerance(NamedTuple):
+    """When the search may stop."""
+
+    gain: float  # that an update is expected to bring, in restricted log-likelihood per penalty
+    move: float  # of the rows' linear predictors since the information was summed, on a log scale
+
+
+PRECISE = Tolerance(1e-7, 1e-3)
+ROUGH = Tolerance(0.05, 0.15)
+
+_MOST_ROUNDS, _MOST_UPDATES = 40, 200
+_MOST_WORK = 1e11  # of multiplications in a round's updates, beyond the first
+_LONGEST_UPDATE = 100  # the factor by which a weight may change at once
+_LEAST_WEIGHT, _MOST_WEIGHT = 1e-9, 1e7  # as shares of the information
+_LEAST_ON_A_LOG_SCALE = 0.02  # else a curve that separates the rows would steepen without end
+_STEP_SHARES = 0.5 ** np.arange(30)
+
+
+class Estimate(NamedTuple):
+    """Where the search stands."""
+
+    weights: Array  # of the penalties; NaN for one that has none yet
+    coef: Array
+    information: Array
+    measured_at: Array
+    dispersion: float = 1.0
+
+
+@np.errstate(all="ignore")
+def estimate(
+    problem: Problem, penalties: Penalties, fixed: Penalty, start: Estimate, tolerance: Tolerance
+) -> Estimate:
+    """The weights, and coefficients that are close to their fit. ``fixed`` is any other penalty."""
+    now = start
+    deviance, score = problem.evaluate(now.coef)
+    for round_ in range(_MOST_ROUNDS):
+        model = _WorkingModel(problem, penalties, fixed, now, score)
+        # Until the coefficients are near their fit, the weights for them are not worth finding.
+        is_near = problem.family.is_linear or round_ > 0
+        now, target, is_settled = model.update(tolerance.gain, _MOST_UPDATES if is_near else 1)
+        penalty = penalties.added_to(fixed, now.weights)
+        coef, deviance, score = _downhill(problem, penalty, now.coef, target, deviance, score)
+        now = now._replace(coef=coef)
+        if _is_stale(problem, now, tolerance.move):
+            now = now._replace(information=problem.information(coef), measured_at=coef)
+        elif is_settled:
+            break
+    return now
+
+
+def _downhill(
+    problem: Problem, penalty: Penalty, coef: Array, target: Array, deviance: float, score: Array
+) -> tuple[Array, float, Array]:
+    """The furthest point towards ``target`` that is no worse, with its deviance and score."""
+    step, before = target - coef, deviance / 2 + penalty(coef)
+    for share in longest_share(problem, coef, step) * _STEP_SHARES:
+        trial = coef + share * step
+        found = problem.evaluate(trial)
+        if found[0] / 2 + penalty(trial) <= before * (1 + 1e-12):
+            return trial, *found
+    return coef, deviance, score
+
+
+def _is_stale(problem: Problem, now: Estimate, most_move: float) -> bool:
+    """Whether the rows have moved, in root mean square, too far for the information to hold."""
+    if problem.family.is_linear:
+        return False
+    moved = now.coef - now.measured_at
+    size = now.information[0, 0]
+    if not problem.family.has_log_scale:
+        size = now.coef @ now.information @ now.coef / 100
+    return bool(moved @ now.information @ moved > most_move**2 * size)
+
+
+class _WorkingModel:
+    """The likelihood as a quadratic around some coefficients."""
+
+    def __init__(
+        self, problem: Problem, penalties: Penalties, fixed: Penalty, at: Estimate, score: Array
+    ) -> None:
+        self.problem, self.penalties, self.fixed = problem, penalties, fixed
+        self.at, self.score = at, score
+        self.pearson = problem.pearson(at.coef) if _has_dispersion(problem) else None
+
+        # A weight that equals these holds a typical one of its directions as firmly as the rows do.
+        information = np.diag(at.information)[penalties.places].mean(axis=0)
+        table = penalties.table
+        self.even = (table.sign() @ information + 1e-300) / (table.sum(axis=1) + 1e-300)
+        self.least = _LEAST_WEIGHT * self.even
+        if problem.family.can_separate:
+            self.least = np.maximum(self.least, _LEAST_ON_A_LOG_SCALE * self._mean_weight())
+        self.most = np.maximum(_MOST_WEIGHT * self.even, self.least)
+
+    def _mean_weight(self) -> float:
+        return min(self.problem.total_weight / self.problem.n_rows, 1)
+
+    def update(self, least_gain: float, most_updates: int) -> tuple[Estimate, Array, bool]:
+        """Better weights, the quadratic's minimum under them, and whether they have settled."""
+        table, classes = self.penalties.table, len(self.penalties.places)
+        weights = np.where(np.isnan(self.at.weights), self.even, self.at.weights)
+        weights = np.clip(weights, self.least, self.most)
+        for count in range(most_updates):
+            penalty = self.penalties.added_to(self.fixed, weights)
+            root = inverse_root(penalty.curvature(self.at.information))
+            step = root @ ((self.score - penalty.slope(self.at.coef)) @ root)
+            target, precision = self.at.coef + step, weights @ table
+            # For each direction, the variance that the rows take away from its prior's.
+            variances = self.penalties.squares(root)
+            learnt = np.where(precision > 0, classes / precision - variances, 0)
+            dispersion = self._dispersion(step, len(step) - precision @ variances)
+
+            # At the optimum, each penalty's part of the freedom is its part of the roughness.
+            freedom = weights * (table @ learnt).clip(min=1e-300)
+            roughness = weights * (table @ self.penalties.squares(target)) / dispersion
+            factors = np.clip(freedom / roughness, 1 / _LONGEST_UPDATE, _LONGEST_UPDATE)
+            better = np.clip(weights * np.nan_to_num(factors, nan=1), self.least, self.most)
+            gains = np.abs(freedom - roughness) * np.abs(np.log(better / weights)) / 2
+            is_settled = not gains.sum() > least_gain * len(weights)
+            if is_settled or count == most_updates - 1 or count * len(step) ** 3 > _MOST_WORK:
+                break
+            weights = better
+        return self.at._replace(weights=weights, dispersion=dispersion), target, is_settled
+
+    def _dispersion(self, step: Array, freedom: float) -> float:
+        """Pearson's estimate after a step. Counts that vary more than they should are smoothed more."""
+        if self.pearson is None:
+            return 1.0
+        left = self.pearson - step @ (2 * self.score - self.at.information @ step)
+        left = max(left, np.finfo(float).eps * self.pearson, 1e-300)
+        if self.problem.family.estimates_dispersion:
+            return left / max(self.problem.n_rows - freedom, 1)
+        rows = max(self.problem.n_rows, self.problem.total_weight)
+        return max(left / max(rows - freedom, 1), 1)
+
+
+def _has_dispersion(problem: Problem) -> bool:
+    family = problem.family
+    return family.estimates_dispersion or family.overdispersion_advice(False) is not None
