@@ -20,6 +20,8 @@ from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.design_notes import design_notes
 from glmwidgets.fitting.fit import Fit
 from glmwidgets.fitting.inference import Uncertainty
+from glmwidgets.fitting.inference.sandwich import Bread
+from glmwidgets.fitting.inference.smooth import SmoothInference
 from glmwidgets.fitting.inference.undetermined import EmptyCells, Separation, Undetermined
 from glmwidgets.fitting.interpolation import Interpolated
 
@@ -125,7 +127,7 @@ class LinearAdapter(DesignAdapter):
         self.coef = self.design_coef = fit.coef
         self.is_bias_reduced = fit.inference.circumstances.bias_reduced
         self.won_a_search = fit.inference.circumstances.searched
-        self.chosen_terms = fit.design.chosen
+        self.chosen_terms, self.smooth_terms = fit.design.chosen, fit.design.smooth_terms
         self.family_name = fit.family_keyword
         self.family, self.classes, self.scale = fit.family, fit.classes, fit.scale
         self.features, self.offset = fit.design.columns, fit.design.offset
@@ -169,6 +171,12 @@ class LinearAdapter(DesignAdapter):
     @property
     def information_root(self) -> Array | None:
         return self._inference.information_root
+
+    @property
+    def bread(self) -> Bread | None:
+        return (
+            self._inference.bread if isinstance(self._inference, SmoothInference) else super().bread
+        )
 
     @property
     def separation(self) -> Separation | None:

@@ -12,6 +12,7 @@ from glmwidgets.adapters.base import Adapter
 from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.fitting.inference import Uncertainty
+from glmwidgets.fitting.inference.sandwich import Bread
 from glmwidgets.fitting.inference.undetermined import Separation, Undetermined
 from glmwidgets.fitting.training import Target
 
@@ -38,6 +39,7 @@ class LinearModel(Adapter):
     own_method: str | None = None  # as GEE, whose errors and tests only its library can give
     won_a_search = False  # if it is one of ours, and the target chose it among several
     chosen_terms: frozenset[Name] = frozenset()  # whose form the target decided: no p-values
+    smooth_terms: frozenset[Name] = frozenset()  # that are smooth or shrunk
     counts_rows_its_own_way = False  # as with another library's frequency weights
 
     @property
@@ -82,6 +84,11 @@ class LinearModel(Adapter):
     @abstractmethod
     def information_root(self) -> Array | None:
         """A root of the inverse of the information, if `coef` maximises a likelihood."""
+
+    @property
+    def bread(self) -> Bread | None:
+        """What robust errors need of the fit, if it can have them."""
+        return None if self.information_root is None else Bread(self.information_root)
 
     @property
     @abstractmethod

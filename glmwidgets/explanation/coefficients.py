@@ -60,7 +60,8 @@ def coefficient_table(output: Output, view: Coefficients) -> pd.DataFrame:
             if output.is_ordered:  # a threshold is no ratio of anything
                 for ratio in ends:
                     numbers[ratio][: len(output.classes) - 1] = np.nan
-    numbers["p_value"][table["term"].isin(adapter.chosen_terms)] = np.nan
+    # A smooth or shrunk term is tested as a whole, in `anova`.
+    numbers["p_value"][table["term"].isin(adapter.chosen_terms | adapter.smooth_terms)] = np.nan
     first = [column for column in ("class", "term", "name") if column in table]
     return table.assign(**numbers)[[*first, *numbers, "note", *INTERNAL_COLUMNS]]
 
@@ -109,6 +110,11 @@ def covariance_table(output: Output, view: Coefficients) -> pd.DataFrame:
 
 def wald_tests(output: Output, view: Coefficients, sequential: bool) -> pd.DataFrame:
     """A Wald test per term, in the columns of the likelihood-ratio tests."""
+    if output.linear("tests of terms").smooth_terms:
+        raise UnavailableError(
+            "With smooth or shrunk terms, terms are tested only by the model's own errors. Leave "
+            "out cov_type and cluster, or see average_effects()."
+        )
     uncertainty = _required_uncertainty(output, "test of terms")
     table, of = coefficient_table(output, view), _contrasts(output, view)
     root, estimate = of(uncertainty.root), of(_finite_coef(output))

@@ -24,6 +24,10 @@ _ROUNDING = 1e-8  # of a deviance, as a share of the null deviance
 _UNBALANCED = 0.02  # a score test's chi-square that no fit of these very rows would have
 # What the notes of these codes say holds only for the model's own standard errors.
 REPLACED_NOTES = ("overdispersion", "fractional_counts", "own_covariance")
+_SAVED_SMOOTH = Reason(
+    "saved_smooth",
+    "A saved model with smooth or shrunk terms lacks what robust errors need (fit it again)",
+)
 _WITH_FIRTH = (
     "Where the data is separated, Firth's fit leaves small residuals, so robust errors are too small. "
     "Compare them with its own, without cov_type and cluster."
@@ -136,16 +140,21 @@ class RobustErrors:
     @cached_property
     def _found(self) -> _Found:
         model, options, kind = self.model, self.options, self.options.cov_type or "HC0"
-        own, root = model.uncertainty, model.information_root
-        if own is None or root is None:  # the model's notes say why
+        own, bread = model.uncertainty, model.bread
+        if own is not None and bread is None and model.smooth_terms:
+            return _Found(None, [_SAVED_SMOOTH.note])
+        if own is None or bread is None:  # the model's notes say why
             return _Found(None, [])
+        root = bread.root
         meat = self.rows.reduce(
             lambda part: meat_of(model, root, part, kind, options.clusters_of(part)), Meat.merged
         )
         figures = model.statistics()
+        if "edf" in figures:
+            figures = figures | {"rank": figures["edf"]}
         if reason := self._why_invalid(meat, figures):
             return _Found(None, [reason.note])
-        uncertainty = replace(own, root=sandwich_root(root, meat, kind, figures["rank"]))
+        uncertainty = replace(own, root=sandwich_root(bread, meat, kind, figures["rank"]))
         notes = self._described(meat)
         if model.is_bias_reduced:
             notes.append(Note("robust_firth", _WITH_FIRTH))
@@ -186,7 +195,8 @@ class RobustErrors:
         gap = abs(meat.deviance - figures["deviance"])
         if self.model.is_foreign:  # whose solver may have stopped short of the deviance reported
             gap -= slack + float(self.model.separation is not None)
-        is_balanced = self.model.is_bias_reduced or meat.total @ meat.total <= slack
+        is_pulled = self.model.is_bias_reduced or self.model.smooth_terms  # away from the maximum
+        is_balanced = is_pulled or meat.total @ meat.total <= slack
         has_deviance = gap <= _ROUNDING * max(figures["null_deviance"], figures["deviance"])
         return bool(meat.rows == figures["n"] and has_deviance and is_balanced)
 

@@ -211,16 +211,16 @@ class Design:
                 found += [columns] * prod(block.shape)
         return found
 
-    @property
-    def is_smooth(self) -> bool:
-        """Whether any term is penalised by an amount that the fit estimates."""
-        return any(block.roughness is not None for block in self.blocks)
-
-    @property
+    @cached_property
     def is_penalised(self) -> Array:
-        """Which columns belong to such terms."""
+        """Which columns are penalised by an amount that the fit estimates."""
         marks = [False, *(block.roughness is not None for block in self.blocks)]
         return np.repeat(marks, [1, *(prod(block.shape) for block in self.blocks)])
+
+    @cached_property
+    def smooth_terms(self) -> frozenset[Name]:
+        """The terms that have such columns: those that are smooth or shrunk."""
+        return frozenset(block.terms[0] for block in self.blocks if block.roughness is not None)
 
     @cached_property
     def chosen(self) -> frozenset[Name]:

@@ -20,8 +20,8 @@ from glmwidgets.fitting.inference import notes as wording
 from glmwidgets.fitting.inference.smooth import SmoothInference
 from glmwidgets.fitting.inference.undetermined import EmptyCells, Separation, Undetermined, aliasing
 from glmwidgets.fitting.inference.validity import Circumstances
-from glmwidgets.fitting.smoothing.fit import Search, fit_smooth
-from glmwidgets.fitting.smoothing.pairs import with_pairs
+from glmwidgets.fitting.smoothing.fit import Search, fit_smooth, search
+from glmwidgets.fitting.smoothing.pairs import best_surfaces
 from glmwidgets.fitting.solver.firth import fit_firth
 from glmwidgets.fitting.solver.huber import fit_huber
 from glmwidgets.fitting.solver.newton import Solution
@@ -127,15 +127,18 @@ def fit_glm(
 
     Under separation the fit has a design of its own, whose levels go by the other rows.
     """
-    classes, split = training.target.classes, training.split
-    smoothed = None
-    if method.most_pairs and design.is_smooth:
+    target, classes, split = training.target, training.target.classes, training.split
+    before = None
+    if method.most_pairs and design.smooth_terms:
+        method.check(target.family)
         method.check_smooth(design)
         posed = training.problem.for_penalty(method.strength.total > 0)
-        found = with_pairs(training._replace(problem=posed), method.strength, method.most_pairs)
-        training, smoothed, surfaces = found
-        design = replace(design, blocks=[*design.blocks, *surfaces])
-    fit = fit_as_posed(design, training.problem, classes, method, near, smoothed)
+        before = search(design, posed, method.strength, is_rough=True)
+        if surfaces := best_surfaces(training, before, method.most_pairs):
+            design = replace(design, blocks=[*design.blocks, *surfaces])
+            trained = replace(training.design, blocks=[*training.design.blocks, *surfaces])
+            training = Training.of(trained, target, split)
+    fit = fit_as_posed(design, training.problem, classes, method, near, before)
     if fit.separation is None or fit.separation.is_total:
         return fit
     levels = [basis for basis in design.bases if isinstance(basis, Levels)]
@@ -182,7 +185,7 @@ def fit_as_posed(
     strength = method.strength
     whole = whole.for_penalty(strength.total > 0)
     smoothed = None
-    if design.is_smooth:
+    if design.smooth_terms:
         method.check_smooth(design)
         smoothed = fit_smooth(design, whole, strength, method.is_rough, before)
         problem, solution = smoothed.problem, smoothed.solution

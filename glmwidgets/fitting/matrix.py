@@ -45,7 +45,8 @@ class Indicators(NamedTuple):
 
     def table_with(self, other: "Indicators", weights: Array) -> Array:
         """X'WZ, for X these columns and Z the other's."""
-        starts, own = np.atleast_2d(self.codes * other.size, self.times(weights))
+        starts = (self.codes * other.size).reshape(-1, len(weights))
+        own = self.times(weights).reshape(starts.shape)
         tables = [
             np.bincount(
                 (start + other.codes).ravel(), other.times(values).ravel(), self.size * other.size
@@ -214,17 +215,21 @@ class Matrix:
             cells = np.divmod(np.flatnonzero(filled), len(lower))  # few, as a large category has
             half = sparse.tril(sparse.coo_array((lower[cells], cells), lower.shape))
             return (self.mapping.T @ (half + sparse.tril(half, -1).T) @ self.mapping).toarray("C")
+        if self.mapping.nnz > _FILLED_MAPPING * len(lower):
+            return self._gram_by_parts(lower)
         gram = np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
-        if self.mapping.nnz < _FILLED_MAPPING * len(lower):
-            return (self.mapping.T @ gram) @ self.mapping
-        return self._mapped(self._mapped(gram).T)
+        return (self.mapping.T @ gram) @ self.mapping
 
-    def _mapped(self, stored: Array) -> Array:
-        """``mapping.T @ stored``, with each well-filled part of the mapping as a dense matrix."""
-        result = np.zeros((self.width, stored.shape[1]))
+    def _gram_by_parts(self, lower: Array) -> Array:
+        """With the stored X'WX as L + L', this is A + A' for A = mapping' L mapping."""
+        left, half = np.zeros((self.width, len(lower))), np.zeros((self.width, self.width))
         for rows, columns, part in self._mapping_parts:
-            result[columns] += part.T @ stored[rows]
-        return result
+            own = np.tril(lower[rows, rows]) - np.diag(np.diag(lower)[rows]) / 2
+            left[columns, : rows.start] += part.T @ lower[rows, : rows.start]
+            left[columns, rows] += part.T @ own
+        for rows, columns, part in self._mapping_parts:
+            half[columns] += part.T @ left[:, rows].T
+        return half + half.T
 
     @cached_property
     def _mapping_parts(self) -> list[tuple[slice, Array, Any]]:

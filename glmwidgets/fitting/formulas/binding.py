@@ -39,7 +39,7 @@ _FLAG_ARGUMENTS = {
     *("right", "include_lowest", "labels", "ordered", "ordered_result"),
 }
 _CLOSE = 0.7  # how like a function's name a misspelling is, as difflib measures it
-_SMOOTHERS = {"s", "lo", "te", "rcs", "pspline"}
+_SMOOTHERS = {"s", "lo", "te", "ti", "rcs", "pspline"}
 _CONTRASTS = {"sum", "helmert", "poly", "treatment"}
 _PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
 
@@ -153,7 +153,7 @@ class Binding(ast.NodeTransformer):
         name = name.replace("as_", "as.").replace("is_", "is.") if name[2:3] == "_" else name
         known = [each.replace("_", ".") for each in FUNCTIONS]
         if name in _SMOOTHERS:
-            advice = "For a curve, write ns(x, 4)."
+            advice = "For a curve, write s(x) as a term of its own; for a surface, s(x) * s(z)."
         elif close := difflib.get_close_matches(name, known, n=1, cutoff=_CLOSE):
             advice = f"Did you mean {close[0]!r}? If not, define or import it before the fit."
         else:

@@ -20,6 +20,7 @@ from glmwidgets.fitting.formulas.coding import as_classes, curve_of, levels_of
 from glmwidgets.fitting.formulas.expressions import Expression
 from glmwidgets.fitting.formulas.factors import level_positions
 from glmwidgets.fitting.formulas.functions import FACTOR_MAKERS
+from glmwidgets.fitting.formulas.smooths import Smooth, pair_block
 from glmwidgets.fitting.formulas.terms import needs_one_target, right_side, sides
 from glmwidgets.fitting.formulas.values import Categories, Quantities
 from glmwidgets.fitting.limits import check_size
@@ -46,9 +47,13 @@ class Formula:
         if not terms and not self.intercept:
             raise SettingError(f"The formula {text!r} has nothing to fit.")
         parsed = {}
+        self._smooths: dict[Expression, Smooth] = {}
         for factor in dict.fromkeys(factor for term in terms for factor in term):
             if factor.eval_method is Factor.EvalMethod.LOOKUP:
                 parsed[factor] = Expression.of_column(factor.expr, table)
+            elif smooth := Smooth.parse(factor.expr, context):
+                parsed[factor] = Expression.parse(smooth.inner, table, context)
+                self._smooths[parsed[factor]] = smooth
             else:
                 parsed[factor] = Expression.parse(factor.expr, table, context)
         self.factors = list(parsed.values())
@@ -196,9 +201,16 @@ class Formula:
 
     def design(self, split: MemorySplit, offset: Offset) -> Design:
         """The right-hand side, with levels learned from the `training_rows`."""
-        reduced = {factor: self._basis(factor, split, False) for factor in self.factors}
+        reduced = {f: self._basis(f, split, full=f in self._smooths) for f in self.factors}
+        smooth = {f: call.block(reduced[f], split) for f, call in self._smooths.items()}
+        reduced |= {factor: block.factors[0] for factor, block in smooth.items()}
         blocks, needs_intercept = [], not self.intercept
         for at, term in enumerate(self.terms):
+            if not smooth.keys().isdisjoint(term):
+                blocks.append(
+                    smooth[term[0]] if len(term) == 1 else self._pair(term, reduced, split)
+                )
+                continue
             bases, full = [], set()
             for factor in term:
                 # R's rule: a factor keeps all its levels if the rest of the term is not in the
@@ -211,8 +223,15 @@ class Formula:
                     full.add(basis)
                 bases.append(basis)
             blocks.append(Block(tuple(bases), frozenset(full)))
-        check_size(blocks, len(split), penalised=False)
+        check_size(blocks, len(split), penalised=bool(smooth))
         return Design(blocks, self.intercept, offset)
+
+    def _pair(
+        self, term: list[Expression], bases: Mapping[Expression, Basis], split: MemorySplit
+    ) -> Block:
+        text = ":".join(self._smooths.get(factor, factor).text for factor in term)
+        has_parts = all([factor] in self.terms for factor in term)
+        return pair_block(text, [bases[factor] for factor in term], has_parts, split)
 
     def _basis(self, factor: Expression, split: MemorySplit, full: bool) -> Basis:
         kind = self._kinds.get(factor)

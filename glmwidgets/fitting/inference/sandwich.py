@@ -35,6 +35,15 @@ class Scored(Protocol):
         """The numbers that are modelled."""
 
 
+class Bread(NamedTuple):
+    """A root of the inverse of the information, to which any penalties have been added."""
+
+    root: Array
+    # The penalties' part of the model's own covariance, in the root's terms. Adding it to the
+    # rows' part allows for the bias of smoothing, as mgcv's sandwich does.
+    prior: Array | float = 0.0
+
+
 class Meat(NamedTuple):
     """Sums over rows, from which every kind of covariance follows."""
 
@@ -116,14 +125,14 @@ def _row_scores(
         yield weights[kept], scores[kept], leverage[kept], family.row_deviances(y, eta)[kept]
 
 
-def sandwich_root(root: Array, meat: Meat, kind: str, rank: int) -> Array:
-    """A root of the covariance, shaped as ``root`` is."""
+def sandwich_root(bread: Bread, meat: Meat, kind: str, rank: float) -> Array:
+    """A root of the covariance, shaped as the bread's is."""
     squares = meat.squares
     if meat.by_cluster is not None:
         sums = meat.by_cluster.to_numpy()
         squares = sums.T @ sums * len(sums) / (len(sums) - 1)
     elif kind == "HC1":
         squares = squares * meat.rows / (meat.rows - rank)
-    values, vectors = np.linalg.eigh(squares)
+    values, vectors = np.linalg.eigh(squares + bread.prior)
     values[values < _NO_SPREAD * values.max()] = 0
-    return root @ (vectors * np.sqrt(values))
+    return bread.root @ (vectors * np.sqrt(values))

@@ -12,6 +12,7 @@ from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import UnavailableError
 from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.inference.fitted import Inference
+from glmwidgets.fitting.inference.sandwich import Bread
 from glmwidgets.fitting.inference.validity import Circumstances, is_likelihood_fit
 from glmwidgets.fitting.smoothing.fit import Smoothed
 from glmwidgets.fitting.solver.problem import Problem
@@ -62,6 +63,16 @@ class SmoothInference(Inference):
     @cached_property
     def covariance_root(self) -> Array | None:
         return self._in_design(self._root) if is_likelihood_fit(self.circumstances) else None
+
+    @cached_property
+    def bread(self) -> Bread | None:
+        """What robust errors need; None for a saved model."""
+        if self._rows is None or self.covariance_root is None:
+            return None
+        owners = [] if self.solution.limit is None else self.solution.limit.owners
+        root = np.delete(self._root, owners, axis=1)
+        prior = root.T @ (self._penalty.matrix @ root) * self.spread["dispersion"]
+        return Bread(self.covariance_root, prior)
 
     @cached_property
     def _shares(self) -> Array:

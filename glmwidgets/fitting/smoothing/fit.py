@@ -63,7 +63,7 @@ def fit_smooth(
 
 @np.errstate(all="ignore")
 def search(
-    design: Design, whole: Problem, strength: Strength, is_rough: bool, before: Search | None
+    design: Design, whole: Problem, strength: Strength, is_rough: bool, before: Search | None = None
 ) -> Search:
     """The penalties' weights, and the negative binomial's theta if that is not given."""
     problem = in_directions(design, whole)
@@ -121,6 +121,8 @@ def _start(
     if before is not None:
         known = dict(zip(before.penalties.names, before.found.weights, strict=True))
         weights = np.array([known.get(name, np.nan) for name in penalties.names])
+        if len(before.found.coef) == penalties.size:  # no term was added
+            return before.found
         old, coef = before.problem.places(), np.zeros(penalties.size)
         coef[problem.places()[:, : old.shape[1]][old >= 0]] = before.found.coef[old[old >= 0]]
     else:

@@ -21,10 +21,11 @@ class Tolerance(NamedTuple):
 
     gain: float  # that an update is expected to bring, in restricted log-likelihood per penalty
     move: float  # of the rows' linear predictors since the information was summed, on a log scale
+    faint: float  # a direction whose information is under this share of its penalty is taken alone
 
 
-PRECISE = Tolerance(1e-7, 1e-3)
-ROUGH = Tolerance(0.05, 0.15)
+PRECISE = Tolerance(1e-7, 1e-3, 0)
+ROUGH = Tolerance(0.03, 0.15, 0.1)
 
 _MOST_ROUNDS, _MOST_UPDATES = 40, 200
 _MOST_WORK = 1e11  # of multiplications in a round's updates, beyond the first
@@ -55,7 +56,7 @@ def estimate(
         model = _WorkingModel(problem, penalties, fixed, now, score)
         # Until the coefficients are near their fit, the weights for them are not worth finding.
         is_near = problem.family.is_linear or round_ > 0
-        now, target, is_settled = model.update(tolerance.gain, _MOST_UPDATES if is_near else 1)
+        now, target, is_settled = model.update(tolerance, _MOST_UPDATES if is_near else 1)
         penalty = penalties.added_to(fixed, now.weights)
         coef, deviance, score = _downhill(problem, penalty, now.coef, target, deviance, score)
         now = now._replace(coef=coef)
@@ -112,18 +113,15 @@ class _WorkingModel:
     def _mean_weight(self) -> float:
         return min(self.problem.total_weight / self.problem.n_rows, 1)
 
-    def update(self, least_gain: float, most_updates: int) -> tuple[Estimate, Array, bool]:
+    def update(self, tolerance: Tolerance, most_updates: int) -> tuple[Estimate, Array, bool]:
         """Better weights, the quadratic's minimum under them, and whether they have settled."""
         table, classes = self.penalties.table, len(self.penalties.places)
         weights = np.where(np.isnan(self.at.weights), self.even, self.at.weights)
         weights = np.clip(weights, self.least, self.most)
         for count in range(most_updates):
-            penalty = self.penalties.added_to(self.fixed, weights)
-            root = inverse_root(penalty.curvature(self.at.information))
-            step = root @ ((self.score - penalty.slope(self.at.coef)) @ root)
+            step, variances = self._minimum(weights, tolerance.faint)
             target, precision = self.at.coef + step, weights @ table
             # For each direction, the variance that the rows take away from its prior's.
-            variances = self.penalties.squares(root)
             learnt = np.where(precision > 0, classes / precision - variances, 0)
             dispersion = self._dispersion(step, len(step) - precision @ variances)
 
@@ -133,11 +131,31 @@ class _WorkingModel:
             factors = np.clip(freedom / roughness, 1 / _LONGEST_UPDATE, _LONGEST_UPDATE)
             better = np.clip(weights * np.nan_to_num(factors, nan=1), self.least, self.most)
             gains = np.abs(freedom - roughness) * np.abs(np.log(better / weights)) / 2
-            is_settled = not gains.sum() > least_gain * len(weights)
+            is_settled = not gains.sum() > tolerance.gain * len(weights)
             if is_settled or count == most_updates - 1 or count * len(step) ** 3 > _MOST_WORK:
                 break
             weights = better
         return self.at._replace(weights=weights, dispersion=dispersion), target, is_settled
+
+    def _minimum(self, weights: Array, faint: float) -> tuple[Array, Array]:
+        """The step to the quadratic's minimum, and each direction's variance there.
+
+        Most directions are all but fixed by their penalty. Taking each of those alone, after the
+        others, changes little and leaves a far smaller matrix to invert.
+        """
+        information, penalty = self.at.information, self.penalties.added_to(self.fixed, weights)
+        slope, own = self.score - penalty.slope(self.at.coef), np.diag(information)
+        if len(self.penalties.places) > 1:
+            root = inverse_root(penalty.curvature(information))
+            return root @ (slope @ root), self.penalties.squares(root)
+        prior = penalty.matrix.diagonal() + penalty.l2
+        joint = np.flatnonzero(own >= faint * prior)
+        rows = information[joint]
+        root = inverse_root(rows[:, joint] + np.diag(prior[joint]))
+        together, variances = root @ (slope[joint] @ root), 1 / (own + prior)
+        step = (slope - together @ rows) * variances
+        step[joint], variances[joint] = together, np.einsum("pr,pr->p", root, root)
+        return step, variances[self.penalties.places[0]]
 
     def _dispersion(self, step: Array, freedom: float) -> float:
         """Pearson's estimate after a step. Counts that vary more than they should are smoothed more."""

@@ -131,6 +131,8 @@ class _Search:
         if not penalty and problem.rows.in_one_place:
             columns = len(problem.matrix.dense)
             self.most_moves = min(columns // _COLUMNS_PER_CORRECTION, _MOST_CORRECTIONS)
+        elif penalty.matrix is not None and penalty.rises is None and problem.rows.in_one_place:
+            self.most_moves = _MOST_CORRECTIONS
 
     @property
     def objective(self) -> float:
@@ -165,7 +167,14 @@ class _Search:
     def propose(self) -> None:
         """Find the quadratic's minimum, and the gain there: Newton's decrement, squared."""
         self.iterations += 1
-        self.target = corrected(self.quadratic.minimum, self.moves)(self.coef, self.score)
+        if self.moves:  # which know of the objective's whole slope, the penalty's included
+            pull = self.penalty.slope(self.coef)
+            step = corrected(
+                lambda coef, slope: self.quadratic.minimum(coef, slope + pull), self.moves
+            )
+            self.target = step(self.coef, self.score - pull)
+        else:
+            self.target = self.quadratic.minimum(self.coef, self.score)
         self.step = self.target - self.coef
         self.gain = self.penalty.gain(self.coef, self.target, self.score, at=self.coef)
 
@@ -233,8 +242,9 @@ class _Search:
 
         shrinks_slowly = self.last_gain < np.inf and self.rate > _SLOW_RATE
         slow = share < 1 or shrinks_slowly or self.gain > _LARGE_GAIN * objective
-        if self.most_moves and (trial - self.coef) @ (self.score - score) > 0:
-            self.moves.append((trial - self.coef, self.score - score))
+        move = trial - self.coef
+        if self.most_moves and move @ (fall := self.score - score + self.penalty.slope(move)) > 0:
+            self.moves.append((move, fall))
         self.coef, self.score, self.last_gain = trial, score, self.gain
         if visible:
             self.deviance = deviance
