@@ -53,6 +53,11 @@ def bin_names(edges: Array) -> list[str]:
     return _ranges([f"{edge:.{digits}g}" for edge in edges])
 
 
+def exact_bin_names(edges: Array) -> list[str]:
+    """Each bin's range, with every digit of edges that someone chose."""
+    return _ranges([f"{edge:.15g}" for edge in edges]) if len(edges) else ["all"]
+
+
 def date_bin_names(edges: Array) -> list[str]:
     """Each bin's range, for edges that are days."""
     return _ranges([str(Day(edge)) for edge in edges]) if len(edges) else ["all"]

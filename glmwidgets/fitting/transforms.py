@@ -20,6 +20,7 @@ from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import DataError, SettingError, choose, listing, log_handled, needs_memory
 from glmwidgets.fitting.bases import MISSING, Basis, Coded, Curve, Encoded, Gap, Levels, Numbers
 from glmwidgets.fitting.bins import bin_names, date_bin_names, inner_edges
+from glmwidgets.fitting.choosing import CHOSEN_FORMS
 from glmwidgets.fitting.date_parts import PARTS
 from glmwidgets.fitting.row_by_row import depends_on_other_rows
 from glmwidgets.fitting.smoothing import LINE, SMOOTH_FORMS
@@ -39,7 +40,7 @@ _TRANSFORMERS = {
     "ordinal": preprocessing.OrdinalEncoder(),
     "target": preprocessing.TargetEncoder(),
 }
-SHORT_NAMES = [*_TRANSFORMERS, *PARTS, *SMOOTH_FORMS, LINE]
+SHORT_NAMES = [*_TRANSFORMERS, *PARTS, *SMOOTH_FORMS, LINE, *CHOSEN_FORMS]
 _FOLDS = 5
 
 

@@ -1,6 +1,7 @@
 """Generalised linear models as scikit-learn estimators."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
@@ -11,16 +12,21 @@ from glmwidgets.data.inputs import by_partition
 from glmwidgets.data.split import Split, as_names
 from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import SettingError, choose
+from glmwidgets.fitting.bands import written_edges
+from glmwidgets.fitting.choosing.monotone import fit_in_order, monotone_bands
+from glmwidgets.fitting.choosing.rounds import with_choices
 from glmwidgets.fitting.design import Design, Offset
 from glmwidgets.fitting.families import Family, as_family, is_huber
 from glmwidgets.fitting.families.ordinal import Ordinal
 from glmwidgets.fitting.fit import Fit, Method, fit_glm
+from glmwidgets.fitting.groups import Groups
+from glmwidgets.fitting.merging import merges_values
 from glmwidgets.fitting.recipe import Recipe
 from glmwidgets.fitting.solver.newton import Solution
 from glmwidgets.fitting.solver.problem import Problem
 from glmwidgets.fitting.solver.steps import Strength
 from glmwidgets.fitting.training import Target, Training
-from glmwidgets.fitting.transforms import as_transformer
+from glmwidgets.fitting.transforms import Binned, as_transformer
 from glmwidgets.models.base import (
     Classifier,
     Regressor,
@@ -120,7 +126,8 @@ class GLM(TableEstimator):
         offset = Offset(self.exposure, self.offset)
         split, features = self._training_rows(split, [*reserved, *offset.columns])
         target = Target.learn(split, self._family(split), isinstance(self, Classifier))
-        design, cross_fitted = self._recipe(offset).learn(split, features, target)
+        recipe = with_choices(self._recipe(offset), split, features, target)
+        design, cross_fitted = recipe.learn(split, features, target)
         training = Training.of(cross_fitted, target, split)
         return Prepared(design, training, self._units(training.problem), features)
 
@@ -128,7 +135,10 @@ class GLM(TableEstimator):
         """The second half of `fit`, starting from the solution for a nearby penalty if given."""
         design, training, units, features = prepared
         strength = units.strength(self.l1_regularization, self.l2_regularization)
-        self.fit_ = fit_glm(design, training, self._method(strength), near)
+        if monotone_bands(design):  # a nearby fit may have merged other bands
+            near = None
+        fit = partial(fit_glm, method=self._method(strength), near=near)
+        self.fit_ = fit_in_order(design, training, fit)
         self.fit_.scale = self.scale
         self._remember_columns(training.split, features, self.fit_.design)
         if self.fit_.classes is not None:
@@ -137,6 +147,21 @@ class GLM(TableEstimator):
 
     def fitted_design(self) -> Design:
         return self.fit_.design
+
+    @property
+    def bands_(self) -> dict[Name, list[Any]]:
+        """The edges of each column that is in bands or bins, as ``transforms`` takes them."""
+        return {
+            basis.label: written_edges(basis.edges, basis.label in self.zones_)
+            for basis in self.fit_.design.bases
+            if isinstance(basis, Binned)
+        }
+
+    @property
+    def groups_(self) -> dict[Name, dict[Any, Any]]:
+        """Each level's group, for each column that is in groups, as ``transforms`` takes them."""
+        bases = self.fit_.design.bases
+        return {basis.label: basis.by_level for basis in bases if isinstance(basis, Groups)}
 
     def _offset_columns(self) -> list[Name]:
         return self.fit_.design.offset.columns
@@ -159,6 +184,11 @@ class GLM(TableEstimator):
             owners = [name for name in entries if path.startswith(f"{name}__")]
             if keyword == "transforms" and owners and path not in entries:
                 name = max(owners, key=lambda owner: len(str(owner)))
+                if merges_values(entries[name]):
+                    raise SettingError(
+                        f"The bands or groups of {name!r} have no settings. Give them whole, as "
+                        f"transforms__{name}."
+                    )
                 setting = {path.removeprefix(f"{name}__"): params[key]}
                 entries[name] = as_transformer(entries[name]).set_params(**setting)
             elif params[key] is None:
@@ -202,7 +232,10 @@ class GLMRegressor(Regressor, GLM):
     transforms
         Column to ``"log"``, ``"sqrt"``, ``"exp"``, ``"poly"``, ``"spline"``, ``"bins"``,
         ``"onehot"``, ``"ordinal"``, ``"target"``, a date's ``"month"``, ``"weekday"`` or
-        ``"hour"``, or a scikit-learn transformer.
+        ``"hour"``, or a scikit-learn transformer. ``"smooth"``, ``"increasing"``, ``"decreasing"``
+        and ``"shrink"`` are penalised by an estimated amount. A list gives the edges of bands, and
+        a dict each level's group; ``"bands"``, ``"increasing bands"``, ``"decreasing bands"`` and
+        ``"groups"`` choose them from the target.
     interactions
         Tuples of columns to multiply.
     fit_intercept
@@ -215,6 +248,8 @@ class GLMRegressor(Regressor, GLM):
     ----------
     coef_, intercept_
         In the user's units, without reference levels. ``explain(...).coefficients()`` names them.
+    bands_, groups_
+        Column to its fitted edges, and column to each level's group.
 
     Examples
     --------

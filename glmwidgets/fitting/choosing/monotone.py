@@ -1,0 +1,41 @@
+"""Keeping bands in order in the fitted model, whatever its other columns and its penalty."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from glmwidgets.fitting.bands import Bands
+from glmwidgets.fitting.bases import Basis
+from glmwidgets.fitting.design import Design
+from glmwidgets.fitting.families import Family
+from glmwidgets.fitting.fit import Fit
+from glmwidgets.fitting.training import Training
+
+_FALLING_LINKS = ("inverse", "inverse_squared")
+
+
+def link_direction(family: Family) -> int:
+    """1 if the prediction rises with the linear predictor, and -1 if it falls."""
+    return -1 if family.link_name in _FALLING_LINKS else 1
+
+
+def monotone_bands(design: Design) -> dict[int, Bands]:
+    """The bands that have a direction, by the position of their block."""
+    firsts = enumerate(block.factors[0] for block in design.blocks)
+    return {at: basis for at, basis in firsts if isinstance(basis, Bands) and basis.direction}
+
+
+def fit_in_order(design: Design, training: Training, fit: Callable[[Design, Training], Fit]) -> Fit:
+    """Fit; and while a column has neighbouring bands out of order, merge the worst two and refit."""
+    while True:
+        result = fit(design, training)
+        swaps: dict[Basis, Basis] = {}
+        for at, bands in monotone_bands(design).items():
+            effects = result.coef[design.slices[at], -1][: len(bands.edges) + 1]  # not the missing
+            rises = np.diff(effects) * bands.direction * link_direction(result.family)
+            if (rises < 0).any():
+                swaps[bands] = bands.without_edge(int(rises.argmin()))
+        if not swaps:
+            return result
+        design = design.with_bases(swaps)
+        training = Training.of(training.design.with_bases(swaps), training.target, training.split)
