@@ -16,6 +16,7 @@ from glmwidgets.fitting.bases import Basis, Curve, Encoded, Levels, Numbers
 from glmwidgets.fitting.date_parts import PARTS, DatePart
 from glmwidgets.fitting.design import Block, Design, Offset
 from glmwidgets.fitting.limits import MAX_TERMS, check_size, check_terms
+from glmwidgets.fitting.merging import merged, merges_values
 from glmwidgets.fitting.smoothing import LINE, SHRINK, SMOOTH_FORMS
 from glmwidgets.fitting.smoothing.curves import knots_each
 from glmwidgets.fitting.smoothing.surfaces import surface_block
@@ -45,7 +46,7 @@ class Recipe:
     def learn(self, split: Split, features: list[Name], target: Target) -> tuple[Design, Design]:
         """The design, and the one to train on, which differs where a column is cross-fitted."""
         table = split.preview.table
-        self._check(table, features)
+        self.check(table, features)
         if isinstance(table, SparseTable):
             lines = Numbers.of(features)
             self._learn_scale(lines, split, shift=False)
@@ -97,7 +98,8 @@ class Recipe:
         swapped = [replace(b, factors=tuple(held_out.get(f, f) for f in b.factors)) for b in blocks]
         return design, replace(design, blocks=swapped)
 
-    def _check(self, table: Table, features: list[Name]) -> None:
+    def check(self, table: Table, features: list[Name]) -> None:
+        """Refuse keywords of the wrong shape, or that name a column which is no feature."""
         choose("scale", self.scale, ["minmax", "standard", None])
         dicts = {
             "reference": self.reference,
@@ -194,6 +196,8 @@ class Recipe:
         categorical = self._is_categorical(split, name)
         if isinstance(part := self.transforms.get(name), str) and part in PARTS:
             return Learned(DatePart.of(split, name, part, reference))
+        if merges_values(part):
+            return Learned(merged(split, name, part, reference, categorical))
         is_line = isinstance(part, str) and part == LINE
         if is_line and categorical:
             raise SettingError(
