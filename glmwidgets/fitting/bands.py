@@ -15,9 +15,40 @@ from glmwidgets.data.notes import Note
 from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import SettingError, listing, plain, unknown
-from glmwidgets.fitting.bases import MISSING, Numbers
+from glmwidgets.fitting.bases import MISSING, Gap, Levels, Numbers
 from glmwidgets.fitting.bins import date_bin_names, exact_bin_names
-from glmwidgets.fitting.transforms import Binned
+from glmwidgets.fitting.design import Design
+
+
+@dataclass(eq=False)
+class Binned(Levels):
+    """A numeric column cut into intervals, which are then levels."""
+
+    source: Numbers | None = None
+    edges: Any = None
+    fills_gaps: bool = True  # in an estimator pickled before gaps had a bin of their own
+
+    def positions(self, table: Table) -> Array:
+        assert self.source is not None
+        bins = np.searchsorted(self.edges, self.source.column(table, self.label), side="right")
+        if table.has_gaps(self.label) and not self.fills_gaps:
+            bins[np.isnan(table.numbers(self.label))] = len(self.edges) + 1
+        return bins
+
+    def gaps(self, split: Split) -> list[Gap]:
+        assert self.source is not None
+        found = self.source.gaps(split)
+        if self.fills_gaps:
+            return found
+        if None in self.levels:
+            remedy, general = "that is its own bin", "A missing number in bins has its own."
+        else:
+            remedy = "no training row was, so those contribute the average"
+            general = "A missing number that has no bin contributes the average."
+        return [gap._replace(remedy=remedy, general_remedy=general) for gap in found]
+
+    def level_notes(self, split: Split) -> list[Note]:
+        return []
 
 
 @dataclass(eq=False)
@@ -85,6 +116,12 @@ def banded(split: Split, name: Name, given: Iterable[Any], reference: Any) -> Ba
         measured=False,
         chosen_reference=reference is not None,
     )
+
+
+def monotone_bands(design: Design) -> dict[int, Bands]:
+    """The bands that have a direction, by the position of their block."""
+    firsts = enumerate(block.factors[0] for block in design.blocks)
+    return {at: basis for at, basis in firsts if isinstance(basis, Bands) and basis.direction}
 
 
 def band_codes(edges: Array, values: Array) -> Array:

@@ -13,12 +13,12 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold
 
 from glmwidgets.data.dates import moments
-from glmwidgets.data.notes import Note
 from glmwidgets.data.spellings import Speller
 from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.data.table import Array, Name, Table
 from glmwidgets.errors import DataError, SettingError, choose, listing, log_handled, needs_memory
-from glmwidgets.fitting.bases import MISSING, Basis, Coded, Curve, Encoded, Gap, Levels, Numbers
+from glmwidgets.fitting.bands import Binned  # which older pickles look for here
+from glmwidgets.fitting.bases import MISSING, Basis, Coded, Curve, Encoded, Levels, Numbers
 from glmwidgets.fitting.bins import bin_names, date_bin_names, inner_edges
 from glmwidgets.fitting.choosing import CHOSEN_FORMS
 from glmwidgets.fitting.date_parts import PARTS
@@ -67,37 +67,6 @@ def _needs_only_extremes(transformer: Any) -> bool:
 def _encodes_levels(transformer: Any) -> bool:
     first = transformer.steps[0][1] if hasattr(transformer, "steps") else transformer
     return type(first).__name__.endswith("Encoder")
-
-
-@dataclass(eq=False)
-class Binned(Levels):
-    """A numeric column cut into intervals, which are then levels."""
-
-    source: Numbers | None = None
-    edges: Any = None
-    fills_gaps: bool = True  # in an estimator pickled before gaps had a bin of their own
-
-    def positions(self, table: Table) -> Array:
-        assert self.source is not None
-        bins = np.searchsorted(self.edges, self.source.column(table, self.label), side="right")
-        if table.has_gaps(self.label) and not self.fills_gaps:
-            bins[np.isnan(table.numbers(self.label))] = len(self.edges) + 1
-        return bins
-
-    def gaps(self, split: Split) -> list[Gap]:
-        assert self.source is not None
-        found = self.source.gaps(split)
-        if self.fills_gaps:
-            return found
-        if None in self.levels:
-            remedy, general = "that is its own bin", "A missing number in bins has its own."
-        else:
-            remedy = "no training row was, so those contribute the average"
-            general = "A missing number that has no bin contributes the average."
-        return [gap._replace(remedy=remedy, general_remedy=general) for gap in found]
-
-    def level_notes(self, split: Split) -> list[Note]:
-        return []
 
 
 @dataclass

@@ -12,13 +12,13 @@ from glmwidgets.data.inputs import by_partition
 from glmwidgets.data.split import Split, as_names
 from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import SettingError, choose
-from glmwidgets.fitting.bands import written_edges
-from glmwidgets.fitting.choosing.monotone import fit_in_order, monotone_bands
+from glmwidgets.fitting.bands import Binned, monotone_bands, written_edges
+from glmwidgets.fitting.choosing.monotone import fit_in_order
 from glmwidgets.fitting.choosing.rounds import with_choices
 from glmwidgets.fitting.design import Design, Offset
 from glmwidgets.fitting.families import Family, as_family, is_huber
 from glmwidgets.fitting.families.ordinal import Ordinal
-from glmwidgets.fitting.fit import Fit, Method, fit_glm
+from glmwidgets.fitting.fit import Fit, Method
 from glmwidgets.fitting.groups import Groups
 from glmwidgets.fitting.merging import merges_values
 from glmwidgets.fitting.recipe import Recipe
@@ -26,7 +26,8 @@ from glmwidgets.fitting.solver.newton import Solution
 from glmwidgets.fitting.solver.problem import Problem
 from glmwidgets.fitting.solver.steps import Strength
 from glmwidgets.fitting.training import Target, Training
-from glmwidgets.fitting.transforms import Binned, as_transformer
+from glmwidgets.fitting.transforms import as_transformer
+from glmwidgets.fitting.tweedie_power import fit_with_power
 from glmwidgets.models.base import (
     Classifier,
     Regressor,
@@ -137,7 +138,7 @@ class GLM(TableEstimator):
         strength = units.strength(self.l1_regularization, self.l2_regularization)
         if monotone_bands(design):  # a nearby fit may have merged other bands
             near = None
-        fit = partial(fit_glm, method=self._method(strength), near=near)
+        fit = partial(fit_with_power, method=self._method(strength), near=near)
         self.fit_ = fit_in_order(design, training, fit)
         self.fit_.scale = self.scale
         self._remember_columns(training.split, features, self.fit_.design)
@@ -218,7 +219,8 @@ class GLMRegressor(Regressor, GLM):
     link
         The link's name; by default the family's usual one.
     power
-        The Tweedie variance power; 1.5 by default.
+        The Tweedie variance power; 1.5 by default. ``"estimate"`` finds the one of greatest
+        likelihood between 1 and 2.
     exposure, offset
         Names of columns added to the linear predictor, exposure as its logarithm.
     huber_threshold
@@ -250,6 +252,8 @@ class GLMRegressor(Regressor, GLM):
         In the user's units, without reference levels. ``explain(...).coefficients()`` names them.
     bands_, groups_
         Column to its fitted edges, and column to each level's group.
+    power_
+        The power of a Tweedie fit.
 
     Examples
     --------
@@ -267,7 +271,7 @@ class GLMRegressor(Regressor, GLM):
         *,
         family: Any = "gaussian",
         link: str | None = None,
-        power: float | None = None,
+        power: float | str | None = None,
         exposure: Name | None = None,
         offset: Name | None = None,
         huber_threshold: float = 1.35,
@@ -325,6 +329,11 @@ class GLMRegressor(Regressor, GLM):
         """The mean response."""
         scores = self._scores(X)
         return self.fit_.family.predict(scores)[:, 0]
+
+    @property
+    def power_(self) -> float | None:
+        """The power of a Tweedie fit, given or estimated; None for another family."""
+        return self.fit_.family.parameters.get("power")
 
     @property
     def coef_(self) -> Array:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from glmwidgets.fitting.bands import Bands
+from glmwidgets.fitting.bands import monotone_bands
 from glmwidgets.fitting.bases import Basis
 from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.families import Family
@@ -17,12 +17,6 @@ _FALLING_LINKS = ("inverse", "inverse_squared")
 def link_direction(family: Family) -> int:
     """1 if the prediction rises with the linear predictor, and -1 if it falls."""
     return -1 if family.link_name in _FALLING_LINKS else 1
-
-
-def monotone_bands(design: Design) -> dict[int, Bands]:
-    """The bands that have a direction, by the position of their block."""
-    firsts = enumerate(block.factors[0] for block in design.blocks)
-    return {at: basis for at, basis in firsts if isinstance(basis, Bands) and basis.direction}
 
 
 def fit_in_order(design: Design, training: Training, fit: Callable[[Design, Training], Fit]) -> Fit:

@@ -50,13 +50,14 @@ HUBER = "huber"
 FAMILY_LINKS = {name: list(family.links) for name, family in FAMILIES.items()}
 FAMILY_LINKS[HUBER] = ["identity"]
 REGRESSION_FAMILIES = [*(each.name for each in _CLASSES if not each.needs_classes), HUBER]
+ESTIMATE = "estimate"  # as the keyword ``power``
 _DEFAULT_POWER = 1.5
 # As R prints a family: binomial(link = "probit"), or MASS's negative.binomial(2).
 _R_CALL = re.compile(r"""([^(]*)\(\s*(?:(?:link|theta)\s*=\s*)?["']?([^"',]*?)["']?\s*\)\s*""")
 _R_LINKS = {"1/mu^2": "inverse_squared"}
 
 
-def as_family(family: Any, link: str | None = None, power: float | None = None) -> Family:
+def as_family(family: Any, link: str | None = None, power: Any = None) -> Family:
     """A family from its name, in any case or as R writes it, or from a statsmodels family.
 
     A negative binomial given by name has no ``theta`` yet: the fit estimates it.
@@ -83,9 +84,13 @@ def as_family(family: Any, link: str | None = None, power: float | None = None) 
     link = FAMILY_LINKS[family][0] if link is None else _as_listed(link, FAMILY_LINKS[family])
     choose(f"link for the {family} family", link, FAMILY_LINKS[family])
     if family == Tweedie.name:
+        if isinstance(power, str) and power == ESTIMATE:
+            return Tweedie(link, _DEFAULT_POWER, is_estimated=True)
         power = _DEFAULT_POWER if power is None else power
         if not isinstance(power, Real) or not (power == 0 or 1 <= power < float("inf")):
-            raise SettingError(f"The Tweedie power must be 0, or 1 or more; got {power!r}.")
+            raise SettingError(
+                f"The Tweedie power must be 0, or 1 or more, or {ESTIMATE!r}; got {power!r}."
+            )
         return Tweedie(link, power)
     if power is not None:
         raise SettingError(f"power applies only to family='tweedie', not {family!r}.")

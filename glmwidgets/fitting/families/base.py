@@ -41,7 +41,9 @@ class Family:
         if "name" in state:  # format 1 had one class for all the families, and Huber among them
             kinds = {kind.name: kind for kind in _named_subclasses(Family)}
             object.__setattr__(self, "__class__", kinds.get(state["name"], kinds["gaussian"]))
-        vars(self).update({field.name: state[field.name] for field in fields(self)})
+        vars(self).update(
+            {field.name: state.get(field.name, field.default) for field in fields(self)}
+        )
 
     @property
     def link(self) -> Link:

@@ -1,6 +1,6 @@
 """The families whose variance is a power of the mean."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -184,7 +184,15 @@ class InverseGaussian(PowerVariance):
 class Tweedie(PowerVariance):
     """Any power. Between 1 and 2, it suits amounts that are often exactly zero."""
 
+    # Whether the fit estimates the power. Until it has, ``power`` is where the search starts.
+    is_estimated: bool = field(default=False, compare=False)
     name = "tweedie"
+
+    @property
+    def description(self) -> str:
+        if not self.is_estimated:
+            return super().description
+        return f"{super().description}, estimated power {self.power:g}"
 
     @property
     def parameters(self) -> dict[str, float]:
