@@ -15,6 +15,7 @@ from glmwidgets.data.notes import Note
 from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.data.table import Array, Edits, Name, Table
 from glmwidgets.errors import NoRowsError, UnavailableError
+from glmwidgets.fitting.bands import Binned
 from glmwidgets.fitting.bases import Basis, Levels, Numbers
 from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.design_notes import design_notes
@@ -158,6 +159,12 @@ class LinearAdapter(DesignAdapter):
         at = source.position[feature] if isinstance(source, Numbers) else 0
         shift, scale = np.broadcast_arrays(source.shift, source.scale)
         return float(shift[at]), float(scale[at])
+
+    def thresholds(self, feature: Name) -> Array:
+        for basis in self.design.bases:
+            if isinstance(basis, Binned) and basis.label == feature:
+                return np.nextafter(basis.edges, -np.inf)  # as a tree's, the last value below
+        return super().thresholds(feature)
 
     def notes(self, train: Split, test: Split | None) -> list[Note]:
         return self.fit.notes + design_notes(self.design, train, test) + self._inference.notes

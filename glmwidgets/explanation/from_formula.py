@@ -15,9 +15,10 @@ from glmwidgets.explanation.explanation import Explanation
 from glmwidgets.explanation.robust import ErrorOptions
 from glmwidgets.fitting.families import Family, as_family, is_huber
 from glmwidgets.fitting.families.binomial import Binomial
-from glmwidgets.fitting.fit import DEFAULT_HUBER_THRESHOLD, Fit, Method, fit_glm
+from glmwidgets.fitting.fit import DEFAULT_HUBER_THRESHOLD, Fit, Method
 from glmwidgets.fitting.limits import check_classes
 from glmwidgets.fitting.training import Target, Training
+from glmwidgets.fitting.tweedie_power import fit_with_power
 
 _DEFAULT_LINKS_IN_R = {"Gamma": "inverse", "inverse.gaussian": "1/mu^2"}  # where ours is log
 
@@ -30,7 +31,7 @@ def glm(
     weights: Any = None,
     exposure: Any = None,
     offset: Any = None,
-    power: float | None = None,
+    power: float | str | None = None,
     test: Any = None,
     *,
     firth: bool = False,
@@ -88,7 +89,7 @@ def glm(
     method = Method(
         huber_threshold=DEFAULT_HUBER_THRESHOLD if is_huber(family) else None, firth=firth
     )
-    fit = fit_glm(design, Training.of(design, target, train), method)
+    fit = fit_with_power(design, Training.of(design, target, train), method)
     fit.warn()
     if link is None:
         fit.notes += _default_link_notes(family)

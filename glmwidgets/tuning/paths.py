@@ -73,6 +73,7 @@ class Refitter:
             self._prepared.training.problem.family.is_unbounded
             and earlier.l1_share == strength.l1_share
         )
+        straight = straight and len(first.coef) == len(last.coef)  # bands may have merged
         if not straight or not 0 < abs(ahead) <= 2 * abs(behind):
             return last
         coef = last.coef + (last.coef - first.coef) * ahead / behind
@@ -105,10 +106,11 @@ class Refitter:
 def path_table(models: Mapping[float, Any], target_class: Any = None) -> pd.DataFrame:
     """Strengths by scaled coefficients, of one class if there are classes; by default the last."""
     fits = {strength: models[strength].fit_ for strength in sorted(models)}
-    design = next(iter(fits.values())).design
-    coef = np.array([_class_coef(fit, target_class) for fit in fits.values()])
-    table = pd.DataFrame(coef, pd.Index(list(fits), name="strength"), design.labels)
-    return table.iloc[:, np.flatnonzero(design.free[1:]) + 1]
+    rows = []
+    for fit in fits.values():  # whose monotone bands may differ, so that some cells are empty
+        coef = pd.Series(_class_coef(fit, target_class), fit.design.labels)
+        rows.append(coef.iloc[np.flatnonzero(fit.design.free[1:]) + 1])
+    return pd.DataFrame(rows, pd.Index(list(fits), name="strength"))
 
 
 def _class_coef(fit: Fit, target_class: Any) -> Array:

@@ -28,6 +28,10 @@ class Source:
 
     def of(self, value: Any) -> str:
         """An expression that makes ``value`` again."""
+        if isinstance(value, np.datetime64 | datetime.datetime):
+            value = pd.Timestamp(value)
+        if isinstance(value, np.timedelta64 | datetime.timedelta):
+            return self._call(pd.Timedelta, str(pd.Timedelta(value)))
         value = plain(value)
         if isinstance(value, float) and not math.isfinite(value):
             return f"float('{value}')"

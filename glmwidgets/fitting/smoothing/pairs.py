@@ -7,6 +7,7 @@ import numpy as np
 
 from glmwidgets.data.split import MemorySplit
 from glmwidgets.data.table import Array, Name
+from glmwidgets.fitting.bands import monotone_bands
 from glmwidgets.fitting.bases import Basis
 from glmwidgets.fitting.design import Block, Design
 from glmwidgets.fitting.families.ordinal import Ordinal
@@ -50,6 +51,7 @@ def _pairable(design: Design) -> dict[Name, Basis]:
     for block in reversed(design.blocks):  # so that a column's curve replaces its flag for gaps
         bases[block.factors[0].label] = block.factors[0]
     monotone = {block.factors[0].label for block in design.blocks if block.is_monotone}
+    monotone.update(bands.label for bands in monotone_bands(design).values())
     return {name: bases[name] for name in design.columns if name not in monotone}
 
 
