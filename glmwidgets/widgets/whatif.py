@@ -9,7 +9,7 @@ from glmwidgets.charts.text import shorten
 from glmwidgets.data.table import Name
 from glmwidgets.errors import SettingError, counted
 from glmwidgets.explanation.features import Feature
-from glmwidgets.explanation.suggestions import suggestions
+from glmwidgets.explanation.reach import rounded_counterfactuals
 from glmwidgets.manager import Selection
 from glmwidgets.widgets.controls import (
     SEARCH_FROM,
@@ -53,7 +53,7 @@ class Aim:
         names = [feature.name for feature in features if not feature.is_offset]
         if new := [name for name in names if name not in self._searched]:
             row = self.selection
-            self._found |= suggestions(
+            self._found |= rounded_counterfactuals(
                 row.explanation, row.sample_id, self.target, row.use_test, row.active_edits, new
             )
             self._searched.update(new)

@@ -17,7 +17,7 @@ _FINEST_DIGITS = 12
 _SHORTFALL = 1e-9
 
 
-def suggestions(
+def rounded_counterfactuals(
     explanation: Explanation,
     sample_id: int,
     target: float,
