@@ -22,6 +22,7 @@ from glmwidgets.explanation.averages.tables import Everyone
 from glmwidgets.explanation.counterfactual import counterfactuals
 from glmwidgets.explanation.local import Local
 from glmwidgets.explanation.robust import REPLACED_NOTES
+from glmwidgets.explanation.suggestions.table import suggestion_table
 from glmwidgets.explanation.totals import total_notes
 from glmwidgets.explanation.words import word_effects
 from glmwidgets.explanation.workings import Workings
@@ -366,6 +367,17 @@ class Explanation(Workings):
     def roc(self, use_test: bool = False) -> pd.DataFrame:
         """``false_positive_rate, true_positive_rate, threshold`` for the explained class."""
         return diagnostics.roc(self.output, self.split(use_test).sampled[0], self.scores(use_test))
+
+    def suggestions(self) -> pd.DataFrame:
+        """``change, columns, gain, p_value``: what a linear model lacks, best first.
+
+        A change is a curve, a pair, a column that the model leaves out, or another family. ``gain``
+        is the expected rise in D2, and the p-values allow for the number of candidates. Only the
+        training rows are used, and the table is empty for a model that lacks nothing.
+        """
+        return self._once(
+            ("suggestions",), lambda: suggestion_table(self.output, self.train)
+        ).copy()
 
     def influence(self) -> pd.DataFrame:
         """``sample_id, leverage, cooks_distance`` of the training rows, most influential first."""

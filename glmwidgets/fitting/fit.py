@@ -1,6 +1,8 @@
 """A fitted GLM: the design, its coefficients, and what the fit revealed."""
 
 import warnings
+from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -9,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from glmwidgets.data.notes import Note
 from glmwidgets.data.split import MemorySplit, Split
-from glmwidgets.data.table import Array
+from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import SettingError, choose
 from glmwidgets.fitting.bases import Basis, Levels
 from glmwidgets.fitting.design import Design
@@ -72,6 +74,13 @@ class Fit:
     def after_search(self) -> "Fit":
         """The same fit, without the standard errors that a choice among candidates spoils."""
         return replace(self, inference=self.inference.after_search())
+
+    def after_choosing(self, terms: Iterable[Sequence[Name]]) -> "Fit":
+        """The same fit, without p-values for the terms in these columns, which the target chose."""
+        design, wanted = copy(self.design), set(map(frozenset, terms))
+        sources = zip(design.terms, design.sources, strict=True)
+        design.chosen = design.chosen | {term for term, own in sources if frozenset(own) in wanted}
+        return replace(self, design=design)
 
 
 class Method(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 
 from glmwidgets.data.distribution import distribution
 from glmwidgets.data.split import MemorySplit, Split
-from glmwidgets.data.table import Array, Name
+from glmwidgets.data.table import Array, Name, Table
 
 Working: TypeAlias = Callable[[MemorySplit], tuple[Array, Array]]
 
@@ -36,17 +36,18 @@ class Grid:
 
     def cells(self, rows: MemorySplit) -> Array:
         """Each row's cell. They are kept with the rows, so asking again costs nothing."""
-        return rows.remember(self, partial(self._cells, rows))
+        return rows.remember(self, partial(self.cells_of, rows.table))
 
-    def _cells(self, rows: MemorySplit) -> Array:
+    def cells_of(self, table: Table) -> Array:
+        """Each row's cell, computed afresh."""
         missing = self.size - 1
         if self.edges is None:
-            codes, levels = rows.table.codes(self.name)
+            codes, levels = table.codes(self.name)
             place = {level: at for at, level in enumerate(self.levels)}
             cell_of_code = [place.get(level, len(place)) for level in levels]
             cells = np.array([*cell_of_code, missing])[codes]
         else:
-            values = rows.table.numbers(self.name)
+            values = table.numbers(self.name)
             cells = np.searchsorted(self.edges, values, side="right")
             cells[np.isnan(values)] = missing
         return cells.astype(np.min_scalar_type(missing))

@@ -7,6 +7,7 @@ import numpy as np
 
 from glmwidgets.data.split import Split
 from glmwidgets.data.table import Name, SparseTable
+from glmwidgets.tuning.draft import Terms
 from glmwidgets.tuning.source import Source
 
 _LISTED_COLUMNS = 12  # with more, the code names the columns that are left out
@@ -18,7 +19,9 @@ def fetch_with(train: Split, expression: str) -> None:
     _FETCHERS[train] = expression
 
 
-def program(model: Any, train: Split, by_position: bool, searched: bool) -> str:
+def program(
+    model: Any, train: Split, by_position: bool, searched: bool, suggested: Terms = ()
+) -> str:
     """Source that fits ``model`` on ``train``, of which it may use only some columns.
 
     ``by_position`` says that the user's columns may lack the names that they have here.
@@ -54,6 +57,9 @@ def program(model: Any, train: Split, by_position: bool, searched: bool) -> str:
     ]
     if searched:
         lines.append("model.fit_ = model.fit_.after_search()  # which withholds the p-values")
+    if suggested:
+        lines.append("# The target chose these terms, so they get no p-values.")
+        lines.append(f"model.fit_ = model.fit_.after_choosing({source.of(list(suggested))})")
     return "\n".join([*sorted(source.imports), "", *lines])
 
 

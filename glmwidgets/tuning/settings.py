@@ -1,6 +1,7 @@
 """An estimator's keywords: without some columns, and against another estimator's."""
 
 from collections.abc import Collection, Mapping
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from sklearn.base import clone
@@ -32,9 +33,20 @@ def without_columns(estimator: Any, excluded: Collection[Name]) -> Any:
             setattr(model, keyword, kept or None)
     declared = [name for name in as_names(model.categorical) if name not in excluded]
     model.categorical = declared or None
-    if getattr(model, "interactions", None) is not None:
-        model.interactions = _products_without(model.interactions, excluded) or None
+    groups = getattr(model, "interactions", None)
+    if groups is not None and not isinstance(groups, Integral):
+        # To a GAM, an empty list is no pairs.
+        model.interactions = _products_without(groups, excluded) or (
+            [] if hasattr(model, "monotone") else None
+        )
     return model
+
+
+def pairs_of(settings: Any, model: Any) -> list[Any]:
+    """The interactions that some settings list or, if they give a number, that their fit found."""
+    if isinstance(settings.interactions, Integral):
+        return list(model.interactions_)
+    return as_names(settings.interactions)
 
 
 def _products_without(groups: Any, excluded: Collection[Name]) -> list[Any]:

@@ -1,7 +1,7 @@
 """A draft of a model, which can be changed, refitted and searched."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -15,26 +15,26 @@ from glmwidgets.data.table import Name, SparseTable
 from glmwidgets.errors import GLMWidgetsError, SettingError, UnavailableError, choose
 from glmwidgets.explanation import Explanation
 from glmwidgets.explanation.build import output_for
+from glmwidgets.explanation.suggestions.table import suggestion_table
 from glmwidgets.fitting.solver.steps import Strength
 from glmwidgets.models.glm import GLM
 from glmwidgets.tuning import search
+from glmwidgets.tuning.applying import Change, change_for
 from glmwidgets.tuning.code import program
+from glmwidgets.tuning.draft import Draft, Terms
+from glmwidgets.tuning.history import History, Judge, Score, Step
+from glmwidgets.tuning.improving import improvement_steps
 from glmwidgets.tuning.paths import Refitter, path_table
 from glmwidgets.tuning.settings import PENALTIES, Setting, differing, spelt_out, without_columns
-from glmwidgets.tuning.validation import Folds, folds, loss, offset_columns, summarise_losses
-
-FOLDS = 5
-SAMPLE = 50_000  # rows for paths, cross-validation and previews; the draft itself uses them all
-
-
-@dataclass(frozen=True, eq=False)
-class Draft:
-    """One state of a `Tuner`. Every change makes a new one."""
-
-    settings: Any  # an estimator with every keyword, the excluded columns' too
-    excluded: list[Name]
-    model: Any
-    chosen: Mapping[Setting, str | None] = field(default_factory=dict)  # by searches
+from glmwidgets.tuning.validation import (
+    FOLDS,
+    SAMPLE,
+    Folds,
+    folds,
+    loss,
+    offset_columns,
+    summarise_losses,
+)
 
 
 def why_untunable(explanation: Explanation) -> str | None:
@@ -78,7 +78,14 @@ class Tuner:
         self.original, self._estimator = explanation, explanation.info.estimator
         self.features: list[Name] = self._estimator.features_
         self._refitter: Refitter | None = None
-        self._first = self.draft = self._fitted(clone(self._estimator), [], {})
+        self._history = History(self._fitted(clone(self._estimator), [], {}, ()))
+        self._judge = Judge(explanation.train, explanation.info, self._rows)
+        self._suggestions: tuple[Draft, pd.DataFrame] | None = None
+
+    @property
+    def draft(self) -> Draft:
+        """The present state."""
+        return self._history.steps[-1].draft
 
     @property
     def model(self) -> Any:
@@ -113,7 +120,7 @@ class Tuner:
         """Source that fits the draft again. Its first lines say where the rows come from."""
         train = self.original.train
         by_position = not (self._estimator.named_ and train.preview.table.named)
-        return program(self.model, train, by_position, self.search_withholds)
+        return program(self.model, train, by_position, self.search_withholds, self.draft.suggested)
 
     # Changes
 
@@ -123,11 +130,18 @@ class Tuner:
         An excluded feature keeps its settings, and has them again when it is let back in.
         """
         excluded = self.excluded if exclude is None else self._checked(exclude)
-        self._commit(self._fitted(self._with(settings), excluded, self.draft.chosen))
+        self._commit(self._fitted(self.settings_with(settings), excluded, self.draft.chosen))
 
     def reset(self) -> None:
-        """Go back to the original's settings."""
-        self._commit(self._first)
+        """Go back to the original's settings, and forget the history."""
+        del self._history.steps[1:]
+        self._refitter = None
+
+    def undo(self) -> None:
+        """Take back the last step of the `history`, if there is one."""
+        if len(self._history.steps) > 1:
+            self._history.steps.pop()
+            self._refitter = None
 
     def changes(self) -> pd.DataFrame:
         """``setting, column, original, draft``: what differs from the original, as text."""
@@ -136,7 +150,8 @@ class Tuner:
         rows += [("exclude", name, "used", "excluded") for name in self.excluded]
         return pd.DataFrame(rows, columns=["setting", "column", "original", "draft"], dtype=object)
 
-    def _with(self, settings: Mapping[str, Any]) -> Any:
+    def settings_with(self, settings: Mapping[str, Any]) -> Any:
+        """An unfitted estimator with the draft's keywords, but for these."""
         return clone(clone(self.draft.settings).set_params(**settings))
 
     def _checked(self, exclude: Sequence[Name]) -> list[Name]:
@@ -152,19 +167,34 @@ class Tuner:
         return excluded
 
     def _commit(self, draft: Draft, refitter: Refitter | None = None) -> None:
-        self.draft, self._refitter = draft, refitter
+        self._history.add(draft)
+        self._refitter = refitter
 
-    def _fitted(self, settings: Any, excluded: list[Name], chosen: Mapping[Setting, Any]) -> Draft:
+    def _fitted(
+        self,
+        settings: Any,
+        excluded: list[Name],
+        chosen: Mapping[Setting, Any],
+        suggested: Terms | None = None,
+    ) -> Draft:
         model = without_columns(settings, excluded)
         model.fit_rows(self._rows(model, excluded))
-        return self._draft(settings, excluded, model, chosen)
+        return self._draft(settings, excluded, model, chosen, suggested)
 
     def _draft(
-        self, settings: Any, excluded: list[Name], model: Any, chosen: Mapping[Setting, Any]
+        self,
+        settings: Any,
+        excluded: list[Name],
+        model: Any,
+        chosen: Mapping[Setting, Any],
+        suggested: Terms | None = None,
     ) -> Draft:
         if self.is_glm and self._owes_to_search(settings, chosen):
             model.fit_ = model.fit_.after_search()
-        return Draft(settings, excluded, model, chosen)
+        suggested = self.draft.suggested if suggested is None else suggested
+        if suggested:
+            model.fit_ = model.fit_.after_choosing(suggested)
+        return Draft(settings, excluded, model, chosen, suggested)
 
     def _owes_to_search(self, settings: Any, chosen: Mapping[Setting, Any]) -> bool:
         """A search's choice is undone only by putting the original's value in its place."""
@@ -180,6 +210,71 @@ class Tuner:
         if penalty:
             choices.append(penalty)
         return changed or any(all(now.get(key) == chosen[key] for key in keys) for keys in choices)
+
+    # Suggestions, and the history
+
+    def suggestions(self) -> pd.DataFrame:
+        """`Explanation.suggestions` for the draft. The excluded features are candidates too."""
+        if self._suggestions is None or self._suggestions[0] is not self.draft:
+            output, train = self.explanation().output, self.original.train
+            self._suggestions = self.draft, suggestion_table(output, train, self.excluded)
+        return self._suggestions[1].copy()
+
+    def apply(self, suggestion: Any) -> None:
+        """Refit with one row of `suggestions`. The term that it chose gets no p-values."""
+        self.make(self.change_for(suggestion))
+
+    def change_for(self, suggestion: Any) -> Change:
+        """What `apply` would do."""
+        if not self.is_glm:
+            raise UnavailableError("Only a linear model takes suggestions.")
+        settings, train = self.draft.settings, self.original.train
+        return change_for(suggestion, settings, self.model, self.excluded, train)
+
+    def make(self, change: Change, score: Score | None = None) -> None:
+        """Refit with a change, whose score may be known already."""
+        suggested = tuple(dict.fromkeys(filter(None, [*self.draft.suggested, change.columns])))
+        settings = self.settings_with(change.keywords)
+        draft = self._fitted(settings, change.excluded, self.draft.chosen, suggested)
+        self._history.add(draft, change.words, score)
+        self._refitter = None
+
+    @property
+    def steps(self) -> list[Step]:
+        """The original, and each draft since that has not been undone."""
+        return list(self._history.steps)
+
+    def history(self, scored: bool = True) -> pd.DataFrame:
+        """``step, change, score``: the cross-validated D2 of the original, and after each change.
+
+        Every score is by the original's deviance, whatever the family becomes. Each is computed
+        once; with ``scored=False``, one that is not yet known is NaN.
+        """
+        if scored:
+            deque(self.scoring_steps(), maxlen=0)
+        return self._history.table()
+
+    def scoring_steps(self) -> Iterator[None]:
+        """Compute the scores that `history` lacks, the latest first, yielding after each fit."""
+        while unscored := [step for step in self.steps if step.score.value is None]:
+            step = unscored[-1]
+            for _ in self.scoring(step.draft.settings, step.draft.excluded, step.score):
+                yield
+                if step not in self.steps:  # it was undone meanwhile
+                    break
+
+    def scoring(self, settings: Any, excluded: list[Name], score: Score) -> Iterator[None]:
+        """Fill in the score of any settings, yielding after each fit."""
+        return self._judge.steps(settings, excluded, self.features, score)
+
+    def improve(self) -> pd.DataFrame:
+        """Apply suggestions until they stop paying in cross-validation. Returns the `history`."""
+        deque(self.improvement_steps(), maxlen=0)
+        return self.history()
+
+    def improvement_steps(self) -> Iterator[str]:
+        """`improve` a fit at a time, yielding what it is doing. Each step taken is kept."""
+        return improvement_steps(self)
 
     # Rows
 
@@ -241,11 +336,11 @@ class Tuner:
         if not (isinstance(strength, Real) and 0 <= float(strength) < np.inf):
             raise SettingError(f"The strength must be a number, 0 or more; got {strength!r}.")
         _check_share(l1_share)
-        self._refit(self._with({}), self.refitter, Strength(strength, l1_share))
+        self._refit(self.settings_with({}), self.refitter, Strength(strength, l1_share))
 
     def change_at_strength(self, **settings: Any) -> None:
         """`change`, holding the penalty's strength, which a family or link gives other keywords."""
-        wanted = self._with(settings)
+        wanted = self.settings_with(settings)
         model = without_columns(wanted, self.excluded)
         self._refit(wanted, Refitter(model, self._rows(model, self.excluded)), self.penalty)
 
@@ -292,12 +387,12 @@ class Tuner:
         """The settings to try, from scikit-learn's ParameterGrid or ParameterSampler."""
         found = search.candidates(parameters, method, n_runs)
         for settings in found:
-            self._with(settings)  # a misspelt keyword fails now
+            self.settings_with(settings)  # a misspelt keyword fails now
         return found
 
     def trials(self, candidates: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
         """Cross-validate each candidate. One that cannot be fitted gets its error."""
-        models = [without_columns(self._with(each), self.excluded) for each in candidates]
+        models = [without_columns(self.settings_with(each), self.excluded) for each in candidates]
         family = self.explanation(sampled=True).info.family
         features = [name for name in self.features if name not in self.excluded]
         on_cluster = not self.original.train.in_memory
@@ -313,7 +408,7 @@ class Tuner:
     def adopt(self, trials: list[dict[str, Any]]) -> pd.DataFrame:
         """Make the best of some trials the draft, and return them ranked."""
         table = search.ranked(trials)
-        rivals = [self._with(each) for each in table["settings"][table["loss"].notna()]]
+        rivals = [self.settings_with(each) for each in table["settings"][table["loss"].notna()]]
         if not rivals:
             raise SettingError(f"No candidate could be fitted. {table['error'][0]}")
         spellings = [spelt_out(rival) for rival in rivals]

@@ -15,6 +15,9 @@ from glmwidgets.fitting.families import Family
 from glmwidgets.fitting.families.base import log_losses
 from glmwidgets.models.glm import GLM
 
+FOLDS = 5
+SAMPLE = 50_000  # rows for paths, cross-validation and previews; the draft itself uses them all
+
 
 @dataclass(frozen=True, eq=False)
 class Folds:
@@ -74,7 +77,9 @@ def trial(model: Any, folds: Folds, features: list[Name], family: Family) -> dic
     try:
         losses = pd.Series(
             [
-                loss(_fitted(clone(model), training, features, folds.share), held_out, family)
+                loss(
+                    fitted_on_fold(clone(model), training, features, folds.share), held_out, family
+                )
                 for training, held_out in folds.pairs
             ]
         )
@@ -86,7 +91,7 @@ def trial(model: Any, folds: Folds, features: list[Name], family: Family) -> dic
     return {"loss": losses.mean(), "std_error": losses.sem(), "error": ""}
 
 
-def _fitted(model: Any, rows: MemorySplit, features: list[Name], share: float) -> Any:
+def fitted_on_fold(model: Any, rows: MemorySplit, features: list[Name], share: float) -> Any:
     """Some penalty keywords weigh less the more rows there are, so a sample counts as them all."""
     # The draft's exposure is no feature, even for a candidate that does without it.
     reserved = list(set(rows.names).difference(features))

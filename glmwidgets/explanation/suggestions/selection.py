@@ -1,0 +1,158 @@
+"""Which candidates the model lacks. Each is judged beside the others, so none takes another's credit."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from glmwidgets.data.split import Split
+from glmwidgets.data.table import Array
+from glmwidgets.explanation.suggestions.candidates import Candidate, Kind
+from glmwidgets.explanation.suggestions.joint import Joint, Summed
+from glmwidgets.explanation.suggestions.residuals import Move, Residuals
+from glmwidgets.explanation.suggestions.score_tests import LEVEL, Sums, Verdict, verdict
+from glmwidgets.fitting.design import Block
+
+LEAST_SHARE = 0.01  # of the best gain; a smaller one may only be what is left of the best
+_MOST_CHOSEN = 12
+_HOPELESS = 0.5  # a p-value, before any allowance, at which a candidate is not tested again
+_LEAST_BEND = 0.5  # of the link, from the identity at 0 towards the logarithm at 1
+
+
+class Selection(NamedTuple):
+    """The candidates that the model lacks, and what is left once they are allowed for."""
+
+    verdicts: dict[Candidate, Verdict]  # with p-values that allow for the search
+    residuals: Residuals
+    last_step: Move  # which was too small to take, and is allowed for to first order
+    coefficients: int  # about how many have been fitted
+    link_gain: float  # what the log link would take off the deviance; negative if it would add
+
+
+class _Contest:
+    """Tests of some candidates, each given the model's own columns and any of the others."""
+
+    def __init__(
+        self,
+        joint: Joint,
+        summed: Summed,
+        candidates: Sequence[Candidate],
+        rivals: Mapping[Kind, float],
+    ) -> None:
+        own, *others = joint.columns
+        rest = np.concatenate([own[:0], *others])
+        self._summed, self._rivals, self._own_width = summed, rivals, len(own)
+        self._places = {c: at - len(own) for c, at in zip(candidates, others, strict=True)}
+        self._sums = [
+            sums._replace(score=sums.score + taken).given(own, rest)
+            for sums, taken in zip(summed.by_predictor, summed.taken, strict=True)
+        ]
+
+    def _at(self, candidates: Sequence[Candidate]) -> Array:
+        return np.concatenate([np.zeros(0, int), *(self._places[each] for each in candidates)])
+
+    def _given(self, known: Sequence[Candidate], wanted: Sequence[Candidate]) -> list[Sums]:
+        return [sums.given(self._at(known), self._at(wanted)) for sums in self._sums]
+
+    def verdicts(
+        self, wanted: Sequence[Candidate], known: Sequence[Candidate]
+    ) -> dict[Candidate, Verdict]:
+        """Each of the ``wanted`` on its own, given the ``known``."""
+        given, found, start = self._given(known, wanted), {}, 0
+        for candidate in wanted:
+            at = slice(start, start := start + candidate.sizes[-1])
+            own = [Sums(s.score[at], s.information[at, at], s.variance[at, at]) for s in given]
+            found[candidate] = verdict(own, candidate.sizes, self._summed.noise)
+        return found
+
+    def p_value(self, candidate: Candidate, found: Verdict) -> float:
+        """Bonferroni's, for the search."""
+        return min(found.p_value * self._rivals[candidate.kind], 1.0)
+
+    def bend(self, link: Candidate, known: Sequence[Candidate]) -> tuple[float, float]:
+        """The score and the information for the coefficient of the link's column."""
+        (sums,) = self._given(known, [link])
+        scale = self._summed.scales[0, self._own_width + self._places[link][0]] or np.inf
+        return float(sums.score[0] / scale), float(sums.information[0, 0] / scale**2)
+
+    def forward(self) -> dict[Candidate, Verdict]:
+        """The best candidate, then the best given that one, and so on while any passes its test."""
+        chosen: dict[Candidate, Verdict] = {}
+        waiting = list(self._places)
+        while waiting and len(chosen) < _MOST_CHOSEN:
+            found = self.verdicts(waiting, list(chosen))
+            least = LEAST_SHARE * max((each.gain for each in chosen.values()), default=0)
+            passed = [
+                c for c in waiting if self.p_value(c, found[c]) < LEVEL and found[c].gain > least
+            ]
+            if not passed:
+                break
+            best = max(passed, key=lambda candidate: found[candidate].gain)
+            if self._is_itself(best, list(chosen)):
+                chosen[best] = found[best]._replace(p_value=self.p_value(best, found[best]))
+            waiting = [c for c in waiting if c is not best and found[c].p_value < _HOPELESS]
+        return chosen
+
+    def _is_itself(self, candidate: Candidate, known: list[Candidate]) -> bool:
+        """A product must hold beyond curves in its columns, and a link must bend towards the log."""
+        if candidate.kind == "link":
+            score, information = self.bend(candidate, known)
+            return score > _LEAST_BEND * information
+        if candidate.kind != "product":
+            return True
+        curves = [
+            c for c in self._places if len(c.columns) == 1 and c.columns[0] in candidate.columns
+        ]
+        found = self.verdicts([candidate], list(dict.fromkeys(known + curves)))[candidate]
+        return self.p_value(candidate, found) < LEVEL
+
+    def backward(self) -> list[Candidate]:
+        """The candidates, without any that the others make needless."""
+        kept = list(self._places)
+        for candidate in reversed(self._places):
+            others = [each for each in kept if each is not candidate]
+            if (
+                others
+                and self.p_value(candidate, self.verdicts([candidate], others)[candidate]) >= LEVEL
+            ):
+                kept = others
+        return kept
+
+
+def select(
+    split: Split,
+    own: list[Block],
+    candidates: list[Candidate],
+    start: Residuals,
+    rivals: Mapping[Kind, float],
+) -> Selection:
+    """Choose among the candidates. ``rivals`` is what each kind's p-values are multiplied by."""
+    everything = Joint(split, own, [candidate.blocks for candidate in candidates])
+    summed = everything.summed(start)
+    before = _Contest(everything, summed, candidates, rivals)
+    chosen = before.forward()
+    link_gain = 0.0
+    for link in (candidate for candidate in candidates if candidate.kind == "link"):
+        score, information = before.bend(link, [each for each in chosen if each is not link])
+        link_gain = 2 * score - information
+    if not chosen:
+        step = Move(everything.design, summed.step)
+        return Selection({}, start, step, len(everything.columns[0]), link_gain)
+
+    # A score test is only the first of Newton's steps. A few more show what is really needed.
+    joint = Joint(split, own, [candidate.blocks for candidate in chosen])
+    first = joint.summed(start, start)
+    residuals, last, fall = joint.settled(start, first)
+    after = _Contest(joint, last, list(chosen), rivals)
+    kept = after.backward()
+    verdicts = {}
+    for at, candidate in enumerate(kept):
+        # The fall in deviance lies between the score test's estimate of it and Wald's.
+        score, wald = (each.verdicts([candidate], kept[:at])[candidate] for each in (before, after))
+        drop, gains = np.sqrt(score.drop * wald.drop), np.sqrt(score.gains * wald.gains)
+        verdicts[candidate] = chosen[candidate]._replace(drop=drop, gains=gains)
+    own_drop = summed.drop
+    scale = (fall + last.drop - own_drop) / (sum(each.drop for each in verdicts.values()) or np.inf)
+    verdicts = {c: each._replace(gains=each.gains * scale) for c, each in verdicts.items()}
+    width = sum(map(len, joint.columns))
+    return Selection(verdicts, residuals, Move(joint.design, last.step), width, link_gain)
