@@ -47,7 +47,7 @@ def scope_of(model: DesignAdapter, split: Split, unused: Sequence[Name]) -> Scop
         columns = {name for factor in block.factors for name in factor.columns}
         if len(columns) > 1 and not block.is_lines:
             paired.update(map(frozenset, combinations(columns, 2)))
-        elif getattr(block, "roughness", None) is not None:
+        elif block.roughness is not None:
             smooth |= columns
         elif isinstance(block.factors[0], Levels):
             banded |= columns
