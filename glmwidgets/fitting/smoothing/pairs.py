@@ -7,6 +7,7 @@ import numpy as np
 
 from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.data.table import Array, Name
+from glmwidgets.fitting.bands import monotone_bands
 from glmwidgets.fitting.bases import Basis
 from glmwidgets.fitting.design import Block, Design
 from glmwidgets.fitting.families.ordinal import Ordinal
@@ -45,7 +46,7 @@ def _pairable(design: Design) -> dict[Name, Basis]:
     for block in design.blocks:
         bases.setdefault(block.factors[0].label, block.factors[0])  # a flag for gaps comes second
     monotone = {block.factors[0].label for block in design.blocks if block.is_monotone}
-    monotone |= {basis.label for basis in design.bases if getattr(basis, "direction", 0)}
+    monotone.update(bands.label for bands in monotone_bands(design).values())
     return {name: basis for name, basis in bases.items() if name not in monotone}
 
 
