@@ -89,9 +89,12 @@ class TableEstimator(BaseEstimator):
         for keyword in _DICTS:
             if isinstance(entries := getattr(self, keyword, None), Mapping):
                 named.update(entries)
-        for group in as_names(getattr(self, "interactions", None)):
+        for group in self._listed_interactions():
             named.update(as_names(group))
         return named
+
+    def _listed_interactions(self) -> list[Any]:
+        return as_names(getattr(self, "interactions", None))
 
     def _offset_columns(self) -> list[Name]:
         return []

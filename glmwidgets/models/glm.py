@@ -99,9 +99,6 @@ class GLM(TableEstimator):
     def _method(self, strength: Strength) -> Method:
         return Method(strength, firth=self.firth)
 
-    def _listed_interactions(self) -> list[Any]:
-        return as_names(self.interactions)
-
     def _recipe(self, offset: Offset) -> Recipe:
         return Recipe(
             self.scale,

@@ -1,11 +1,12 @@
 """Effective degrees of freedom, Bayesian intervals and tests, for a fit with penalised terms."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, stats
+from scipy import linalg, optimize, sparse, stats
 
 from glmwidgets.data.notes import Note
 from glmwidgets.data.table import Array, Name
@@ -25,6 +26,7 @@ _BAYESIAN = Note(
 )
 _FLAT = 1e-6  # of its standard error: a monotone curve's rise that is smaller is held at zero
 _NO_INFORMATION = 1e-9  # as a share of a term's own
+_LEAST_FREEDOM, _MOST_EASING = 0.9, -30.0  # the second is the logarithm of a factor
 _TESTED_FREEDOM = 8  # a test of a penalised term looks at about this many of its directions
 
 
@@ -43,7 +45,7 @@ class SmoothInference(Inference):
     ) -> None:
         super().__init__(design, whole, fit.problem, fit.solution, circumstances, estimated_theta)
         self._penalty: Penalty = fit.penalty
-        self._shape = fit.penalties.shape
+        self._penalties = fit.penalties
 
     @cached_property
     def information_root(self) -> None:
@@ -61,8 +63,30 @@ class SmoothInference(Inference):
         return inverse_root(self._penalty.curvature(self._information))
 
     @cached_property
+    def _prior(self) -> Penalty:
+        """The penalty behind the intervals.
+
+        A term that shrank to nothing is not known to be nothing. So its penalty is eased until it
+        has about the freedom of a straight line, which mgcv leaves unpenalised.
+        """
+        information, matrix = np.diag(self._information), self._penalty.matrix
+        ratios = information / np.maximum(matrix.diagonal(), np.finfo(float).tiny ** 0.5)
+        factors = np.ones(len(ratios))
+        for places in self._penalties.places_by_term:
+            factors[places] = _easing(ratios[places].ravel())
+        if (factors == 1).all():
+            return self._penalty
+        return replace(self._penalty, matrix=sparse.diags_array(factors) @ matrix)
+
+    @cached_property
+    def _prior_root(self) -> Array:
+        if self._prior is self._penalty:
+            return self._root
+        return inverse_root(self._prior.curvature(self._information))
+
+    @cached_property
     def covariance_root(self) -> Array | None:
-        return self._in_design(self._root) if is_likelihood_fit(self.circumstances) else None
+        return self._in_design(self._prior_root) if is_likelihood_fit(self.circumstances) else None
 
     @cached_property
     def bread(self) -> Bread | None:
@@ -70,8 +94,8 @@ class SmoothInference(Inference):
         if self._rows is None or self.covariance_root is None:
             return None
         owners = [] if self.solution.limit is None else self.solution.limit.owners
-        root = np.delete(self._root, owners, axis=1)
-        prior = root.T @ (self._penalty.matrix @ root) * self.spread["dispersion"]
+        root = np.delete(self._prior_root, owners, axis=1)
+        prior = root.T @ (self._prior.matrix @ root) * self.spread["dispersion"]
         return Bread(self.covariance_root, prior)
 
     @cached_property
@@ -148,7 +172,7 @@ class SmoothInference(Inference):
             self._penalty.matrix[places][:, places].toarray(),
         )
         information, scores = precision - prior, precision @ coef[places]
-        shape = self._shape[places]
+        shape = self._penalties.shape[places]
         own = np.diag(information)[shape > 0] / shape[shape > 0]
         # The weight at which the last of the directions looked at is half smoothed away.
         weight = np.sort(own)[::-1][: _TESTED_FREEDOM + 1][-1] if len(own) else 0
@@ -162,3 +186,17 @@ class SmoothInference(Inference):
         first, second, third = (np.sum(shares**power) for power in (1, 2, 3))
         df, total = second**3 / third**2, half[:, 0] @ half[:, 0] / self.spread["dispersion"]
         return max((total - first) * np.sqrt(df / second) + df, 0), df
+
+
+def _easing(ratios: Array) -> float:
+    """The factor on a term's penalty that leaves it `_LEAST_FREEDOM`, or 1 if it has that.
+
+    ``ratios`` are each coefficient's information over its penalty.
+    """
+
+    def spare(log_factor: float) -> float:
+        return float(np.sum(ratios / (ratios + np.exp(log_factor)))) - _LEAST_FREEDOM
+
+    if spare(0) >= 0 or spare(_MOST_EASING) <= 0:  # the second, if no row depends on the term
+        return 1.0
+    return float(np.exp(optimize.brentq(spare, _MOST_EASING, 0)))

@@ -16,7 +16,9 @@ MOST_KNOTS, _LEAST_KNOTS = 36, 4
 _ALL_KNOTS = 1200  # that many curves share, since the time goes with the cube of their number
 _TAIL = 0.01  # the share of the distinct values, at each end, that may hold outliers
 _FENCE = 0.5  # an outlier is further from the other values than this share of their range
-_RUN_ON = 0.25  # the share of its range for which a curve goes on beyond the data
+# A curve goes on beyond the data for the span of this share of its knots, at that end, and for at
+# most this many times its last stretch.
+_RUN_ON, _MOST_RUN_ON = 0.25, 10
 
 
 @dataclass(eq=False)
@@ -96,8 +98,10 @@ def _without_outliers(spread: Distribution) -> Distribution:
 
 def with_run_on(knots: Array) -> Array:
     """One more knot beyond each end. The penalty carries the curve on to it, as a line."""
-    beyond = _RUN_ON * (knots[-1] - knots[0])
-    return np.r_[knots[0] - beyond, knots, knots[-1] + beyond]
+    inner = max(int(_RUN_ON * len(knots)), 1)
+    below = min(knots[inner] - knots[0], _MOST_RUN_ON * (knots[1] - knots[0]))
+    above = min(knots[-1] - knots[-1 - inner], _MOST_RUN_ON * (knots[-1] - knots[-2]))
+    return np.r_[knots[0] - below, knots, knots[-1] + above]
 
 
 def curve_roughness(knots: Array, spread: Distribution, monotone: int) -> Roughness:

@@ -21,7 +21,7 @@ from glmwidgets.fitting.solver.theta import best_theta
 
 MOST_FOR_PRECISION = 150  # coefficients; with more, the weights' last digits are not worth the wait
 _MOST_THETAS = 30
-LEAST_TO_SAMPLE, _SAMPLE = 200_000, 30_000  # rows: a long table starts from the fit of a sample
+LEAST_TO_SAMPLE, SAMPLE = 200_000, 30_000  # rows: a long table starts from the fit of a sample
 
 
 class Search(NamedTuple):
@@ -130,7 +130,7 @@ def _start(
         if not problem.family.is_unbounded:
             coef = safe_start(problem, penalties.added_to(fixed, np.ones(len(weights)))).coef
         if _is_worth_sampling(problem):
-            rows = np.random.default_rng(0).permutation(problem.matrix.n_rows)[:_SAMPLE]
+            rows = np.random.default_rng(0).permutation(problem.matrix.n_rows)[:SAMPLE]
             sample = problem.take(np.sort(rows))
             first = Estimate(weights, coef, sample.information(coef), coef)
             weights, coef, *_ = estimate(sample, penalties, fixed, first, ROUGH)

@@ -125,5 +125,5 @@ def _scores(
         shares = family.predict(etas).T
         slopes, variances = family.row_scores(y, etas).T, shares * (1 - shares)
     else:
-        slopes, variances = family.working(y[None], etas.T, family.mean(etas.T))
+        slopes, variances = np.atleast_2d(*family.working(y, etas[:, 0], family.mean(etas[:, 0])))
     return slopes * rows.row_weights / dispersion, variances * rows.row_weights / dispersion

@@ -92,6 +92,12 @@ class Penalties:
         return names
 
     @property
+    def places_by_term(self) -> list[Array]:
+        """`places`, for each of the terms."""
+        ends = np.cumsum([len(term.positions) for term in self.terms])
+        return np.split(self.places, ends[:-1], axis=1)
+
+    @cached_property
     def shape(self) -> Array:
         """The diagonal of the penalties' sum, with no weights."""
         return self.matrix(np.ones(self.table.shape[0])).diagonal()
