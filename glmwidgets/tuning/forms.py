@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from glmwidgets.data.dates import Day, outward
+from glmwidgets.data.dates import Day, inward, outward
 from glmwidgets.data.split import as_names
 from glmwidgets.data.table import Array, Name, SparseTable
-from glmwidgets.errors import SettingError, choose
+from glmwidgets.errors import SettingError, choose, counted
 from glmwidgets.fitting.smoothing import LINE, SHRINK
 from glmwidgets.fitting.transforms import Binned
 from glmwidgets.models.gam import GAM
+from glmwidgets.tuning.applying import Change
 from glmwidgets.tuning.tuner import Tuner
 
 LEFT_OUT, CUSTOM, PAIR, FREE = "left out", "custom", "pair", "free"
@@ -211,8 +212,9 @@ def keywords_for(tuner: Tuner, name: Name, form: str) -> dict[str, Any]:
     return _with_transform(tuner, name, None if is_usual else TRANSFORMS[form])
 
 
-def _change(tuner: Tuner, name: Name, keywords: dict[str, Any]) -> None:
-    tuner.change([each for each in tuner.excluded if each != name], **keywords)
+def _change(tuner: Tuner, name: Name, words: str, keywords: dict[str, Any]) -> None:
+    excluded = [each for each in tuner.excluded if each != name]
+    tuner.make(Change(f"{name}: {words}", (), keywords, excluded))
 
 
 def set_form(tuner: Tuner, name: Name, form: str) -> None:
@@ -221,7 +223,7 @@ def set_form(tuner: Tuner, name: Name, form: str) -> None:
     if form == LEFT_OUT:
         tuner.change([*tuner.excluded, name])
     else:
-        _change(tuner, name, keywords_for(tuner, name, form))
+        _change(tuner, name, f"{form_of(tuner, name)} → {form}", keywords_for(tuner, name, form))
 
 
 # Bands
@@ -257,7 +259,9 @@ def set_edges(tuner: Tuner, name: Name, edges: Sequence[float]) -> None:
     """Refit the draft with a column in bands. Dates are given as days."""
     if not edges:
         raise SettingError(f"Bands need at least one edge. To end them, give {name!r} another form.")
-    _change(tuner, name, _with_transform(tuner, name, _as_edges(tuner, name, edges)))
+    written = _as_edges(tuner, name, edges)
+    words = f"bands cut at {', '.join(str(inward(edge)) for edge in written)}"
+    _change(tuner, name, words, _with_transform(tuner, name, written))
 
 
 # Groups
@@ -271,9 +275,10 @@ def groups_of(tuner: Tuner, name: Name) -> dict[Any, str]:
 def set_groups(tuner: Tuner, name: Name, groups: dict[Any, str]) -> None:
     """Refit the draft with some of a column's levels in groups."""
     if groups:
-        _change(tuner, name, _with_transform(tuner, name, groups))
+        words = f"{counted(len(groups), 'level')} in {counted(len(set(groups.values())), 'group')}"
+        _change(tuner, name, words, _with_transform(tuner, name, groups))
     else:
-        _change(tuner, name, keywords_for(tuner, name, _usual_form(tuner, name)))
+        _change(tuner, name, "no groups", _with_transform(tuner, name, None))
 
 
 # Pairs
@@ -308,4 +313,10 @@ def set_product(tuner: Tuner, columns: tuple[Name, ...], is_wanted: bool) -> Non
     if is_wanted:
         products.append(columns)
     none: Any = [] if isinstance(tuner.model, GAM) else None
-    tuner.change(interactions=products or none)
+    words = f"{'Add' if is_wanted else 'Leave out'} {product_name(columns)}"
+    tuner.make(Change(words, (), {"interactions": products or none}, tuner.excluded))
+
+
+def product_name(columns: tuple[Name, ...]) -> str:
+    """What the page calls an interaction."""
+    return " × ".join(map(str, columns))

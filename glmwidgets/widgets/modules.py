@@ -16,7 +16,7 @@ import traitlets
 from glmwidgets.assets import SCRIPTS
 
 _IMPORT = re.compile(r'^import [^;]* from "\./(.+)";$', re.MULTILINE)
-_STYLE_SHEETS = ["modules.css", "style.css", "form.css", "pages.css", "tune.css"]
+_STYLE_SHEETS = ["modules.css", "style.css", "form.css", "pages.css", "tune.css", "terms.css"]
 
 
 def _bundle(name: str, pasted: set[str]) -> str:
@@ -103,6 +103,23 @@ class RowSlider(Module):
 
     def __init__(self) -> None:
         super().__init__("rows")
+
+
+class Workbench(Module):
+    """A list on the Tune page: terms, suggestions or steps. ``shown`` is all that it draws."""
+
+    shown = traitlets.Dict().tag(sync=True)
+
+    def on_action(self, answer: Callable[[dict[str, Any]], object]) -> None:
+        """Pass on each message, and tell the browser when it has been dealt with."""
+
+        def receive(_: Any, message: dict[str, Any], buffers: Any) -> None:
+            try:
+                answer(message)
+            finally:
+                self.send({"type": "answered"})
+
+        self.on_msg(receive)
 
 
 class Form(Module):

@@ -27,3 +27,20 @@ export function rootOf(node) {
   if (!(node instanceof Element)) return null;
   return node.closest(".gw-explorer") ?? node.closest(".gw-panel");
 }
+
+/**
+ * Put nodes in order without moving the one that has the focus, which would lose it.
+ * @param {HTMLElement} list
+ * @param {HTMLElement[]} nodes
+ */
+export function arrange(list, nodes) {
+  const at = nodes.findIndex((node) => node.contains(document.activeElement));
+  if (at < 0) return list.replaceChildren(...nodes);
+  const top = nodes[at].offsetTop;
+  for (const child of [...list.children]) {
+    if (child !== nodes[at]) child.remove();
+  }
+  nodes[at].before(...nodes.slice(0, at));
+  nodes[at].after(...nodes.slice(at + 1));
+  list.parentElement?.scrollBy(0, nodes[at].offsetTop - top);
+}

@@ -1,5 +1,5 @@
 // The what-if form: a slider with a typed value, a list of levels or a text box for each column.
-import { element } from "./dom.js";
+import { arrange, element } from "./dom.js";
 import { Filmstrip } from "./filmstrip.js";
 
 /**
@@ -132,23 +132,6 @@ function formLine(field, send, film) {
       offer.title = offer.ariaLabel = `Set ${field.name} to ${cell.offer}`;
     },
   };
-}
-
-/**
- * Put nodes in order without moving the one that has the focus, which would lose it.
- * @param {HTMLElement} list
- * @param {HTMLElement[]} nodes
- */
-function arrange(list, nodes) {
-  const at = nodes.findIndex((node) => node.contains(document.activeElement));
-  if (at < 0) return list.replaceChildren(...nodes);
-  const top = nodes[at].offsetTop;
-  for (const child of [...list.children]) {
-    if (child !== nodes[at]) child.remove();
-  }
-  nodes[at].before(...nodes.slice(0, at));
-  nodes[at].after(...nodes.slice(at + 1));
-  list.parentElement?.scrollBy(0, nodes[at].offsetTop - top);
 }
 
 /** Fields that agree in this can share a line. @param {Field} field */

@@ -1,9 +1,11 @@
 // The one script that a page loads. It has a view inside each module's box, and fills that box.
+import { renderHistory, renderSuggestions } from "./advice.js";
 import { renderCaption } from "./caption.js";
 import { foresee } from "./foresight.js";
 import { renderForm } from "./form.js";
 import { watchKeyboard } from "./keyboard.js";
 import { renderRows } from "./rows.js";
+import { renderTerms } from "./terms.js";
 import { askForWork, watchActions } from "./work.js";
 
 /** @type {Record<string, import("./dom.js").Renderer<any>[]>} by a module's `kind` */
@@ -11,7 +13,10 @@ const RENDERERS = {
   caption: [askForWork, renderCaption],
   foresight: [foresee],
   form: [renderForm],
+  history: [renderHistory],
   rows: [renderRows],
+  suggestions: [renderSuggestions],
+  terms: [renderTerms],
 };
 const MODEL_CLASS = /\bgw-model-(\w+)/;
 

@@ -1,4 +1,4 @@
-"""The controls of the Tune page, which change a copy of the model."""
+"""The draft as a whole: what it has changed, its settings, and keeping it."""
 
 from collections.abc import Callable
 from html import escape
@@ -14,12 +14,14 @@ from glmwidgets.charts.tune import change_phrases
 from glmwidgets.data.table import Name
 from glmwidgets.errors import SettingError
 from glmwidgets.explanation import Explanation
-from glmwidgets.fitting.families import FAMILY_LINKS, REGRESSION_FAMILIES
+from glmwidgets.fitting.families import FAMILY_LINKS
 from glmwidgets.manager import Selection
 from glmwidgets.tuning import Tuner, choices
 from glmwidgets.tuning.paths import STEPS
 from glmwidgets.widgets.controls import shown_if, switch
-from glmwidgets.widgets.screen import Panel, box
+from glmwidgets.widgets.screen import box
+from glmwidgets.widgets.tune.panel import DraftPanel
+from glmwidgets.tuning.forms import has_smooth_terms
 from glmwidgets.widgets.tune.state import DraftState
 from glmwidgets.widgets.tune.work import STOPPED, Search
 
@@ -27,20 +29,18 @@ _LISTED_COLUMNS = 200
 _METHODS = {"Grid": "grid", "Random": "randomized"}
 
 
-class TunePanel(Panel):
+class TunePanel(DraftPanel):
     """The draft's settings."""
 
-    css_class = "gw-card"
-
     def build(self) -> list[Any]:
-        self._drafts: dict[Explanation, DraftState | str] = {}  # or why a model has none
-        self._interrupted: DraftState | None = None  # if the last action on it was
         self.glm = box("gw-controls", *self._penalty_controls(), *self._family_controls())
         self.sizes = {
             name: self._size_slider(name, label) for name, (label, _) in choices.TREE_SIZES.items()
         }
         self.trees = box("gw-controls", *self.sizes.values())
-        self.shape = box("gw-controls", *self._column_controls(), *self._search_controls())
+        self.searches = box("gw-controls", *self._search_controls())
+        self.more = self.button("", "Show or hide the other settings", self._fold)
+        self.more.add_class("gw-fold")
         self.changes = ipywidgets.HTML().add_class("gw-changes")
         self.reset = self.button("Reset", "Go back to the original", lambda: self._current.reset())
         self.name = ipywidgets.Text(description="Keep as", placeholder="name")
@@ -49,7 +49,8 @@ class TunePanel(Panel):
         self.actions = box("gw-controls", self.changes, self.reset, self.name, self.keep)
         self.code = ipywidgets.HTML().add_class("gw-code")
         self.add_class("gw-tune")
-        return [self.heading(), self.glm, self.trees, self.shape, self.actions, self.code]
+        settings = [self.glm, self.trees, self.searches]
+        return [self.heading(), self.actions, self.code, self.more, *settings]
 
     def _penalty_controls(self) -> list[Any]:
         self.strength = ipywidgets.IntSlider(max=STEPS, description="Penalty", readout=False)
@@ -76,73 +77,23 @@ class TunePanel(Panel):
         self.on(self.firth, self._set_firth)
         return [box("gw-controls", self.family, self.link, self.firth)]
 
-    def _column_controls(self) -> list[Any]:
+    def _search_controls(self) -> list[Any]:
         # A Dropdown reads None as "nothing chosen", so each choice is wrapped in a tuple.
         self.column = ipywidgets.Dropdown(description="Column")
         self.on(self.column, lambda choice: self.manager.update(feature=choice[0]))
-        self.transform = self.on(ipywidgets.Dropdown(description="Transform"), self._set_transform)
-        self.exclude = ipywidgets.Checkbox(description="Exclude", indent=False)
-        self.on(self.exclude, self._set_excluded)
-        self.monotone = ipywidgets.Dropdown(description="Effect", options=list(choices.DIRECTIONS))
-        self.on(self.monotone, self._set_monotone)
-        return [self.column, self.transform, self.monotone, self.exclude]
-
-    def _search_controls(self) -> list[Any]:
         self.over = self.on(ipywidgets.Dropdown(description="Search over"))
         self.method = self.on(switch(list(_METHODS), "Try every combination, or ten of them"))
         self.run = self.button("Run", "Cross-validate on the training rows", self._run_or_stop)
-        return [box("gw-controls", self.over, self.method, self.run).add_class("gw-apart")]
+        return [self.over, self.column, self.method, self.run]
 
     def _size_slider(self, name: str, label: str) -> Any:
         slider = ipywidgets.SelectionSlider(options=[0], description=label, continuous_update=False)
         return self.on(slider, lambda choice: self.tuner.change(**{name: choice[0]}))
 
-    # Drafts
-
-    def _draft_or_reason(self, selection: Selection) -> DraftState | str:
-        original = selection.models[selection.model]
-        if original not in self._drafts:
-            for removed in self._drafts.keys() - set(selection.models.values()):
-                del self._drafts[removed]
-            try:
-                self._drafts[original] = DraftState(Tuner(original))
-            except ValueError as error:
-                self._drafts[original] = str(error)
-        return self._drafts[original]
-
-    def has_draft(self, selection: Selection) -> bool:
-        """Whether the chosen model can be tuned."""
-        return isinstance(self._draft_or_reason(selection), DraftState)
-
-    def draft_state(self, selection: Selection) -> DraftState:
-        """The draft of the chosen model."""
-        state = self._draft_or_reason(selection)
-        if isinstance(state, str):
-            raise SettingError(state)
-        return state
-
-    @property
-    def _current(self) -> DraftState:
-        return self.draft_state(self.manager.selection)
-
-    @property
-    def tuner(self) -> Tuner:
-        """The chosen model's tuner."""
-        return self._current.tuner
-
     # Actions
 
-    def act(self, action: Callable[[], object]) -> None:
-        """An interrupted fit is no error, since the last draft stays."""
-
-        def stoppable() -> None:
-            self._interrupted = None
-            try:
-                action()
-            except KeyboardInterrupt:
-                self._interrupted = self._current
-
-        super().act(stoppable)
+    def _fold(self) -> None:
+        self._current.shows_settings = not self._current.shows_settings
 
     def _set_strength(self, position: int) -> None:
         strengths = self.tuner.refitter.strengths(self._current.share)
@@ -150,19 +101,6 @@ class TunePanel(Panel):
 
     def _set_firth(self, firth: bool) -> None:
         self.tuner.change(firth=firth, l1_regularization=0, l2_regularization=0)
-
-    def _set_transform(self, form: str) -> None:
-        name = _column(self.manager.selection)
-        self.tuner.change(transforms=choices.with_transform(self.tuner, name, form))
-
-    def _set_monotone(self, word: str) -> None:
-        name = _column(self.manager.selection)
-        self.tuner.change(monotone=choices.with_direction(self.tuner, name, word))
-
-    def _set_excluded(self, excluded: bool) -> None:
-        name = _column(self.manager.selection)
-        others = [each for each in self.tuner.excluded if each != name]
-        self.tuner.change([*others, name] if excluded else others)
 
     def _request(self, selection: Selection, over: str) -> tuple[Any, ...]:
         """The controls that say what a search is to try."""
@@ -210,59 +148,50 @@ class TunePanel(Panel):
     # What is shown
 
     def states(self, selection: Selection) -> States:
-        state, title = self._draft_or_reason(selection), f"Draft of {selection.model}"
+        state, title = self.drafts.or_reason(selection), f"Draft of {selection.model}"
         if isinstance(state, str):
             states: States = {self.caption: {"title": title, "subtitle": state}}
-            for part in (self.glm, self.trees, self.shape, self.actions):
+            for part in (self.glm, self.trees, self.searches, self.actions, self.more):
                 states |= shown_if(part, False)
             return states | {self.code: {"value": ""}}
         tuner, code = state.tuner, state.code(selection)
-        subtitle = STOPPED if self._interrupted is state else "The original stays as it is"
-        return {
+        subtitle = STOPPED if self.was_interrupted(state) else "The original stays as it is"
+        is_open = state.shows_settings
+        subject = "Penalty, family" if tuner.is_glm else "Sizes"
+        states = {
             self.caption: {"title": title, "subtitle": subtitle},
             self.changes: {"value": _changes_html(tuner)},
             self.code: {"value": code and f"<pre>{escape(code)}</pre>"},
-            **shown_if(self.shape, True),
+            self.more: {"description": f"{'▾' if is_open else '▸'} {subject}, search and accuracy"},
             **shown_if(self.actions, True),
-            **shown_if(self.glm, tuner.is_glm),
-            **shown_if(self.trees, not tuner.is_glm),
-            **self._column_states(selection, tuner),
-            **(self._glm_states(state) if tuner.is_glm else self._tree_states(tuner)),
+            **shown_if(self.more, True),
+            **shown_if(self.searches, is_open),
+            **shown_if(self.glm, is_open and tuner.is_glm),
+            **shown_if(self.trees, is_open and not tuner.is_glm),
         }
+        if is_open:
+            states |= self._search_states(selection, tuner)
+            states |= self._glm_states(state) if tuner.is_glm else self._tree_states(tuner)
+        return states
 
     def stills(self, selection: Selection) -> list[Still]:
-        state = self._draft_or_reason(selection)
+        state = self.drafts.or_reason(selection)
         if isinstance(state, str):
             return [state]
         phrases = change_phrases(state.tuner.changes()) or ["nothing is changed"]
         return [f"Draft of {selection.model}: {'; '.join(phrases)}."]
 
-    def _column_states(self, selection: Selection, tuner: Tuner) -> States:
+    def _search_states(self, selection: Selection, tuner: Tuner) -> States:
         column = _column(selection)
         columns = dict.fromkeys([*tuner.original.features[:_LISTED_COLUMNS], column])
         grids = list(choices.grids(tuner, column))
         over = self.over.value if self.over.value in grids else grids[0]
-        excluded = column in tuner.excluded
-        is_number = tuner.original.feature(column).levels is None
         return {
             self.column: {
                 "options": [(str(name), (name,)) for name in columns],
                 "value": (column,),
             },
-            self.transform: {
-                "options": choices.transforms(tuner, column),
-                "value": choices.transform_of(tuner.draft.settings, column),
-                "disabled": excluded,
-                "tooltip": "The column is excluded" if excluded else "How the column enters",
-            },
-            **shown_if(self.transform, tuner.is_glm),
-            self.monotone: {
-                "value": choices.direction_of(tuner, column),
-                "disabled": excluded or not is_number,
-                "tooltip": "Keep the prediction monotone in a numeric column",
-            },
-            **shown_if(self.monotone, hasattr(tuner.model, "monotone")),
-            self.exclude: {"value": excluded},
+            **shown_if(self.column, tuner.is_glm),
             self.over: {"options": grids, "value": over},
             self.run: {"description": self._run_label(selection, over)},
         }
@@ -285,16 +214,20 @@ class TunePanel(Panel):
         is_kept = model.fit_.coef[1:][model.fit_.design.free[1:]].any(axis=1)
         kept = f"{is_kept.sum():,} of {len(is_kept):,} coefficients kept"
         keyword = model.fit_.family_keyword
-        families = [keyword] if family.needs_classes else REGRESSION_FAMILIES
+        takes_l1 = choices.takes_l1(state.tuner)
         return {
             self.strength: {"value": position},
-            self.share: {"value": state.share},
+            self.share: {
+                "value": state.share,
+                "disabled": not takes_l1,
+                "tooltip": None if takes_l1 else "Curves, shrunk levels and Huber take only L2",
+            },
             self.penalty: {"value": f"strength {number(total)} · {kept}"},
-            self.family: {"options": families, "value": keyword},
+            self.family: {"options": choices.families(state.tuner), "value": keyword},
             **shown_if(self.family, hasattr(model, "family")),
             self.link: {"options": FAMILY_LINKS[keyword], "value": family.link_name},
             self.firth: {"value": bool(model.firth)},
-            **shown_if(self.firth, family.takes_firth),
+            **shown_if(self.firth, family.takes_firth and not has_smooth_terms(state.tuner)),
         }
 
 

@@ -15,7 +15,9 @@ from glmwidgets.widgets.controls import shown_if
 from glmwidgets.widgets.pages import Card
 from glmwidgets.widgets.screen import Screen, box
 from glmwidgets.widgets.tune.controls import TunePanel
-from glmwidgets.widgets.tune.state import DraftState
+from glmwidgets.widgets.tune.state import Drafts, DraftState
+from glmwidgets.widgets.tune.terms import TermsPanel
+from glmwidgets.widgets.tune.advice import HistoryPanel, SuggestionsPanel
 
 
 class ValidationCard(Card):
@@ -129,21 +131,29 @@ def _search_frame(state: DraftState) -> Frame:
 
 
 def tune_page(manager: ModelManager, screen: Screen) -> list[Any]:
-    """The settings, and the draft's charts."""
-    panel = TunePanel(manager, screen)
-    state_of = panel.draft_state
+    """The terms with what to try next; under them the settings, and the draft's charts."""
+    drafts = Drafts()
+    terms = TermsPanel(manager, screen, drafts)
+    advice = box(
+        "gw-advice", SuggestionsPanel(manager, screen, drafts), HistoryPanel(manager, screen, drafts)
+    )
+    panel = TunePanel(manager, screen, drafts)
+    state_of = drafts.of
+
+    def is_open(selection: Selection) -> bool:
+        return panel.has_draft(selection) and state_of(selection).shows_settings
 
     def has_penalty(selection: Selection) -> bool:
-        if not panel.has_draft(selection):
+        if not is_open(selection):
             return False
         tuner = state_of(selection).tuner
         return tuner.is_glm and not tuner.model.firth  # whose fit is on no penalty's path
 
     def has_search(selection: Selection) -> bool:
-        return panel.has_draft(selection) and state_of(selection).search is not None
+        return is_open(selection) and state_of(selection).search is not None
 
     def draft(selection: Selection) -> Any:
-        return panel.has_draft(selection) and (
+        return is_open(selection) and (
             state_of(selection).tuner.draft,
             selection.target_class,
         )
@@ -160,15 +170,15 @@ def tune_page(manager: ModelManager, screen: Screen) -> list[Any]:
         card(
             lambda state, s: model_frame(state.inside(s)),
             depends_on=draft_and_toolbar,
-            applies=panel.has_draft,
+            applies=is_open,
         ),
         card(_path_frame, applies=has_penalty),
         ValidationCard(manager, screen, panel, has_penalty),
         card(
             lambda state, s: accuracy_frame(state.preview(s)),
             depends_on=draft,
-            applies=panel.has_draft,
+            applies=is_open,
         ),
         card(lambda state, s: _search_frame(state), applies=has_search).add_class("gw-wide"),
     ]
-    return [panel, box("gw-panels", *cards)]
+    return [box("gw-panels", terms, advice), panel, box("gw-panels", *cards)]

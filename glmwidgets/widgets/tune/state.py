@@ -3,21 +3,27 @@
 from dataclasses import replace
 
 from glmwidgets.charts.inside import follows_row
-from glmwidgets.errors import UnavailableError
+from glmwidgets.errors import SettingError, UnavailableError
 from glmwidgets.explanation import Explanation
 from glmwidgets.manager import Selection
 from glmwidgets.manager.selection import FrozenEdits
 from glmwidgets.tuning import Tuner
+from glmwidgets.tuning.choices import takes_l1
 from glmwidgets.tuning.tuner import Draft
-from glmwidgets.widgets.tune.work import Search, Sweep
+from glmwidgets.widgets.tune.work import Improvement, Scoring, Search, Suggesting, Sweep
 
 
 class DraftState:
-    """A draft, its sweep along the penalty, and any search."""
+    """A draft, and the slow work on it."""
 
     def __init__(self, tuner: Tuner) -> None:
         self.tuner = tuner
         self.idle_share = 1.0  # the L1 share while the strength is zero
+        self.shows_settings = not tuner.is_glm or bool(
+            tuner.model.l1_regularization or tuner.model.l2_regularization
+        )
+        self._suggesting, self._scoring = Suggesting(tuner), Scoring(tuner)
+        self._improvement: Improvement | None = None
         self._search: Search | None = None
         self._sweep: Sweep | None = None
         self._explanations: tuple[Draft, dict[bool, Explanation]] = (tuner.draft, {})
@@ -26,8 +32,9 @@ class DraftState:
     def share(self) -> float:
         """The L1 share of the draft's penalty, or of the one that it would get."""
         penalty = self.tuner.penalty
-        if penalty.total or self.tuner.model.fit_.is_huber:
-            return round(penalty.l1_share, 10)  # it comes back from two keywords a little changed
+        if penalty.total or not takes_l1(self.tuner):
+            # It comes back from two keywords a little changed.
+            return round(penalty.l1_share, 10) if takes_l1(self.tuner) else 0.0
         return self.idle_share
 
     def penalise(self, strength: float, share: float | None = None) -> None:
@@ -39,7 +46,12 @@ class DraftState:
     def reset(self) -> None:
         """Start again."""
         self.tuner.reset()
-        self.idle_share, self._search = 1.0, None
+        self.idle_share, self._search, self._improvement = 1.0, None, None
+
+    def undo(self) -> None:
+        """Take back the last step."""
+        self.tuner.undo()
+        self._search, self._improvement = None, None
 
     def explanation(self, sampled: bool = False) -> Explanation:
         """The draft's explanation: the same object for as long as the draft is the same."""
@@ -98,7 +110,66 @@ class DraftState:
         self._search = search
 
     @property
+    def suggesting(self) -> Suggesting:
+        """The search for this draft's suggestions."""
+        if self._suggesting.draft is not self.tuner.draft:
+            self._suggesting = Suggesting(self.tuner)
+        return self._suggesting
+
+    @property
+    def scoring(self) -> Scoring:
+        """The cross-validation of the history up to this draft."""
+        if self._scoring.draft is not self.tuner.draft:
+            self._scoring = Scoring(self.tuner)
+        return self._scoring
+
+    @property
+    def improvement(self) -> Improvement | None:
+        """The run of Improve that is at this draft. Any other change ends it."""
+        if self._improvement is not None and self._improvement.draft is self.tuner.draft:
+            return self._improvement
+        return None
+
+    @property
+    def is_improving(self) -> bool:
+        """Whether Improve is running."""
+        return self.improvement is not None and self.improvement.running
+
+    def improve_or_stop(self) -> None:
+        """Start Improve, or stop it."""
+        if self.improvement is not None and self.is_improving:
+            self.improvement.stop()
+        else:
+            self._improvement = Improvement(self.tuner)
+
+    @property
     def sample_note(self) -> str:
         """How many rows the slow work uses, if not all."""
         size = self.tuner.sample_size
         return f"{size:,} sampled rows" if size < len(self.tuner.original.train) else ""
+
+
+class Drafts:
+    """The draft of each model, made when it is first wanted."""
+
+    def __init__(self) -> None:
+        self._known: dict[Explanation, DraftState | str] = {}
+
+    def or_reason(self, selection: Selection) -> DraftState | str:
+        """The chosen model's draft, or why it can have none."""
+        original = selection.models[selection.model]
+        if original not in self._known:
+            for removed in self._known.keys() - set(selection.models.values()):
+                del self._known[removed]
+            try:
+                self._known[original] = DraftState(Tuner(original))
+            except ValueError as error:
+                self._known[original] = str(error)
+        return self._known[original]
+
+    def of(self, selection: Selection) -> DraftState:
+        """The chosen model's draft."""
+        state = self.or_reason(selection)
+        if isinstance(state, str):
+            raise SettingError(state)
+        return state

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from glmwidgets.errors import counted
 from glmwidgets.tuning import Tuner
 from glmwidgets.tuning.paths import STEPS, path_table
 from glmwidgets.tuning.tuner import FOLDS
@@ -13,6 +14,7 @@ from glmwidgets.tuning.validation import summarise_losses
 
 STOPPED = "Stopped; the draft is unchanged"
 _STEP_SECONDS = 0.3
+_USUAL_STEPS = 2 * FOLDS
 
 
 class Job:
@@ -123,6 +125,64 @@ class Sweep(Job):
     def status(self) -> str:
         """Why a chart is not there, or not complete."""
         return "Working…" if self.running else self.error or STOPPED
+
+
+class OpenEnded(Job):
+    """Work whose number of steps is not known."""
+
+    def __init__(self, tuner: Tuner) -> None:
+        self._tuner, self._done = tuner, 0
+        self.draft = tuner.draft  # the one that it is about
+        super().__init__()
+
+    def _share_done(self) -> float:
+        # The browser asks for another step whenever this has changed.
+        return self._done / (self._done + _USUAL_STEPS)
+
+
+class Suggesting(OpenEnded):
+    """The search for what one draft lacks."""
+
+    table: pd.DataFrame | None = None
+
+    def _remaining(self) -> Iterator[None]:
+        self.table = self._tuner.suggestions()
+        yield from ()
+
+
+class Scoring(OpenEnded):
+    """The cross-validation of the steps that led to one draft."""
+
+    def _remaining(self) -> Iterator[None]:
+        for _ in self._tuner.scoring_steps():
+            self._done += 1
+            yield
+
+
+class Improvement(OpenEnded):
+    """Suggestions, applied for as long as they pay."""
+
+    def __init__(self, tuner: Tuner) -> None:
+        self.doing, self._first_step = "Starting", len(tuner.steps)
+        super().__init__(tuner)
+
+    def _remaining(self) -> Iterator[None]:
+        try:
+            for self.doing in self._tuner.improvement_steps():
+                self._done, self.draft = self._done + 1, self._tuner.draft
+                yield
+        except (ValueError, KeyboardInterrupt):
+            self.draft = self._tuner.draft
+            raise
+        self.draft = self._tuner.draft
+
+    @property
+    def status(self) -> str:
+        """What it is doing, or how it ended."""
+        if self.running or self.error:
+            return self.error or f"{self.doing}…"
+        taken = counted(len(self._tuner.steps) - self._first_step, "step")
+        return f"Took {taken}; no other paid" if self.finished else f"Stopped after {taken}"
 
 
 class Search(Job):
