@@ -75,7 +75,8 @@ def waits(rows, numeric, categorical):
     yield "`save`", lambda: ui.save(FOLDER / "report.html")
     for page in ("Diagnose", "Compare", "Tune"):
         yield f"Control: {page} page", lambda page=page: ui.show(page)
-    tune = ui.children[2]
+    tune = ui.children[3]
+    tune.more.click()
     yield "Control: Penalty", lambda: setattr(tune.strength, "value", 45)
     assert not [panel.caption.error for panel in ui.screen.panels if panel.caption.error]
     ui.close()

@@ -15,6 +15,8 @@ from glmwidgets.explanation.profiles import Course, PairProfile, Profile
 
 LEGEND = {"effect": BLUE, "where the residuals pull it": ORANGE}
 _NOISE = 6  # standard errors of a bin that a picture spans at least, so that noise looks small
+# A pair's cell is marked if its residuals pass this many standard errors, and share of the scale.
+_CLEAR_PULL, _LEAST_PULL = 4, 0.15
 _TICKS = 5
 _MARGIN = 0.08
 
@@ -102,6 +104,8 @@ def pair_picture(
     """A pair's effect as cells from -1 to 1, in which a pair that matters little looks pale."""
     largest = np.abs(profile.effect[np.isfinite(profile.effect)]).max(initial=0)
     scale = max(largest, spread / 2) or 1
+    least = np.maximum(_CLEAR_PULL * profile.errors, _LEAST_PULL * scale)
+    pulls = np.where(np.abs(profile.shifts) > least, np.sign(profile.shifts), 0)
 
     def ticks(course: Course, values: list[Any]) -> list[list[Any]]:
         labels: dict[float, str] = dict(enumerate(value_labels(course, values)))
@@ -109,6 +113,7 @@ def pair_picture(
 
     return {
         "cells": np.nan_to_num(profile.effect / scale).round(2).tolist(),
+        "pulls": pulls.astype(int).tolist(),
         "largest": number(largest),
         "across": ticks(first, profile.first),
         "up": ticks(second, profile.second),
@@ -127,4 +132,6 @@ def profile_frame(profile: Profile, form: str, quantity: str, spread: float) -> 
         effect = Layer("line", profile.x, profile.effect, size=2.5)
     trend = Layer("dots", course.centres, profile.wanted.clip(low, high), ORANGE, 25)
     layers = {"effect": effect, "trend": trend}
-    return PlotFrame(f"{name}: {form}", "", x_axis, Axis(quantity, low, high), layers, legend=LEGEND)
+    return PlotFrame(
+        f"{name}: {form}", "", x_axis, Axis(quantity, low, high), layers, legend=LEGEND
+    )

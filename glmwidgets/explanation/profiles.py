@@ -15,6 +15,7 @@ from glmwidgets.explanation.features import Feature
 
 MOST_LEVELS = 30
 _BINS = 24
+_LEAST_SHARE = 0.005  # of the rows, for each value to have its own bin
 _PAIR_POINTS = 24
 _STOPS = 70
 _TAILS = 100  # quantiles, the outer two of which bound a column that has far outliers
@@ -54,6 +55,8 @@ class PairProfile(NamedTuple):
     first: list[Any]
     second: list[Any]
     effect: Array
+    shifts: Array  # that would fit the rows nearest to each cell best
+    errors: Array
 
 
 def _levels_of(feature: Feature) -> list[Any] | None:
@@ -92,8 +95,9 @@ def course_of(feature: Feature) -> Course:
         return Course(feature, values, among_shown[codes], np.arange(len(shown)), shares[shown])
     values, numbers = _round_values(feature), rows.table.numbers(name)
     inside = (numbers >= values[0]) & (numbers <= values[-1])
-    distinct = np.unique(numbers[inside])
-    if len(distinct) > 1.5 * _BINS:
+    distinct, counts = np.unique(numbers[inside], return_counts=True)
+    # A rare value's own bin would show only noise.
+    if len(distinct) > 1.5 * _BINS or (counts < _LEAST_SHARE * counts.sum()).any():
         distinct = np.unique(np.quantile(numbers[inside], np.arange(_BINS) / _BINS, method="lower"))
     codes = np.where(inside, np.searchsorted(distinct, numbers, "right") - 1, len(distinct))
     shares = np.bincount(codes, weights, len(distinct) + 1)[:-1]
@@ -141,12 +145,11 @@ class Profiler:
         return np.where(known, score, 0) * weights, np.where(known, information, 0) * weights
 
     @np.errstate(all="ignore")
-    def _shifts(self, course: Course) -> tuple[Array, Array]:
+    def _shifts(self, codes: Array, bins: int) -> tuple[Array, Array]:
         """One step of Fisher scoring for each bin's own intercept, and its standard error."""
         score, information = self._working
         total, curvature, squares = (
-            np.bincount(course.codes, each, len(course.centres) + 1)[:-1]
-            for each in (score, information, score**2)
+            np.bincount(codes, each, bins + 1)[:-1] for each in (score, information, score**2)
         )
         shifts = total / curvature
         if self.explanation.info.family.link_name == "log":  # the step is the ratio less 1
@@ -169,7 +172,7 @@ class Profiler:
             if not self.explanation.info.is_linear:
                 centre = course.shares @ in_bins / (course.shares.sum() or 1)
                 effect, in_bins = effect - centre, in_bins - centre
-            shifts, errors = self._shifts(course)
+            shifts, errors = self._shifts(course.codes, len(course.centres))
             found.append(Profile(course, x, effect, in_bins + shifts, errors))
         return found
 
@@ -206,8 +209,16 @@ class Profiler:
             first.feature.name: [value for value in across for _ in up],
             second.feature.name: up * len(across),
         }
-        effect = self._term_values(edits)[frozenset(edits)]
-        return PairProfile(across, up, effect.reshape(len(across), len(up)))
+        cells = len(across) * len(up)
+        effect = np.zeros(cells)
+        if edits.keys() in map(set, self.explanation.centred_terms.terms):
+            effect = self._term_values(edits)[frozenset(edits)]
+        columns, rows = _nearest(first, across), _nearest(second, up)
+        codes = np.where(
+            (columns < len(across)) & (rows < len(up)), columns * len(up) + rows, cells
+        )
+        grids = (each.reshape(len(across), -1) for each in (effect, *self._shifts(codes, cells)))
+        return PairProfile(across, up, *grids)
 
 
 def _points(course: Course, edges: Array) -> Array:
@@ -219,6 +230,16 @@ def _points(course: Course, edges: Array) -> Array:
     # Dates are read to the second.
     below = edges - max(_JUMP * (high - low), 1e-4 * course.feature.is_date)
     return np.unique(np.r_[course.values, course.centres, below, edges].clip(low, high))
+
+
+def _nearest(course: Course, values: list[Any]) -> Array:
+    """Which of some values each row is nearest to; one past the last if it is not pictured."""
+    if course.is_levels:
+        return course.codes.astype(int)
+    numbers = course.feature.train.sampled[0].table.numbers(course.feature.name)
+    points = np.array(values, float)
+    nearest = np.searchsorted((points[1:] + points[:-1]) / 2, numbers)
+    return np.where(course.codes < len(course.centres), nearest, len(values))
 
 
 def _pair_values(course: Course) -> list[Any]:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from glmwidgets.data.table import Name, SparseTable
+from glmwidgets.data.table import Name
 from glmwidgets.fitting.families import FAMILY_LINKS, REGRESSION_FAMILIES, as_family
 from glmwidgets.fitting.smoothing import SMOOTH_FORMS
-from glmwidgets.tuning import forms
 from glmwidgets.fitting.solver.steps import Strength
+from glmwidgets.tuning import forms
 from glmwidgets.tuning.tuner import Tuner
 
 TREE_SIZES: dict[str, tuple[str, list[Any]]] = {
@@ -83,7 +83,9 @@ def grids(tuner: Tuner, name: Name) -> dict[str, list[dict[str, list[Any]]]]:
         return {"penalties": penalties}
     present = {"transforms": tuner.draft.settings.transforms}
     options = {
-        form: {key: [value] for key, value in (present | forms.keywords_for(tuner, name, form)).items()}
+        form: {
+            key: [value] for key, value in (present | forms.keywords_for(tuner, name, form)).items()
+        }
         for form in tried
     }
     both = [

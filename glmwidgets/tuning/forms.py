@@ -1,20 +1,24 @@
 """The forms that a draft's terms can take, in the words of the Tune page."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from glmwidgets.data.dates import Day, inward, outward
+from glmwidgets.data.dates import inward, outward
 from glmwidgets.data.split import as_names
 from glmwidgets.data.table import Array, Name, SparseTable
 from glmwidgets.errors import SettingError, choose, counted
+from glmwidgets.fitting.bands import written_edges
+from glmwidgets.fitting.bases import Basis
+from glmwidgets.fitting.groups import Groups
 from glmwidgets.fitting.smoothing import LINE, SHRINK
 from glmwidgets.fitting.transforms import Binned
 from glmwidgets.models.gam import GAM
 from glmwidgets.tuning.applying import Change
 from glmwidgets.tuning.tuner import Tuner
 
+Kind = TypeVar("Kind", bound=Basis)
 LEFT_OUT, CUSTOM, PAIR, FREE = "left out", "custom", "pair", "free"
 OWN_BANDS, OWN_GROUPS, LEVELS = "own bands", "own groups", "levels"
 # Each form's transform, in the order of the page's lists.
@@ -72,6 +76,7 @@ MEANINGS = {
 }
 _WORDS = {transform: word for word, transform in TRANSFORMS.items()}
 _DIRECTIONS = {"rising": 1, "falling": -1}
+_MONOTONE_BANDS = ("rising bands", "falling bands")
 _MOST_LEVELS_OF_A_NUMBER = 60
 _FIRST_BANDS = 4
 
@@ -148,7 +153,8 @@ def _applying(tuner: Tuner, name: Name) -> dict[str, bool]:
     values = table.remember(("forms", name), lambda rows: _few_values(rows.numbers(name)))
     if len(values) <= 2:
         return {"line": True}
-    applies = dict.fromkeys(["line", "bands", "rising bands", "falling bands", OWN_BANDS], True)
+    applies = dict.fromkeys(["line", "bands", OWN_BANDS], True)
+    applies |= dict.fromkeys(_MONOTONE_BANDS, not products)
     applies |= {"parabola": True, "spline": True, "equal bins": in_memory, "curve": smooth}
     applies |= dict.fromkeys(_DIRECTIONS, smooth and not products)
     if table.is_date(name):
@@ -212,6 +218,12 @@ def keywords_for(tuner: Tuner, name: Name, form: str) -> dict[str, Any]:
     return _with_transform(tuner, name, None if is_usual else TRANSFORMS[form])
 
 
+def _basis(tuner: Tuner, name: Name, kind: type[Kind]) -> Kind | None:
+    """What a column becomes in the draft, if it is of this kind."""
+    bases = tuner.model.fit_.design.bases if tuner.is_glm else []
+    return next((each for each in bases if isinstance(each, kind) and each.label == name), None)
+
+
 def _change(tuner: Tuner, name: Name, words: str, keywords: dict[str, Any]) -> None:
     excluded = [each for each in tuner.excluded if each != name]
     tuner.make(Change(f"{name}: {words}", (), keywords, excluded))
@@ -231,10 +243,8 @@ def set_form(tuner: Tuner, name: Name, form: str) -> None:
 
 def edges_of(tuner: Tuner, name: Name) -> Array:
     """Where the draft cuts a column into bands, if it does."""
-    for basis in tuner.model.fit_.design.bases if tuner.is_glm else []:
-        if isinstance(basis, Binned) and basis.label == name:
-            return np.asarray(basis.edges, float)
-    return np.zeros(0)
+    basis = _basis(tuner, name, Binned)
+    return np.zeros(0) if basis is None else np.asarray(basis.edges, float)
 
 
 def _first_edges(tuner: Tuner, name: Name) -> Sequence[float]:
@@ -249,16 +259,16 @@ def _first_edges(tuner: Tuner, name: Name) -> Sequence[float]:
 
 def _as_edges(tuner: Tuner, name: Name, numbers: Sequence[float]) -> list[Any]:
     """Edges as a user would write them: in order, as dates or with whole numbers whole."""
-    edges = sorted(set(map(float, numbers)))
-    if tuner.original.train.preview.table.is_date(name):
-        return [outward(Day(edge)) for edge in edges]
-    return [int(edge) if edge.is_integer() else edge for edge in edges]
+    is_date = tuner.original.train.preview.table.is_date(name)
+    return written_edges(np.unique(np.asarray(numbers, float)), is_date)
 
 
 def set_edges(tuner: Tuner, name: Name, edges: Sequence[float]) -> None:
     """Refit the draft with a column in bands. Dates are given as days."""
     if not edges:
-        raise SettingError(f"Bands need at least one edge. To end them, give {name!r} another form.")
+        raise SettingError(
+            f"Bands need at least one edge. To end them, give {name!r} another form."
+        )
     written = _as_edges(tuner, name, edges)
     words = f"bands cut at {', '.join(str(inward(edge)) for edge in written)}"
     _change(tuner, name, words, _with_transform(tuner, name, written))
@@ -268,15 +278,26 @@ def set_edges(tuner: Tuner, name: Name, edges: Sequence[float]) -> None:
 
 
 def groups_of(tuner: Tuner, name: Name) -> dict[Any, str]:
-    """The group of each level that shares one with another level."""
-    raise NotImplementedError
+    """The group of each level that the draft has put in one."""
+    basis = _basis(tuner, name, Groups)
+    if basis is None:
+        return {}
+    sizes, source = np.bincount(basis.membership), basis.source
+    return {
+        level: basis.names[group]
+        for level, own_name, group in zip(
+            source.levels, source.names, basis.membership, strict=True
+        )
+        if sizes[group] > 1 or basis.names[group] != own_name
+    }
 
 
 def set_groups(tuner: Tuner, name: Name, groups: dict[Any, str]) -> None:
     """Refit the draft with some of a column's levels in groups."""
     if groups:
+        written = {outward(level): group for level, group in groups.items()}
         words = f"{counted(len(groups), 'level')} in {counted(len(set(groups.values())), 'group')}"
-        _change(tuner, name, words, _with_transform(tuner, name, groups))
+        _change(tuner, name, words, _with_transform(tuner, name, written))
     else:
         _change(tuner, name, "no groups", _with_transform(tuner, name, None))
 
@@ -298,7 +319,7 @@ def partners(tuner: Tuner, name: Name) -> list[Name]:
     """The columns that a column can be paired with, and is not yet."""
 
     def can_pair(column: Name) -> bool:
-        return form_of(tuner, column) not in (LEFT_OUT, *_DIRECTIONS)
+        return form_of(tuner, column) not in (LEFT_OUT, *_DIRECTIONS, *_MONOTONE_BANDS)
 
     if not (takes_transforms(tuner) and can_pair(name)):
         return []

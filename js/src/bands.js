@@ -5,7 +5,14 @@ import { element } from "./dom.js";
 
 const KEY_PAUSE_MS = 500; // after an arrow key, before the model is fitted again
 /** @type {Record<string, number>} */
-const KEY_STEPS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1, PageDown: -5, PageUp: 5 };
+const KEY_STEPS = {
+  ArrowLeft: -1,
+  ArrowDown: -1,
+  ArrowRight: 1,
+  ArrowUp: 1,
+  PageDown: -5,
+  PageUp: 5,
+};
 
 /**
  * @param {string} name The column's.
@@ -58,7 +65,12 @@ export function bandEditor(name, commit) {
     const cross = element("i", { textContent: "×", title: "Remove this edge", onclick: remove });
     const handle = element(
       "div",
-      { className: "gw-edge", role: "slider", tabIndex: 0, ariaLabel: `Edge ${which + 1} of ${name}` },
+      {
+        className: "gw-edge",
+        role: "slider",
+        tabIndex: 0,
+        ariaLabel: `Edge ${which + 1} of ${name}`,
+      },
       [element("span"), cross],
     );
     let grabbedAt = NaN;

@@ -4,7 +4,7 @@ import { element } from "./dom.js";
 /**
  * @typedef {[number, string][]} Ticks
  * @typedef {{levels: boolean, x: number[], effect: (number | null)[], bins: number[], wanted: (number | null)[], weights: number[], zero: number, across: Ticks, up: Ticks}} Profile
- * @typedef {{cells: number[][], largest: string, across: Ticks, up: Ticks}} Surface
+ * @typedef {{cells: number[][], pulls: number[][], largest: string, across: Ticks, up: Ticks}} Surface
  * @typedef {Profile | Surface} Picture
  */
 
@@ -48,9 +48,18 @@ function profileShapes({ levels, x, effect, bins, wanted, weights, zero }) {
 }
 
 /** @param {Surface} surface */
-function surfaceShapes({ cells }) {
+function surfaceShapes({ cells, pulls }) {
   const [width, height] = [1 / cells.length, 1 / cells[0].length];
-  return cells.flatMap((column, across) =>
+  // A plus or a minus marks each cell whose residuals pull it up or down.
+  const [wide, tall] = [Math.min(width / 4, 0.01), Math.min(height / 4, 0.05)];
+  const signs = pulls.flatMap((column, across) =>
+    column.map((pull, up) => {
+      const [x, y] = [(across + 0.5) * width, 1 - (up + 0.5) * height];
+      const minus = pull ? `M${x - wide} ${y}h${2 * wide}` : "";
+      return pull > 0 ? `${minus}M${x} ${y - tall}v${2 * tall}` : minus;
+    }),
+  );
+  const tiles = cells.flatMap((column, across) =>
     column.map((value, up) =>
       shape("rect", {
         class: value < 0 ? "gw-below" : "gw-above",
@@ -62,6 +71,7 @@ function surfaceShapes({ cells }) {
       }),
     ),
   );
+  return [...tiles, shape("path", { class: "gw-signs", d: signs.join("") })];
 }
 
 /** A picture that fills its box. @param {Picture} picture */

@@ -63,7 +63,10 @@ function termEditor({ name }, first, ask) {
   const bands = first.stops && bandEditor(name, (edges) => ask({ type: "edges", edges }));
   const groups = first.levels && groupEditor(name, first.levels, ask);
   const typed = element("input", { type: "text", ariaLabel: `Edges of ${name}` });
-  const partner = choiceList(`Pair ${name} with`, (key) => key && ask({ type: "pair", partner: key }));
+  const partner = choiceList(
+    `Pair ${name} with`,
+    (key) => key && ask({ type: "pair", partner: key }),
+  );
   const label = (/** @type {string} */ textContent, /** @type {HTMLElement} */ control) =>
     element("label", {}, [element("span", { textContent }), control]);
   const pairing = label("Pair with", partner.node);
@@ -83,13 +86,16 @@ function termEditor({ name }, first, ask) {
   return {
     node: element("div", { className: "gw-editor" }, parts),
     /** @param {Term} term @param {Editor} editor */
-    show({ picture }, { quantity, up, partners = [], stops = [], edges = "", levels = [], ...editor }) {
+    show(
+      { picture },
+      { quantity, up, partners = [], stops = [], edges = "", levels = [], ...editor },
+    ) {
       plot.hidden = picture === null;
       drawing.replaceChildren(...(picture ? [drawPicture(picture), ...drawAxes(picture)] : []));
       const isPair = picture !== null && "cells" in picture;
       plot.classList.toggle("gw-of-pair", isPair);
       title.textContent = isPair
-        ? `${quantity}, by ${up}: blue adds and orange takes away, up to ${picture.largest}`
+        ? `${quantity}, by ${up}: blue adds and orange takes away, up to ${picture.largest}; + and − are where the residuals pull`
         : quantity;
       const hint = edges ? "drag an edge, or click to add one" : "click to cut it into bands";
       across.textContent = bands ? `${editor.across} · ${hint}` : editor.across;
@@ -112,7 +118,10 @@ function termRow({ key, name }, askOfList) {
   const opener = element(
     "button",
     { ariaLabel: `Open ${name}`, title: name, onclick: () => ask({ type: "open" }) },
-    [element("span", { className: "gw-term-name" }, [element("b", { textContent: name }), was]), thumbnail],
+    [
+      element("span", { className: "gw-term-name" }, [element("b", { textContent: name }), was]),
+      thumbnail,
+    ],
   );
   const form = choiceList(`Form of ${name}`, (form) => ask({ type: "form", form }));
   const head = element("div", { className: "gw-term-head" }, [opener, form.node]);
@@ -137,7 +146,9 @@ function termRow({ key, name }, askOfList) {
         drawn = JSON.stringify(term.picture);
         thumbnail.replaceChildren(...(term.picture ? [drawPicture(term.picture)] : []));
       }
-      const wanted = JSON.stringify(opened && [!opened.stops, opened.levels?.map(([each]) => each)]);
+      const wanted = JSON.stringify(
+        opened && [!opened.stops, opened.levels?.map(([each]) => each)],
+      );
       if (wanted !== tools) {
         tools = wanted;
         editor?.node.remove();

@@ -32,6 +32,7 @@ def test_a_late_script_is_loaded_once_and_everything_works(open_notebook):
     expect(first.get_by_label("age, typed")).to_have_value("30")
     first.get_by_label("Feature", exact=True).select_option("age")
     expect(first.locator(".gw-effect .gw-title")).to_have_text("Effect of age")
+    page.get_by_role("button", name="Penalty, family").click()
     expect(page.get_by_text("5 folds of the training rows")).to_be_attached(timeout=60_000)
     assert page.evaluate("scripts") == 1
 

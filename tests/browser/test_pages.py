@@ -48,6 +48,7 @@ def test_tune(open_notebook):
     page = nb.page
     page.get_by_role("button", name="Tune").click()
     draft = card(page, "Draft of")
+    draft.get_by_role("button", name="Penalty, family").click()
     expect(card(page, "Cross-validated loss")).to_contain_text(
         "5 folds of the training rows", timeout=30_000
     )
@@ -70,8 +71,8 @@ def test_tune(open_notebook):
     expect(card(page, "Cross-validated loss")).to_contain_text(f"at strength {best:.3g}")
 
     page.get_by_label("Feature", exact=True).select_option("age")
-    expect(draft.get_by_label("Transform")).to_contain_text("log")  # which age allows
-    draft.get_by_label("Transform").select_option("spline")
+    expect(page.get_by_label("Form of age")).to_contain_text("log")  # which age allows
+    page.get_by_label("Form of age").select_option("spline")
     expect(draft.get_by_role("listitem").last).to_have_text("age: none → spline")
     expect(draft).to_contain_text("of 25 coefficients")
     draft.get_by_role("button", name="Run").click()
@@ -132,6 +133,7 @@ study.model_diagnose("a", "influence")""",
 
     nb.run("fit = Refitter.fit; Refitter.fit = lambda *given: time.sleep(0.5) or fit(*given)")
     page.get_by_role("button", name="Tune").click()
+    page.get_by_role("button", name="Penalty, family").click()
     losses = card(page, "Cross-validated loss")
     losses.get_by_role("button", name="Stop").click()
     expect(losses).to_contain_text("Stopped; the draft is unchanged")

@@ -116,6 +116,7 @@ def test_an_exposure_or_offset_is_called_one(P, role):
 def test_the_reference_class_has_a_message_and_no_chart():
     X, y = pd.DataFrame({"x": np.arange(12.0)}), list("abc") * 4
     ui = gw.explore(GLMClassifier(), X, y, target_class="a").show("Tune")
+    next(panel for panel in ui.screen.panels if hasattr(panel, "more")).more.click()
     titles = ("Coefficients", "Coefficient path")
     frames = [p.frame(ui.manager.selection) for p in ui.screen.shown if p.caption.title in titles]
     assert ["reference class" in frame.message for frame in frames] == [True, True]

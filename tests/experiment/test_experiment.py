@@ -209,7 +209,8 @@ def test_a_draft_kept_from_a_comparison_joins_the_experiment(exp, shown):
     explorer = exp.explore()
     exp.model_compare(["GLM"])
     panel = tune_panel(shown[-1])
-    panel.exclude.value, panel.name.value = True, "ridge"
+    panel.tuner.change(exclude=["age"])
+    panel.name.value = "ridge"
     panel.keep.click()
     assert "already a model named 'ridge'" in panel.caption.error
     assert list(panel.manager.models) == ["GLM"]

@@ -48,6 +48,7 @@ def test_the_note_on_separation_offers_it_and_one_click_on_tune_fits_it():
     ui = gw.explore(case.estimator().set_params(firth=False), *case.inputs()).show("Tune")
     assert any("firth=True" in note for note in ui.manager.explanation.notes)
     (panel,) = (each for each in ui.screen.panels if hasattr(each, "firth"))
+    panel.more.click()
     panel.firth.value = True
     assert_coefficients(panel.tuner.explanation(), case, TOLERANCE)
     assert "firth=True" in panel.tuner.code()

@@ -8,6 +8,7 @@ import pytest
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import PolynomialFeatures
 from tables import mixed, response
+from workbench import ask
 
 import glmwidgets as gw
 from glmwidgets.models import DRFRegressor, GLMClassifier, GLMRegressor, TreeRegressor
@@ -25,7 +26,13 @@ class Page:
         self.ui = gw.explore({"first": model}, self.X, self.y, **traits).show("Tune")
         panels = self.ui.screen.panels
         at = next(at for at, panel in enumerate(panels) if isinstance(panel, TunePanel))
+        self.terms, self.suggestions, self.history = panels[at - 3 : at]
         self.panel, self.inside, self.path, self.validation, _, self.search = panels[at : at + 6]
+        if not self.panel.draft_state(self.ui.manager.selection).shows_settings:
+            self.panel.more.click()
+
+    def set_form(self, name, form):
+        ask(self.terms, name, type="form", form=form)
 
     def step(self, panel):
         self.ui.screen.carry_on(panel, panel.work)
@@ -77,7 +84,7 @@ def interrupt(*arguments):
 
 def test_the_code_on_show_is_always_the_drafts(open_page):
     page = open_page(GLMRegressor())
-    page.panel.transform.value = "spline"
+    page.set_form("age", "spline")
     page.keep("curved")
     assert "GLMRegressor(transforms={'age': 'spline'})" in page.code
     page.panel.family.value = "poisson"
@@ -97,7 +104,7 @@ def test_a_change_during_a_search_stays(open_page, one_fit_a_step):
     page.step(page.panel)
     assert page.search.caption.subtitle.startswith("1 of ")
     page.panel.column.value = ("score",)
-    page.panel.transform.value = "poly"
+    page.set_form("score", "parabola")
     page.finish(page.panel)
     page.step(page.panel)  # a request that was already on its way
     assert page.panel.tuner.model.transforms == {"score": "poly"}
@@ -186,10 +193,13 @@ def test_every_change_is_listed_and_has_a_way_back(open_page):
     cubic = PolynomialFeatures(3, include_bias=False)
     page = open_page(GLMRegressor(family="tweedie", power=1.2, transforms={"age": cubic}))
     panel = page.panel
-    panel.family.value, panel.transform.value, panel.exclude.value = "poisson", "log", True
+    panel.family.value = "poisson"
+    page.set_form("age", "log")
+    page.set_form("age", "left out")
     for phrase in ("family: tweedie → poisson", "power: 1.2 → none", "→ log", "age: excluded"):
         assert phrase in panel.changes.value
-    panel.exclude.value, panel.transform.value, panel.family.value = False, "custom", "tweedie"
+    page.set_form("age", "custom")
+    panel.family.value = "tweedie"
     assert "Nothing is changed" in panel.changes.value
     panel.strength.value = 20
     assert "l1_regularization: 0 → " in panel.changes.value

@@ -15,13 +15,15 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LinearRegression
 from tables import mixed, response
+from workbench import finish_work
 
 import glmwidgets as gw
 from glmwidgets.charts.frames import BarFrame, PlotFrame
 from glmwidgets.models import GBMRegressor, GLMClassifier, GLMRegressor, TreeRegressor
 from glmwidgets.widgets.charts import ChartPanel
-from glmwidgets.widgets.modules import Form, RowSlider, Script
+from glmwidgets.widgets.modules import Form, RowSlider, Script, Workbench
 from glmwidgets.widgets.tune.controls import TunePanel
+from glmwidgets.widgets.tune.terms import TermsPanel
 
 pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")  # from importing shap
 
@@ -31,6 +33,7 @@ TEXTS = {
     "Index": ["3", "70", "nobody", ""],
     "Keep as": ["first", "second", "third", ""],
     "Search the features": ["", "", "age", "extra1", "zzz"],
+    "Search the terms": ["", "", "sco", "extra1", "zzz"],
     "Search the columns": ["", "", "sco", "extra1", "zzz"],
 }
 CHOICES = [
@@ -99,6 +102,8 @@ def moves(ui, generator):
             yield name, widget.click
         elif isinstance(widget, Form) and widget.fields:
             yield from form_moves(widget, generator)
+        elif isinstance(widget, Workbench):
+            yield from workbench_moves(widget, generator)
         elif isinstance(widget, RowSlider):
             yield "rows", drag(widget, "row", generator.randrange(widget.stops))
         elif isinstance(widget, ChartPanel):
@@ -151,6 +156,31 @@ def form_moves(form, generator):
             yield "offer", message(form, type="offer", key=field["key"])
 
 
+def workbench_moves(module, generator):
+    if module.kind == "history" or not module.shown["rows"]:
+        return
+    row = generator.choice(module.shown["rows"])
+    if module.kind == "suggestions":
+        yield "suggestion", message(module, change=row["change"])
+        return
+    yield "open", message(module, type="open", key=row["key"])
+    for turn in range(2):  # there are many forms to try
+        form = generator.choice(row["forms"])
+        yield f"form {turn}", message(module, type="form", key=row["key"], form=form)
+    editor = module.shown["editor"] or {}
+    ask = partial(message, module, key=editor.get("key"))
+    if "stops" in editor:
+        edges = [stop["value"] for stop in generator.sample(editor["stops"], 2)]
+        yield "edges", ask(type="edges", edges=edges)
+        yield "typed edges", ask(type="typed edges", text=generator.choice(["0, 40", "", "soon"]))
+    if "levels" in editor:
+        ticked = generator.sample(range(len(editor["levels"])), 2)
+        yield "group", ask(type="group", levels=ticked, name=generator.choice(["", "mine"]))
+        yield "ungroup", ask(type="ungroup", levels=ticked, name="")
+    if editor.get("partners"):
+        yield "pair", ask(type="pair", partner=generator.choice(editor["partners"])[0])
+
+
 def chart_moves(panel, generator):
     frame, count = panel.frame(panel.manager.selection), 0
     if isinstance(frame, BarFrame):
@@ -161,15 +191,8 @@ def chart_moves(panel, generator):
         yield f"click {type(panel).__name__}", partial(panel._click, generator.randrange(count))
 
 
-def finish_work(ui):
-    """Do what the browser would ask for, until no panel has work left."""
-    for panel in ui.screen.shown:
-        while panel.caption.progress < 1:
-            message(panel.caption, type="more")()
-
-
-def tune_panel(ui):
-    return next(panel for panel in ui.screen.panels if isinstance(panel, TunePanel))
+def tune_panel(ui, kind=TunePanel):
+    return next(panel for panel in ui.screen.panels if isinstance(panel, kind))
 
 
 def fresh_copy(ui):
@@ -185,6 +208,7 @@ def fresh_copy(ui):
         fresh.whatif.target.value = ui.whatif.target.value
     if ui.pages.value == "Tune" and tune_panel(ui).has_draft(manager.selection):
         copy_draft(tune_panel(ui), tune_panel(fresh))
+        copy_choice(tune_panel(ui, TermsPanel), tune_panel(fresh, TermsPanel), "search")
     fresh.screen.draw()
     finish_work(fresh)
     return fresh
@@ -196,7 +220,8 @@ def copy_choice(source, target, name):
 
 def copy_draft(old, new):
     before, after = (panel.draft_state(panel.manager.selection) for panel in (old, new))
-    after.tuner._commit(before.tuner.draft)
+    after.tuner._history.steps = before.tuner.steps
+    after.shows_settings, after._improvement = before.shows_settings, before.improvement
     after.idle_share, after.search = before.idle_share, before.search
     after._explanations = before._explanations  # by which a kept draft is known
     new.screen.draw()

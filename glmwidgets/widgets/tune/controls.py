@@ -9,23 +9,25 @@ import numpy as np
 
 from glmwidgets.charts.figures import States
 from glmwidgets.charts.still import Still
-from glmwidgets.charts.text import number
+from glmwidgets.charts.text import number, shorten
 from glmwidgets.charts.tune import change_phrases
 from glmwidgets.data.table import Name
 from glmwidgets.errors import SettingError
-from glmwidgets.explanation import Explanation
+from glmwidgets.fitting.bands import Bands
 from glmwidgets.fitting.families import FAMILY_LINKS
+from glmwidgets.fitting.groups import Groups
 from glmwidgets.manager import Selection
 from glmwidgets.tuning import Tuner, choices
+from glmwidgets.tuning.forms import has_smooth_terms
 from glmwidgets.tuning.paths import STEPS
 from glmwidgets.widgets.controls import shown_if, switch
 from glmwidgets.widgets.screen import box
 from glmwidgets.widgets.tune.panel import DraftPanel
-from glmwidgets.tuning.forms import has_smooth_terms
 from glmwidgets.widgets.tune.state import DraftState
 from glmwidgets.widgets.tune.work import STOPPED, Search
 
 _LISTED_COLUMNS = 200
+_LONGEST_CHANGE = 120  # characters; groups can name a thousand levels
 _METHODS = {"Grid": "grid", "Random": "randomized"}
 
 
@@ -46,11 +48,12 @@ class TunePanel(DraftPanel):
         self.name = ipywidgets.Text(description="Keep as", placeholder="name")
         self.name.on_msg(self._keep_on_enter)
         self.keep = self.button("Keep", "Add the draft to the models", self._keep)
-        self.actions = box("gw-controls", self.changes, self.reset, self.name, self.keep)
+        self.actions = box("gw-controls", self.reset, self.name, self.keep)
+        self.notes = ipywidgets.HTML().add_class("gw-changes")
         self.code = ipywidgets.HTML().add_class("gw-code")
         self.add_class("gw-tune")
-        settings = [self.glm, self.trees, self.searches]
-        return [self.heading(), self.actions, self.code, self.more, *settings]
+        settings = [self.glm, self.trees, self.searches, self.changes]
+        return [self.heading(self.actions), self.notes, self.code, self.more, *settings]
 
     def _penalty_controls(self) -> list[Any]:
         self.strength = ipywidgets.IntSlider(max=STEPS, description="Penalty", readout=False)
@@ -151,9 +154,16 @@ class TunePanel(DraftPanel):
         state, title = self.drafts.or_reason(selection), f"Draft of {selection.model}"
         if isinstance(state, str):
             states: States = {self.caption: {"title": title, "subtitle": state}}
-            for part in (self.glm, self.trees, self.searches, self.actions, self.more):
+            for part in (
+                self.glm,
+                self.trees,
+                self.searches,
+                self.actions,
+                self.more,
+                self.changes,
+            ):
                 states |= shown_if(part, False)
-            return states | {self.code: {"value": ""}}
+            return states | {self.code: {"value": ""}, self.notes: {"value": ""}}
         tuner, code = state.tuner, state.code(selection)
         subtitle = STOPPED if self.was_interrupted(state) else "The original stays as it is"
         is_open = state.shows_settings
@@ -161,11 +171,13 @@ class TunePanel(DraftPanel):
         states = {
             self.caption: {"title": title, "subtitle": subtitle},
             self.changes: {"value": _changes_html(tuner)},
+            self.notes: {"value": _notes_html(tuner)},
             self.code: {"value": code and f"<pre>{escape(code)}</pre>"},
             self.more: {"description": f"{'▾' if is_open else '▸'} {subject}, search and accuracy"},
             **shown_if(self.actions, True),
             **shown_if(self.more, True),
             **shown_if(self.searches, is_open),
+            **shown_if(self.changes, is_open),
             **shown_if(self.glm, is_open and tuner.is_glm),
             **shown_if(self.trees, is_open and not tuner.is_glm),
         }
@@ -238,14 +250,22 @@ def _column(selection: Selection) -> Name:
 
 
 def _changes_html(tuner: Tuner) -> str:
-    """What the draft has changed, and what a reader must know of its fit."""
-    phrases = change_phrases(tuner.changes())
+    """The keywords that the draft has changed."""
+    phrases = shorten(change_phrases(tuner.changes()), _LONGEST_CHANGE)
     items = "".join(f"<li>{escape(phrase)}</li>" for phrase in phrases)
-    html = f"<div>Changed<ul>{items}</ul></div>" if phrases else "<div>Nothing is changed</div>"
-    if tuner.is_glm:
-        notes = [*tuner.model.fit_.notes]
-        if tuner.search_withholds:
-            notes.append("A search chose among models, so the draft has no p-values.")
-        known = tuner.original.notes
-        html += "".join(f"<p>{escape(note)}</p>" for note in notes if note not in known)
-    return html
+    return f"<div>Changed<ul>{items}</ul></div>" if phrases else "<div>Nothing is changed</div>"
+
+
+def _notes_html(tuner: Tuner) -> str:
+    """What a reader must know of the draft's fit, and did not of the original's."""
+    if not tuner.is_glm:
+        return ""
+    fit, train = tuner.model.fit_, tuner.original.train
+    notes = [*fit.notes]
+    for basis in fit.design.bases:  # such as that a band is empty, or that no bands were found
+        if isinstance(basis, Bands | Groups):
+            notes += basis.level_notes(train)
+    if tuner.search_withholds:
+        notes.append("A search chose among models, so the draft has no p-values.")
+    known = tuner.original.notes
+    return "".join(f"<p>{escape(note)}</p>" for note in notes if note not in known)

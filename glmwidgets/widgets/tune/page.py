@@ -14,10 +14,10 @@ from glmwidgets.tuning.tuner import FOLDS
 from glmwidgets.widgets.controls import shown_if
 from glmwidgets.widgets.pages import Card
 from glmwidgets.widgets.screen import Screen, box
+from glmwidgets.widgets.tune.advice import HistoryPanel, SuggestionsPanel
 from glmwidgets.widgets.tune.controls import TunePanel
 from glmwidgets.widgets.tune.state import Drafts, DraftState
 from glmwidgets.widgets.tune.terms import TermsPanel
-from glmwidgets.widgets.tune.advice import HistoryPanel, SuggestionsPanel
 
 
 class ValidationCard(Card):
@@ -135,7 +135,9 @@ def tune_page(manager: ModelManager, screen: Screen) -> list[Any]:
     drafts = Drafts()
     terms = TermsPanel(manager, screen, drafts)
     advice = box(
-        "gw-advice", SuggestionsPanel(manager, screen, drafts), HistoryPanel(manager, screen, drafts)
+        "gw-advice",
+        SuggestionsPanel(manager, screen, drafts),
+        HistoryPanel(manager, screen, drafts),
     )
     panel = TunePanel(manager, screen, drafts)
     state_of = drafts.of

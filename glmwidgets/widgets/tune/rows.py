@@ -29,7 +29,7 @@ class TermRows:
         self._places = {name: str(at) for at, name in enumerate(tuner.features)}
         self.by_key = {self._key(term): term for term in self.terms}
         # The rows' bins outlive a draft, for as long as it reads the column in the same way.
-        self._courses: dict[Any, Course] = last._courses if last and last.tuner is tuner else {}
+        self.courses: dict[Any, Course] = last.courses if last and last.tuner is tuner else {}
         self._profiles: dict[Name, Profile] = {}
         self._rows: dict[Term, dict[str, Any]] = {}
         self._editors: dict[Term, dict[str, Any]] = {}
@@ -67,9 +67,9 @@ class TermRows:
         else:
             feature = replace(self.tuner.original.feature(name), train=self.explanation.train)
         key = name, feature.levels is None, feature.part and feature.part.part
-        if key not in self._courses:
-            self._courses[key] = course_of(feature)
-        return self._courses[key]
+        if key not in self.courses:
+            self.courses[key] = course_of(feature)
+        return self.courses[key]
 
     def _profile_all(self, names: list[Name]) -> None:
         names = [name for name in names if name not in self._profiles]
@@ -81,7 +81,7 @@ class TermRows:
         spread = self._profiler.spread
         if len(term) == 1:
             return pictures.picture(self._profiles[term[0]], spread)
-        if len(term) > 2 or self._form(term) == forms.LEFT_OUT:
+        if len(term) > 2:
             return None
         first, second = map(self._course, term)
         return pictures.pair_picture(self._profiler.pair(first, second), first, second, spread)
@@ -112,12 +112,18 @@ class TermRows:
 
     def _row(self, term: Term) -> dict[str, Any]:
         is_column = len(term) == 1
-        was = f"was {self._first_form(term)}" if is_column or self._form(term) != forms.PAIR else "new"
+        was = (
+            f"was {self._first_form(term)}"
+            if is_column or self._form(term) != forms.PAIR
+            else "new"
+        )
         return {
             "key": self._key(term),
             "name": forms.product_name(term),
             "form": self._form(term),
-            "forms": forms.offered(self.tuner, *term) if is_column else [forms.PAIR, forms.LEFT_OUT],
+            "forms": forms.offered(self.tuner, *term)
+            if is_column
+            else [forms.PAIR, forms.LEFT_OUT],
             "was": was.replace("was pair", "was in") if self.is_changed(term) else "",
             "picture": self._picture(term),
         }
@@ -149,7 +155,10 @@ class TermRows:
             written = (str(Day(e)) if course.feature.is_date else f"{e:.12g}" for e in edges)
             editor |= {"stops": pictures.band_stops(course, edges), "edges": ", ".join(written)}
         if levels := self.levels(name):
-            groups, shares = forms.groups_of(tuner, name), tuner.original.feature(name).distribution[1]
+            groups, shares = (
+                forms.groups_of(tuner, name),
+                tuner.original.feature(name).distribution[1],
+            )
             editor["levels"] = [
                 [level(each), percent(share), groups.get(each, "")]
                 for each, share in zip(levels, shares, strict=True)

@@ -168,7 +168,8 @@ class Improvement(OpenEnded):
 
     def _remaining(self) -> Iterator[None]:
         try:
-            for self.doing in self._tuner.improvement_steps():
+            for doing in self._tuner.improvement_steps():
+                self.doing = doing
                 self._done, self.draft = self._done + 1, self._tuner.draft
                 yield
         except (ValueError, KeyboardInterrupt):
