@@ -165,6 +165,7 @@ class Improvement(OpenEnded):
     def __init__(self, tuner: Tuner) -> None:
         self.doing, self._first_step = "Starting", len(tuner.steps)
         super().__init__(tuner)
+        self._done = 1  # so that its progress is never that of the `Suggesting` that follows it
 
     def _remaining(self) -> Iterator[None]:
         try:
