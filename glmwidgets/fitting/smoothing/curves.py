@@ -14,6 +14,7 @@ from glmwidgets.fitting.roughness import Roughness
 
 MOST_KNOTS, _LEAST_KNOTS = 36, 4
 _ALL_KNOTS = 1200  # that many curves share, since the time goes with the cube of their number
+_RUN = 8192  # rows, whose comparisons with the knots stay in the processor's cache
 _TAIL = 0.01  # the share of the distinct values, at each end, that may hold outliers
 _FENCE = 0.5  # an outlier is further from the other values than this share of their range
 # A curve goes on beyond the data for the span of this share of its knots, at that end, and for at
@@ -39,13 +40,23 @@ class Knots(Interpolated):
         return table.remember((self, Corners), self._corners)
 
     def _corners(self, table: Table) -> Corners:
-        place = np.interp(numbers_in(self.source, table), self.knots, np.arange(self.width))
-        below = place.astype(np.uint8)
-        share = place - below
+        values = np.clip(numbers_in(self.source, table), self.knots[0], self.knots[-1])
+        below = _knots_passed(values, self.knots[1:])
+        widths = np.diff(self.knots, append=np.inf)
+        share = (values - self.knots.take(below)) / widths.take(below)
         if not share.any():  # as with a few whole numbers, each of which is a knot
             return Corners(below[None], np.ones((1, len(below))))
         above = np.minimum(below + 1, self.width - 1)
         return Corners(np.array([below, above]), np.array([1 - share, share]))
+
+
+def _knots_passed(values: Array, knots: Array) -> Array:
+    """For each value, how many knots are at or below it. Comparing with all beats a search."""
+    passed = np.empty(len(values), np.uint8)
+    for start in range(0, len(values), _RUN):
+        run = slice(start, start + _RUN)
+        passed[run] = (values[run] >= knots[:, None]).view(np.uint8).sum(axis=0, dtype=np.uint8)
+    return passed
 
 
 def numbers_in(source: Basis, table: Table) -> Array:

@@ -25,7 +25,7 @@ class Tolerance(NamedTuple):
 
 
 PRECISE = Tolerance(1e-7, 1e-3, 0)
-ROUGH = Tolerance(0.03, 0.15, 0.1)
+ROUGH = Tolerance(0.03, 0.25, 0.1)
 
 _MOST_ROUNDS, _MOST_UPDATES = 40, 200
 _MOST_WORK = 1e11  # of multiplications in a round's updates, beyond the first
