@@ -9,6 +9,7 @@ from glmwidgets.lessons.parts import glm_parts
 from glmwidgets.lessons.robustness import outliers
 from glmwidgets.lessons.shrinkage import ridge_and_lasso
 from glmwidgets.lessons.simpson import adjusting
+from glmwidgets.lessons.smoothing import smoothness
 
 __all__ = [
     "Lesson",
@@ -21,4 +22,5 @@ __all__ = [
     "outliers",
     "overfitting",
     "ridge_and_lasso",
+    "smoothness",
 ]

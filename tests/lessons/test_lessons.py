@@ -105,6 +105,22 @@ def test_overfitting():
     assert_errors(lambda v: np.polyval(np.polyfit(np.log(train.x), train.y, 1), np.log(v)))
 
 
+def test_smoothness_marks_the_estimators_fit_where_the_score_is_least():
+    lesson = lessons.smoothness()
+    train, chosen = lesson.numbers["train"], lesson.numbers["reml_smoothness"]
+    model = gw.models.GLMRegressor(transforms={"x": "smooth"})
+    ex = gw.explain(model, pd.DataFrame({"x": train.x}), train.y)
+    drawn = lesson.charts[0].frame.layers["REML"]
+    np.testing.assert_allclose(drawn.y, ex.predict(pd.DataFrame({"x": drawn.x})), atol=1e-4)
+    assert lesson.numbers["reml_freedom"] == pytest.approx(ex.summary()["edf"] - 1, abs=1e-3)
+
+    stops = stops_of(lesson.controls["smoothness"])
+    table = pd.DataFrame([lesson.update(smoothness=stop).numbers for stop in stops], stops)
+    assert table["score"].idxmin() == pytest.approx(chosen, abs=0.25)
+    assert table["train_error"].is_monotonic_increasing
+    assert table["test_error"][table["score"].idxmin()] < 1.03 * table["test_error"].min()
+
+
 def test_ridge_and_lasso():
     X = gw.load("Diabetes").drop(columns="sex")
     y = X.pop("progression")

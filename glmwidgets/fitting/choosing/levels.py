@@ -37,8 +37,8 @@ class GroupChoice:
 
     def best(self, cells: Cells) -> dict[Any, str]:
         """Each level's group."""
-        cells = _shrunk(cells.centred())
-        order = _in_order(cells)
+        cells = _with_noise(cells.centred())
+        order = _in_order(cells._replace(scores=cells.scores - cells.noise))
         cells, starts = cells.take(order), np.arange(self.size)
         if self.size > _MOST_CELLS:
             below = (np.cumsum(cells.weights) - cells.weights) / cells.weights.sum()
@@ -61,10 +61,10 @@ class GroupChoice:
         return f"{self.source.names[commonest]} and {len(members) - 1:,} more"
 
 
-def _shrunk(cells: Cells) -> Cells:
-    """Effects pulled towards zero as random effects are, or rare levels would fill the outer groups.
+def _with_noise(cells: Cells) -> Cells:
+    """The cells, with what a random effect would shrink away. Else luck would decide the groups.
 
-    Their variance is DerSimonian and Laird's estimate, taken to be the same for every class.
+    The effects' variance is DerSimonian and Laird's estimate, taken to be the same for every class.
     """
     count, n_effects = cells.scores.shape
     sizes = np.trace(cells.information, axis1=1, axis2=2)
@@ -72,7 +72,7 @@ def _shrunk(cells: Cells) -> Cells:
     spread = sizes.sum() - sizes @ sizes / (sizes.sum() or 1)
     variance = excess / spread if excess > 0 and spread > 0 else 0
     credibility = variance * sizes / (variance * sizes + n_effects)
-    return cells._replace(scores=cells.scores * credibility[:, None])
+    return cells._replace(noise=cells.scores * (1 - credibility[:, None]))
 
 
 def _in_order(cells: Cells) -> Array:

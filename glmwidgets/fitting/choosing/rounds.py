@@ -25,7 +25,6 @@ from glmwidgets.fitting.choosing.monotone import link_direction
 from glmwidgets.fitting.choosing.runs import Cells
 from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.families import Family
-from glmwidgets.fitting.families.multinomial import Multinomial
 from glmwidgets.fitting.families.ordinal import Ordinal
 from glmwidgets.fitting.fit import Fit, Method, fit_as_posed
 from glmwidgets.fitting.merging import Chosen
@@ -97,7 +96,7 @@ def _check(recipe: Recipe, split: Split, name: Name, form: str, target: Target) 
             )
     if not BAND_DIRECTIONS.get(form):
         return
-    if isinstance(target.family, Multinomial):
+    if _has_effect_per_class(target.family):
         raise SettingError(
             f"Classes in no order have no direction, so {name!r} cannot have {form}. Use 'bands' "
             "or, if the classes are in order, ordinal=True."
@@ -136,23 +135,28 @@ def _better_cuts(
             continue
         # The scores as they would be without this column's own effect, to first order.
         scores = scores + np.einsum("cij,cj->ci", information, _effects(fit.family, coef)[owners])
-        better[name] = choice.best(Cells(weights, scores / dispersion, information / dispersion))
+        cells = Cells(weights, scores / dispersion, information / dispersion, np.zeros_like(scores))
+        better[name] = choice.best(cells)
     return better
+
+
+def _has_effect_per_class(family: Family) -> bool:
+    return family.needs_classes and not isinstance(family, Ordinal)
 
 
 def _effects(family: Family, coef: Array) -> Array:
     """Each band's effects: one for each class against the first, or else only one."""
-    return coef[:, 1:] - coef[:, :1] if isinstance(family, Multinomial) else coef[:, -1:]
+    return coef[:, 1:] - coef[:, :1] if _has_effect_per_class(family) else coef[:, -1:]
 
 
 @np.errstate(all="ignore")
 def _sums_by_cell(
     design: Design, coef: Array, target: Target, choices: list[Choice], rows: MemorySplit
 ) -> tuple[tuple[Array, Array, Array], ...]:
-    """For each column, what `Cells` holds."""
+    """For each column, its cells' weights, scores and information."""
     family, y, eta = target.family, target(rows), design.scores(rows.table, coef)
     shares = None
-    if isinstance(family, Multinomial):
+    if _has_effect_per_class(family):
         shares = family.predict(eta)[:, 1:]
         scores, variances = family.row_scores(y, eta)[:, 1:], shares
     elif isinstance(family, Ordinal):

@@ -23,6 +23,7 @@ class Cells(NamedTuple):
     weights: Array
     scores: Array  # cells by k
     information: Array  # cells by k by k
+    noise: Array  # the part of the scores that new rows are not expected to repeat
 
     def take(self, cells: Array) -> "Cells":
         """Some of the cells."""
@@ -41,8 +42,8 @@ class Cells(NamedTuple):
 
     @property
     def gains(self) -> Array:
-        """What each cell's best effect gains."""
-        return (self.effects * self.scores).sum(axis=1)
+        """What each cell's best effect is expected to gain on new rows."""
+        return (self.effects * (self.scores - 2 * self.noise)).sum(axis=1)
 
     def centred(self) -> "Cells":
         """The same cells, with their common effect taken out."""

@@ -57,7 +57,7 @@ _R_CALL = re.compile(r"""([^(]*)\(\s*(?:(?:link|theta)\s*=\s*)?["']?([^"',]*?)["
 _R_LINKS = {"1/mu^2": "inverse_squared"}
 
 
-def as_family(family: Any, link: str | None = None, power: Any = None) -> Family:
+def as_family(family: Any, link: str | None = None, power: float | str | None = None) -> Family:
     """A family from its name, in any case or as R writes it, or from a statsmodels family.
 
     A negative binomial given by name has no ``theta`` yet: the fit estimates it.
@@ -84,7 +84,7 @@ def as_family(family: Any, link: str | None = None, power: Any = None) -> Family
     link = FAMILY_LINKS[family][0] if link is None else _as_listed(link, FAMILY_LINKS[family])
     choose(f"link for the {family} family", link, FAMILY_LINKS[family])
     if family == Tweedie.name:
-        if isinstance(power, str) and power == ESTIMATE:
+        if power == ESTIMATE:
             return Tweedie(link, _DEFAULT_POWER, is_estimated=True)
         power = _DEFAULT_POWER if power is None else power
         if not isinstance(power, Real) or not (power == 0 or 1 <= power < float("inf")):
