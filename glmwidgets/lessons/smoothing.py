@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from glmwidgets.charts.frames import BLUE, GREEN, INK, ORANGE, Axis, Layer, PlotFrame, span
+from glmwidgets.charts.frames import BLUE, INK, ORANGE, PALETTE, Axis, Layer, PlotFrame, span
 from glmwidgets.charts.text import number
 from glmwidgets.data.table import Array
 from glmwidgets.errors import DataError
@@ -16,6 +16,7 @@ _STOPS = np.linspace(0, 10, 41)  # each takes the same share off the degrees of 
 _MOST_FREEDOM = 0.9  # of what the knots allow, at the roughest
 _LEAST_FREEDOM = 0.5  # at the smoothest
 _AS_GOOD = 1  # a score this near the least is no evidence against a smoothness
+_TEAL = PALETTE[3]
 _AXIS = Axis("Smoothness", -0.3, 10.3, {0.0: "0", 5.0: "5", 10.0: "10"})
 
 
@@ -47,10 +48,10 @@ def smoothness(x: Any = None, y: Any = None) -> Lesson:
         at = int(np.abs(_STOPS - smoothness).argmin())
         layers = {
             "train": train.dots(BLUE, 30, 0.6),
-            "REML": Layer("line", train.grid, chosen_curve, GREEN, 2, dashed=True),
+            "REML": Layer("line", train.grid, chosen_curve, _TEAL, 2, dashed=True),
             "fit": Layer("line", train.grid, curve.predict(train.grid, multiples[at]), INK, 2.2),
         }
-        legend = {"yours": INK, "REML": GREEN}
+        legend = {"yours": INK, "REML": _TEAL}
         fit = PlotFrame("The curve", "", train.x_axis, train.y_axis, layers, legend=legend)
         errors = {"training": (seen, BLUE), "test": (unseen, ORANGE)}
         frames = [
@@ -59,11 +60,11 @@ def smoothness(x: Any = None, y: Any = None) -> Lesson:
             _by_smoothness("REML's score", "Above its least", {"score": (scores, INK)}, at, chosen),
         ]
         if scores[at] <= _AS_GOOD:
-            verdict = "REML, which sees no test row, chooses about the same:"
+            verdict = "REML rates it about as well as its own, which has"
         elif smoothness < chosen:
-            verdict = "It follows the noise. REML chooses"
+            verdict = "It follows the noise. REML's curve has"
         else:
-            verdict = "It is too stiff. REML chooses"
+            verdict = "It is too stiff. REML's curve has"
         sentence = (
             f"With {freedoms[at]:.1f} degrees of freedom, the curve misses test rows by "
             f"{number(unseen[at])}. {verdict} {curve.freedom(1):.1f}."
@@ -88,7 +89,7 @@ def _by_smoothness(
     title: str, label: str, lines: dict[str, tuple[Array, str]], at: int, chosen: float
 ) -> PlotFrame:
     """Coloured lines, with a dot at the slider's stop and a dashed line at REML's choice."""
-    layers = {"REML": Layer("line", [chosen, chosen], [0, 1], GREEN, 2, dashed=True, floor=True)}
+    layers = {"REML": Layer("line", [chosen, chosen], [0, 1], _TEAL, 2, dashed=True, floor=True)}
     for name, (values, color) in lines.items():
         layers[name] = Layer("line", _STOPS, values, color, 2.5)
         layers[f"{name} now"] = Layer("dots", [_STOPS[at]], [values[at]], color, 110)
@@ -98,7 +99,7 @@ def _by_smoothness(
 
 
 def _simulated() -> tuple[Points, Points]:
-    random = np.random.default_rng(1)
+    random = np.random.default_rng(0)
     x = np.r_[0, 10, random.uniform(0, 10, 678)]
-    points = Points(x, 2 + np.sin(x) + 0.15 * x + random.normal(0, 0.5, len(x)))
+    points = Points(x, 2 + np.sin(x) + 0.15 * x + random.normal(0, 0.6, len(x)))
     return points.take(slice(80)), points.take(slice(80, None))

@@ -21,7 +21,7 @@ STEPS = {
     "centring": ("row", "Both predict 76.20"),  # as LinearRegression does
     "overfitting": ("size", "Degree 2"),
     "ridge_and_lasso": ("strength", "At strength 0.13"),
-    "smoothness": ("smoothness", "With 29.2 degrees"),
+    "smoothness": ("smoothness", "With 28.4 degrees"),
     "boosting": ("trees", "With 1 tree,"),
     "forest": ("trees", "Tree 2 never saw"),
 }

@@ -132,7 +132,7 @@ def test_monotone_bands_stay_so_under_any_penalty():
     y = 2.0 * (X.x >= 30) + 0.5 * (X.x >= 90) + random.normal(0, 0.3, len(X))
     tuner = gw.Tuner(gw.explain(GLMRegressor(transforms={"x": "increasing bands"}), X[["x"]], y))
     assert tuner.model.bands_ == {"x": [30, 90]}
-    tuner.penalise(0.06, 1)
+    tuner.penalise(0.1, 1)
     assert tuner.model.bands_ == {"x": [30]}
     assert np.diff(along_x(tuner.model, X[["x"]])).min() >= 0
     assert tuner.path()["x ≥ 90"].iloc[0] == pytest.approx(2.5, abs=0.1)

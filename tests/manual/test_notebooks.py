@@ -122,5 +122,7 @@ def test_the_improving_notebook_reaches_what_it_promises(downloads):
     scope = {}
     for cell in nbformat.read(ROOT / "notebooks" / "08_improving_a_model.ipynb", 4).cells:
         exec(cell.source if cell.cell_type == "code" else "", scope)
-    first, *_, last = (ex.accuracy().loc["Test", "R2"] for ex in scope["steps"].values())
-    assert 0.35 < first < 0.45 < 0.85 < last
+    first, *_, tuned, gam = (ex.accuracy().loc["Test", "D2"] for ex in scope["steps"].values())
+    assert 0.4 < first < 0.5 < 0.9 < tuned < gam
+    for step, column in zip(list(scope["steps"])[1:4], ["hr", "workingday", "temp"], strict=True):
+        assert step.endswith(column)
