@@ -55,7 +55,10 @@ def bin_names(edges: Array) -> list[str]:
 
 def exact_bin_names(edges: Array) -> list[str]:
     """Each bin's range, with every digit of edges that someone chose."""
-    return _ranges([f"{edge:.15g}" for edge in edges]) if len(edges) else ["all"]
+    if len(edges) == 0:
+        return ["all"]
+    marks = [f"{edge:.15g}" for edge in edges]  # so that 0.1 + 0.2 is 0.3
+    return _ranges(marks if len(set(marks)) == len(marks) else list(map(repr, edges.tolist())))
 
 
 def date_bin_names(edges: Array) -> list[str]:

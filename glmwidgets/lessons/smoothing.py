@@ -99,7 +99,7 @@ def _by_smoothness(
 
 
 def _simulated() -> tuple[Points, Points]:
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(2)
     x = np.r_[0, 10, random.uniform(0, 10, 678)]
     points = Points(x, 2 + np.sin(x) + 0.15 * x + random.normal(0, 0.6, len(x)))
     return points.take(slice(80)), points.take(slice(80, None))
