@@ -34,7 +34,7 @@ lint: .venv/dev js/node_modules
 
 bench: | $(BIN)/python
 	$(BIN)/python -m pip install -q -e ".[bench]"
-	for name in fitting explaining effects tuning waits browser partitions real_tables; do \
+	for name in fitting gam explaining effects tuning waits browser partitions real_tables; do \
 		$(BIN)/python benchmarks/$$name.py || exit; done
 
 $(BIN)/python:
