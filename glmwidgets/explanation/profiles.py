@@ -168,7 +168,7 @@ class Profiler:
         found = []
         for course, x in zip(courses, points, strict=True):
             effect = effects.get(course.feature.name, np.zeros(len(x)))
-            in_bins = np.interp(course.centres, x, effect)
+            in_bins = _in_bins(course, x, effect)
             if not self.explanation.info.is_linear:
                 centre = course.shares @ in_bins / (course.shares.sum() or 1)
                 effect, in_bins = effect - centre, in_bins - centre
@@ -230,6 +230,16 @@ def _points(course: Course, edges: Array) -> Array:
     # Dates are read to the second.
     below = edges - max(_JUMP * (high - low), 1e-4 * course.feature.is_date)
     return np.unique(np.r_[course.values, course.centres, below, edges].clip(low, high))
+
+
+def _in_bins(course: Course, x: Array, effect: Array) -> Array:
+    """The mean effect of each bin's rows, which may lie on both sides of an edge."""
+    if course.is_levels:
+        return effect
+    rows = course.feature.train.sampled[0]
+    of_rows = np.interp(np.nan_to_num(rows.table.numbers(course.feature.name)), x, effect)
+    sums = np.bincount(course.codes, rows.row_weights * of_rows, len(course.centres) + 1)[:-1]
+    return sums / np.where(course.shares > 0, course.shares * rows.total_weight, 1)
 
 
 def _nearest(course: Course, values: list[Any]) -> Array:

@@ -11,6 +11,7 @@ from glmwidgets.data.table import Array, Name, SparseTable
 from glmwidgets.errors import SettingError, choose, counted
 from glmwidgets.fitting.bands import written_edges
 from glmwidgets.fitting.bases import Basis
+from glmwidgets.fitting.choosing import CHOSEN_FORMS
 from glmwidgets.fitting.groups import Groups
 from glmwidgets.fitting.smoothing import LINE, SHRINK
 from glmwidgets.fitting.transforms import Binned
@@ -225,8 +226,17 @@ def _basis(tuner: Tuner, name: Name, kind: type[Kind]) -> Kind | None:
 
 
 def _change(tuner: Tuner, name: Name, words: str, keywords: dict[str, Any]) -> None:
+    """Bands or groups that the target chose still owe it something once the user edits them."""
+    is_own = _form_in(tuner, tuner.settings_with(keywords), name) in (OWN_BANDS, OWN_GROUPS)
+    chosen = (name,) if is_own and TRANSFORMS.get(form_of(tuner, name)) in CHOSEN_FORMS else ()
     excluded = [each for each in tuner.excluded if each != name]
-    tuner.make(Change(f"{name}: {words}", (), keywords, excluded))
+    tuner.make(Change(f"{name}: {words}", chosen, keywords, excluded))
+
+
+def edited_choices(tuner: Tuner) -> list[Name]:
+    """The columns whose own bands or groups began as the target's choice, on every training row."""
+    names = [term[0] for term in tuner.draft.suggested if len(term) == 1]
+    return [name for name in names if form_of(tuner, name) in (OWN_BANDS, OWN_GROUPS)]
 
 
 def set_form(tuner: Tuner, name: Name, form: str) -> None:

@@ -44,13 +44,15 @@ export function renderSuggestions(el, model) {
   draw();
 }
 
-/** @type {import("./dom.js").Renderer<{shown: {rows?: Advice[]}}>} */
+/** @type {import("./dom.js").Renderer<{shown: {rows?: Advice[], message?: string}}>} */
 export function renderHistory(el, model) {
   const list = element("ol", { className: "gw-advice-list", tabIndex: 0, ariaLabel: "Steps" });
-  el.append(list);
+  const note = element("p", { className: "gw-note" });
+  el.append(list, note);
 
   function draw() {
-    const { rows = [] } = model.get("shown");
+    const { rows = [], message = "" } = model.get("shown");
+    note.textContent = message;
     const hasGrown = rows.length > list.children.length;
     while (list.children.length > rows.length) list.lastElementChild?.remove();
     rows.forEach((row, at) => {

@@ -10,8 +10,9 @@ from glmwidgets.charts.figures import States
 from glmwidgets.charts.frames import TableFrame
 from glmwidgets.charts.still import Still
 from glmwidgets.charts.text import p_value
+from glmwidgets.errors import listing
 from glmwidgets.manager import Selection
-from glmwidgets.tuning.tuner import FOLDS
+from glmwidgets.tuning.forms import edited_choices
 from glmwidgets.widgets.controls import shown_if
 from glmwidgets.widgets.modules import Workbench
 from glmwidgets.widgets.tune.panel import DraftPanel
@@ -20,6 +21,7 @@ from glmwidgets.widgets.tune.work import STOPPED
 
 _LISTED = 5  # suggestions; the others' gains change once one of these is applied
 _MOST_DECIMALS = 6
+_SMALL_SCORE = 0.1  # a history that stays below it, as for insurance claims, is magnified
 
 
 def _gain_text(gain: float) -> str:
@@ -101,7 +103,9 @@ class SuggestionsPanel(DraftPanel):
 def _suggestion_rows(table: pd.DataFrame) -> list[dict[str, Any]]:
     rows, largest = [], table["gain"].max()
     for row in table[:_LISTED].to_dict("records"):
-        has_gain = row["gain"] > 0  # another family changes the errors more than the fit
+        has_gain = row["gain"] > 0 and bool(
+            row["columns"]
+        )  # another family changes the errors more than the fit
         rows.append(
             {
                 "change": row["change"],
@@ -141,17 +145,24 @@ class HistoryPanel(DraftPanel):
         state = self.draft_state(selection)
         steps = state.tuner.steps
         scores = [step.score.value for step in steps]
+        is_small = all(not abs(score or 0) >= _SMALL_SCORE for score in scores)
         rows = [
-            _step_row(step.change, before, score)
+            _step_row(step.change, before, score, is_small)
             for step, (before, score) in zip(steps, pairwise([None, *scores]), strict=True)
         ]
-        subtitle = f"D2 in {FOLDS}-fold cross-validation; 1 is a perfect fit"
+        subtitle = "Cross-validated D2; 1 is perfect"
         if state.sample_note:
             subtitle += f" · {state.sample_note}"
+        message = ""
+        if edited := edited_choices(state.tuner):
+            message = (
+                f"The bands or groups of {listing(edited)} began as a choice that saw every fold, "
+                "so the scores since you edited them are too high."
+            )
         return {
             **shown_if(self, True),
             self.caption: {"title": "History", "subtitle": state.scoring.error or subtitle},
-            self.list: {"shown": {"rows": rows}},
+            self.list: {"shown": {"rows": rows, "message": message}},
             self.undo: {"disabled": len(steps) == 1},
         }
 
@@ -162,15 +173,18 @@ class HistoryPanel(DraftPanel):
         return [TableFrame("History", "Cross-validated D2", table[["change", "score"]])]
 
 
-def _step_row(change: str, before: float | None, score: float | None) -> dict[str, Any]:
+def _step_row(
+    change: str, before: float | None, score: float | None, is_small: bool
+) -> dict[str, Any]:
     """A score is None until it is known, and NaN if some fold cannot be fitted."""
     row = {"change": change, "score": "…", "gain": "", "share": 0.0, "tip": change}
     if score is None:
         return row
     if math.isnan(score):
         return row | {"score": "–", "tip": f"{change}: some fold could not be fitted or scored"}
-    decimals = 3 if abs(score) >= 0.1 else 4
-    row |= {"score": f"{score:.{decimals}f}".replace("-", "−"), "share": max(score, 0)}
+    decimals, full_bar = (4, _SMALL_SCORE) if is_small else (3, 1)
+    row |= {"score": f"{score:.{decimals}f}".replace("-", "−"), "share": max(score, 0) / full_bar}
     if before is not None and not math.isnan(before):
-        row["gain"] = f"{round(score - before, decimals) + 0:+.{decimals}f}".replace("-", "−")
+        gain = round(score, decimals) - round(before, decimals)  # so that what is shown adds up
+        row["gain"] = f"{gain:+.{decimals}f}".replace("-", "−")
     return row

@@ -184,7 +184,9 @@ class Improvement(OpenEnded):
         if self.running or self.error:
             return self.error or f"{self.doing}…"
         taken = counted(len(self._tuner.steps) - self._first_step, "step")
-        return f"Took {taken}; no other paid" if self.finished else f"Stopped after {taken}"
+        return (
+            f"Took {taken}; no other suggestion pays" if self.finished else f"Stopped after {taken}"
+        )
 
 
 class Search(Job):
