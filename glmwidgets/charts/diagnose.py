@@ -294,6 +294,9 @@ def tests_frame(selection: Selection) -> TableFrame:
     table["p"] = table["p"].map(p_value)
     method = "Wald, type II" if explanation.output.has_wald_tests else "type II"
     subtitle = f"Each after all the others ({method})"
+    if "test_df" in table:
+        table = table.drop(columns="test_df").rename(columns={"df": "edf"}).round({"edf": 1})
+        subtitle = "Each given the others · edf: effective degrees of freedom"
     if explanation.output.separation is not None:
         subtitle += " · p is rough for a term that separates rows"
     return TableFrame("Tests of terms", subtitle, table)

@@ -1,5 +1,6 @@
 """What stands in for coefficients in a model that has none."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from glmwidgets.charts.text import capital, cell, condition, level, number, perc
 from glmwidgets.data.table import Name
 from glmwidgets.errors import counted
 from glmwidgets.explanation import inside
+from glmwidgets.explanation.knots import knotted_terms
 from glmwidgets.fitting.design import joined
 from glmwidgets.manager import Selection
 
@@ -39,7 +41,20 @@ def model_frame(selection: Selection, hide_words: bool = False) -> Frame:
             return _stages(selection)
         case "terms":
             return _term_ranges(selection)
+    if _is_about_curves(selection):
+        return _term_ranges(selection)
     return coefficients_or_message(selection, hide_words=hide_words)
+
+
+def _is_about_curves(selection: Selection) -> bool:
+    """Whether a smooth curve is picked; or most features are curves, and no category is picked."""
+    explanation, picked = selection.explanation, selection.feature
+    curves = [term[0] for term in knotted_terms(explanation) if len(term) == 1]
+    if not curves or explanation.output.separation is not None:  # whose ranges are unbounded
+        return False
+    if picked is not None and explanation.feature(picked).levels is not None:
+        return False
+    return picked in curves or 2 * len(curves) >= len(explanation.features)
 
 
 def follows_row(selection: Selection) -> bool:
@@ -134,7 +149,8 @@ def _term_ranges(selection: Selection) -> BarFrame:
         label, ends = str(joined(list(term))), f"{number(low)} to {number(high, sign=True)}"
         tip = f"{label}: from {number(low, 6)} to {number(high, 6, sign=True)}"
         faded = picked is not None and picked not in term
-        bars.append(Bar(label, high - low, ends, tip, BLUE, low, faded=faded, feature=term[0]))
+        bar = Bar(label, high - low, ends, tip, BLUE, low, faded=faded, feature=term[0])
+        bars.append(replace(bar, partner=term[1]) if len(term) == 2 else bar)
     title = "Range of each term"
     if len(bars) < len(ranges):
         title += f" (widest {len(bars)} of {len(ranges):,})"

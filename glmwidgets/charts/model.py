@@ -22,6 +22,7 @@ from glmwidgets.charts.text import capital, number, percent, plain_relation, rat
 from glmwidgets.data.table import Array
 from glmwidgets.errors import counted
 from glmwidgets.explanation import Explanation
+from glmwidgets.explanation.knots import knot_rows
 from glmwidgets.explanation.local import NO_ESTIMATE
 from glmwidgets.explanation.output import Output
 from glmwidgets.fitting.design import joined
@@ -140,6 +141,7 @@ def coefficient_frame(
     numbers = _without_noise(numbers, lengths, explanation.baseline())
     lengths = _without_noise(lengths, lengths, explanation.baseline())
     own = np.array([picked in features for features in lengths["features"]], bool)
+    own &= ~knot_rows(explanation, lengths)
     is_separated = (lengths["note"] == "separated").to_numpy()
     size = np.where(is_separated, -1, lengths["estimate"].abs().fillna(0))
     is_reference = (lengths["note"] == "reference").to_numpy()

@@ -142,8 +142,12 @@ def _applying(tuner: Tuner, name: Name) -> dict[str, bool]:
     """Whether each form suits a column."""
     train = tuner.original.train
     table, in_memory = train.preview.table, train.in_memory
+    # Several classes in no order have no one effect that could rise or fall.
+    has_direction = not tuner.original.output.coefficients_by_class
     if not takes_transforms(tuner):
-        is_monotone = hasattr(tuner.model, "monotone") and not is_category(tuner, name)
+        is_monotone = (
+            hasattr(tuner.model, "monotone") and has_direction and not is_category(tuner, name)
+        )
         return dict.fromkeys(_DIRECTIONS, is_monotone)
     products = [group for group in _listed_products(tuner.draft.settings) if name in group]
     smooth = takes_smooth_terms(tuner) and all(len(group) == 2 for group in products)
@@ -155,9 +159,9 @@ def _applying(tuner: Tuner, name: Name) -> dict[str, bool]:
     if len(values) <= 2:
         return {"line": True}
     applies = dict.fromkeys(["line", "bands", OWN_BANDS], True)
-    applies |= dict.fromkeys(_MONOTONE_BANDS, not products)
+    applies |= dict.fromkeys(_MONOTONE_BANDS, has_direction and not products)
     applies |= {"parabola": True, "spline": True, "equal bins": in_memory, "curve": smooth}
-    applies |= dict.fromkeys(_DIRECTIONS, smooth and not products)
+    applies |= dict.fromkeys(_DIRECTIONS, smooth and has_direction and not products)
     if table.is_date(name):
         return applies | {"month": True, "weekday": True, "hour": bool((values % 1).any())}
     is_few = len(values) <= _MOST_LEVELS_OF_A_NUMBER
