@@ -26,6 +26,7 @@ from glmwidgets.data.free_text import is_free_text
 from glmwidgets.data.table import Name, SparseTable
 from glmwidgets.errors import DataError, SettingError, UnavailableError, choose, passing_over
 from glmwidgets.explanation import Explanation
+from glmwidgets.explanation.knots import knot_rows
 from glmwidgets.explanation.local import NO_ESTIMATE
 from glmwidgets.manager import Selection
 from glmwidgets.manager.rules import changed
@@ -117,7 +118,8 @@ def _learned(selection: Selection) -> list[Still]:
 def _coefficient_table(selection: Selection) -> TableFrame:
     explanation = selection.explanation
     table = explanation.labelled_coefficients(selection.original_scale)
-    table = table[~free_text_rows(explanation, table)]
+    is_knot = knot_rows(explanation, table)
+    table = table[~free_text_rows(explanation, table) & ~is_knot]
     table = table.sort_values("note", key=lambda notes: notes == "separated", kind="stable")
     table = table.assign(note=table["note"].replace("separated", NO_ESTIMATE))
     headings = {
@@ -132,6 +134,8 @@ def _coefficient_table(selection: Selection) -> TableFrame:
     if "p_value" in table:
         table["p_value"] = table["p_value"].map(p_value)
     scale = "In the data's own units" if selection.original_scale else "On a comparable scale"
+    if is_knot.any():
+        scale += " · smooth curves and pairs are left to their charts"
     return TableFrame("All coefficients", scale, table.rename(columns=headings), most_rows=1000)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from glmwidgets.charts.date_ticks import date_ticks
 from glmwidgets.charts.effect import value_axis
 from glmwidgets.charts.frames import BLUE, ORANGE, Axis, Layer, PlotFrame
-from glmwidgets.charts.text import cell, level, number
+from glmwidgets.charts.text import cell, level, number, shorten
 from glmwidgets.data.dates import Day
 from glmwidgets.data.rounding import round_nearest
 from glmwidgets.data.table import Array
@@ -18,6 +18,7 @@ _NOISE = 6  # standard errors of a bin that a picture spans at least, so that no
 # A pair's cell is marked if its residuals pass this many standard errors, and share of the scale.
 _CLEAR_PULL, _LEAST_PULL = 4, 0.15
 _TICKS = 5
+_AXIS_LETTERS, _UPRIGHT_LETTERS = 50, 9
 _MARGIN = 0.08
 
 
@@ -71,6 +72,12 @@ def _value_ticks(course: Course) -> dict[float, str]:
     return _number_ticks(low, high)
 
 
+def _short(ticks: dict[float, str]) -> dict[float, str]:
+    """Levels' names, cut so that they fit side by side or else upright."""
+    letters = max(_UPRIGHT_LETTERS, _AXIS_LETTERS // len(ticks))
+    return dict(zip(ticks, shorten(list(ticks.values()), letters), strict=True))
+
+
 def picture(profile: Profile, spread: float) -> dict[str, Any]:
     """A column's effect and the residuals' trend, as shares of the picture's width and height."""
     course = profile.course
@@ -83,7 +90,9 @@ def picture(profile: Profile, spread: float) -> dict[str, Any]:
         "wanted": _shares(profile.wanted, up),
         "weights": _shares(course.shares, (0, course.shares.max(initial=0) or 1)),
         "zero": _shares([0], up)[0],
-        "across": _ticks(_value_ticks(course), across),
+        "across": _ticks(
+            _short(_value_ticks(course)) if course.is_levels else _value_ticks(course), across
+        ),
         "up": _ticks(_number_ticks(*up), up),
     }
 

@@ -93,7 +93,8 @@ def _usual_form(tuner: Tuner, name: Name) -> str:
     if not tuner.is_glm:
         return FREE
     if isinstance(tuner.model, GAM):
-        return "shrunk" if is_category(tuner, name) else "curve"
+        has_no_curve = is_category(tuner, name) or len(_least_values(tuner, name)) <= 2
+        return "shrunk" if has_no_curve else "curve"
     return LEVELS if is_category(tuner, name) else "line"
 
 
@@ -152,12 +153,11 @@ def _applying(tuner: Tuner, name: Name) -> dict[str, bool]:
     products = [group for group in _listed_products(tuner.draft.settings) if name in group]
     smooth = takes_smooth_terms(tuner) and all(len(group) == 2 for group in products)
     if is_category(tuner, name):
-        return {LEVELS: True, "shrunk": smooth, "groups": True, "ranks": True} | {
-            "target mean": in_memory
-        }
-    values = table.remember(("forms", name), lambda rows: _few_values(rows.numbers(name)))
+        usable = dict.fromkeys([LEVELS, "groups", "ranks"], True)
+        return usable | {"shrunk": smooth, "target mean": in_memory}
+    values = _least_values(tuner, name)
     if len(values) <= 2:
-        return {"line": True}
+        return {"line": True, "shrunk": smooth and isinstance(tuner.model, GAM)}
     applies = dict.fromkeys(["line", "bands", OWN_BANDS], True)
     applies |= dict.fromkeys(_MONOTONE_BANDS, has_direction and not products)
     applies |= {"parabola": True, "spline": True, "equal bins": in_memory, "curve": smooth}
@@ -168,9 +168,14 @@ def _applying(tuner: Tuner, name: Name) -> dict[str, bool]:
     return applies | {"log": values[0] > 0, "square root": values[0] >= 0, LEVELS: is_few}
 
 
-def _few_values(numbers: Array) -> Array:
-    """A column's least distinct values: one more than would be few."""
-    return np.unique(numbers[~np.isnan(numbers)])[: _MOST_LEVELS_OF_A_NUMBER + 1]
+def _least_values(tuner: Tuner, name: Name) -> Array:
+    """A numeric column's least distinct values: one more than could be levels."""
+
+    def compute() -> Array:
+        numbers = tuner.original.train.preview.table.numbers(name)
+        return np.unique(numbers[~np.isnan(numbers)])[: _MOST_LEVELS_OF_A_NUMBER + 1]
+
+    return tuner.original.remember(("least values", name), compute)
 
 
 def offered(tuner: Tuner, name: Name) -> list[str]:

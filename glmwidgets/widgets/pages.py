@@ -45,7 +45,9 @@ class Card(ChartPanel):
             return TableFrame(self._title, "", message=str(error))
 
     def states(self, selection: Selection) -> States:
-        return super().states(selection) | shown_if(self, self._applies(selection))
+        if self._applies(selection):  # first, since a figure cannot be laid out in a hidden box
+            return shown_if(self, True) | super().states(selection)
+        return super().states(selection) | shown_if(self, False)
 
 
 class ViewCard(Card):

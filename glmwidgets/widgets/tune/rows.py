@@ -150,6 +150,8 @@ class TermRows:
             "partners": [[self._key((other,)), str(other)] for other in partners]
         }
         course = self._course(name)
+        if len(course.values) < len(course.feature.levels or []):
+            editor["across"] = f"{name} (the {len(course.values)} commonest)"
         if forms.OWN_BANDS in forms.offered(tuner, name) and not course.is_levels:
             edges = forms.edges_of(tuner, name)
             written = (str(Day(e)) if course.feature.is_date else f"{e:.12g}" for e in edges)

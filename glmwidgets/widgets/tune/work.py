@@ -8,6 +8,7 @@ import pandas as pd
 
 from glmwidgets.errors import counted
 from glmwidgets.tuning import Tuner
+from glmwidgets.tuning.forms import has_smooth_terms
 from glmwidgets.tuning.paths import STEPS, path_table
 from glmwidgets.tuning.tuner import FOLDS
 from glmwidgets.tuning.validation import summarise_losses
@@ -82,6 +83,9 @@ class Sweep(Job):
         self._paths: dict[Any, pd.DataFrame] = {}
         self._losses: list[tuple[float, float]] = []
         super().__init__()
+        self.waits = has_smooth_terms(tuner)  # to be asked, since it is slow and seldom pays
+        if self.waits:
+            self.stop()
 
     def _remaining(self) -> Iterator[None]:
         if len(self._fits) < STEPS:
@@ -124,6 +128,8 @@ class Sweep(Job):
     @property
     def status(self) -> str:
         """Why a chart is not there, or not complete."""
+        if self.stopped and self.waits and not self._fits:
+            return "Curves and shrunk levels have their own penalties. Go on to try one more."
         return "Working…" if self.running else self.error or STOPPED
 
 
