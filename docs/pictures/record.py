@@ -1,4 +1,4 @@
-"""Records the README's animation and the manual's screenshot from a real JupyterLab."""
+"""Records the README's animation and the manual's screenshots from a real JupyterLab."""
 
 import io
 import sys
@@ -21,8 +21,33 @@ gw.explore({"Gamma GLM": model}, X[:350], y[:350], test=(X[350:], y[350:]), samp
 """
 
 
+TUNE_CELL = """
+import glmwidgets as gw
+X = gw.load("BikeSharing")
+y = X.pop("cnt")
+gw.explore({"Rentals": gw.models.GLMRegressor(family="quasipoisson")}, X, y).show("Tune")
+"""
+
+
+def record_tune(lab):
+    page = lab.open(TUNE_CELL, height=1100).page
+    page.get_by_role("button", name="A curve in hr").click()
+    page.wait_for_function("document.querySelectorAll('.gw-history li').length === 2")
+    page.get_by_role("button", name="An interaction of hr and workingday").click()
+    page.get_by_label("Open hr × workingday").wait_for()
+    page.get_by_label("Form of hum").select_option("bands")
+    page.get_by_label("Edge 1 of hum").wait_for()
+    history = page.locator(".gw-history li:has-text('…')")
+    page.locator(".gw-history li").nth(3).wait_for()
+    history.first.wait_for(state="detached", timeout=300_000)
+    page.locator(".gw-term-list").evaluate("list => list.scrollTo(0, 0)")
+    page.mouse.move(0, 0)
+    page.locator(".gw-explorer").screenshot(path=HERE / "tune.png")
+
+
 def main():
     with tempfile.TemporaryDirectory() as folder, jupyterlab(Path(folder)) as lab:
+        record_tune(lab)
         page = lab.open(CELL, height=1100).page
         explorer, frames = page.locator(".gw-explorer"), []
         explorer.scroll_into_view_if_needed()

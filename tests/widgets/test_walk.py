@@ -225,7 +225,7 @@ def copy_draft(old, new):
     after.idle_share, after.search = before.idle_share, before.search
     after._explanations = before._explanations  # by which a kept draft is known
     new.screen.draw()
-    for name in ("over", "method", "name"):
+    for name in ("over", "method", "name") if before.shows_settings else ("name",):
         copy_choice(old, new, name)
 
 
