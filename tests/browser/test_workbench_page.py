@@ -28,7 +28,7 @@ def test_suggestions_bands_and_groups(open_notebook):
     page.get_by_role("button", name="A curve in age").click()
     expect(page.get_by_label("Form of age")).to_have_value("curve")
     expect(steps.last.locator("b")).to_contain_text("0.9")
-    expect(page.locator(".gw-explorer :focus")).to_have_count(1)
+    expect(page.locator(".gw-explorer:focus-within")).to_have_count(1)
     page.get_by_role("button", name="Undo").click()
     expect(steps).to_have_count(1)
 
