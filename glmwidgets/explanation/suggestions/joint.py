@@ -10,13 +10,14 @@ import pandas as pd
 from scipy import sparse
 
 from glmwidgets.data.split import MemorySplit, Split
+from glmwidgets.data.summaries import added
 from glmwidgets.data.table import Array
 from glmwidgets.explanation.suggestions.residuals import Residuals
 from glmwidgets.explanation.suggestions.score_tests import Noise, PartSums, Sums, class_share
 from glmwidgets.fitting.design import Block, Design
 from glmwidgets.fitting.matrix import Matrix, as_matrix
 
-_MOST_STEPS = 4
+_MOST_STEPS = 5
 _SMALL_STEP = 0.01  # of the fall in deviance so far; a smaller step would hide nothing
 
 
@@ -133,4 +134,4 @@ def _by_cluster(matrix: Matrix, scores: Array, members: Any, labels: pd.Index) -
 
 def _merged(parts: Sequence[tuple[list[PartSums], Array]]) -> tuple[list[PartSums], Array]:
     sums, taken = zip(*parts, strict=True)
-    return [PartSums.merged(each) for each in zip(*sums, strict=True)], sum(taken)
+    return [PartSums.merged(each) for each in zip(*sums, strict=True)], added(taken)

@@ -42,7 +42,9 @@ def scope_of(model: DesignAdapter, split: Split, unused: Sequence[Name]) -> Scop
     table, design = split.preview.table, model.design
     if isinstance(table, SparseTable):
         return Scope([], [], [], [], set())
-    smooth, banded, paired = set(), set(), set()
+    smooth: set[Name] = set()
+    banded: set[Name] = set()
+    paired: set[frozenset[Name]] = set()
     for block in design.blocks:
         columns = {name for factor in block.factors for name in factor.columns}
         if len(columns) > 1 and not block.is_lines:

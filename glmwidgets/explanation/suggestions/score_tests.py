@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, special
 
+from glmwidgets.data.summaries import added
 from glmwidgets.data.table import Array
 
 LEVEL = 0.05  # the chance of any suggestion for a model that lacks nothing is at most about this
@@ -83,8 +84,8 @@ class PartSums(NamedTuple):
         if isinstance(variances[0], pd.DataFrame):
             variance = pd.concat(variances).groupby(level=0, sort=False).sum()
         else:
-            variance = sum(variances)
-        return cls(sum(scores), sum(informations), variance)
+            variance = added(variances)
+        return cls(added(scores), added(informations), variance)
 
     def finished(self) -> Sums:
         """The sums, once these are all the rows."""
@@ -114,7 +115,7 @@ def verdict(by_predictor: Sequence[Sums], sizes: Sequence[int], noise: Noise) ->
     p_values, drops, gains, coef = zip(*found, strict=True)
     share = class_share(len(found))
     return Verdict(
-        min(p_values) * len(found), share * sum(drops), share * sum(gains), np.hstack(coef)
+        min(p_values) * len(found), share * sum(drops), share * added(gains), np.hstack(coef)
     )
 
 

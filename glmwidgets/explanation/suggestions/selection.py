@@ -14,8 +14,7 @@ from glmwidgets.explanation.suggestions.score_tests import LEVEL, Sums, Verdict,
 from glmwidgets.fitting.design import Block
 
 LEAST_SHARE = 0.01  # of the best gain; a smaller one may only be what is left of the best
-_MOST_CHOSEN = 12
-_HOPELESS = 0.5  # a p-value, before any allowance, at which a candidate is not tested again
+_BEYOND_CURVES = 0.01  # a p-value; the candidate has passed the test that allows for the search
 _LEAST_BEND = 0.5  # of the link, from the identity at 0 towards the logarithm at 1
 
 
@@ -78,33 +77,36 @@ class _Contest:
     def forward(self) -> dict[Candidate, Verdict]:
         """The best candidate, then the best given that one, and so on while any passes its test."""
         chosen: dict[Candidate, Verdict] = {}
-        waiting = list(self._places)
-        while waiting and len(chosen) < _MOST_CHOSEN:
-            found = self.verdicts(waiting, list(chosen))
-            least = LEAST_SHARE * max((each.gain for each in chosen.values()), default=0)
-            passed = [
-                c for c in waiting if self.p_value(c, found[c]) < LEVEL and found[c].gain > least
-            ]
-            if not passed:
+        waiting = self.verdicts(list(self._places), [])
+        up_to_date = set(waiting)
+        while waiting:
+            # A gain seldom grows when another term comes in, so only the leader is tested again.
+            leader = max(waiting, key=lambda candidate: waiting[candidate].gain)
+            if leader not in up_to_date:
+                waiting |= self.verdicts([leader], list(chosen))
+                up_to_date.add(leader)
+                continue
+            found = waiting.pop(leader)
+            if found.gain <= LEAST_SHARE * max((v.gain for v in chosen.values()), default=0):
                 break
-            best = max(passed, key=lambda candidate: found[candidate].gain)
-            if self._is_itself(best, list(chosen)):
-                chosen[best] = found[best]._replace(p_value=self.p_value(best, found[best]))
-            waiting = [c for c in waiting if c is not best and found[c].p_value < _HOPELESS]
+            if self.p_value(leader, found) < LEVEL and self._is_itself(leader, list(chosen)):
+                chosen[leader] = found._replace(p_value=self.p_value(leader, found))
+                up_to_date.clear()
         return chosen
 
     def _is_itself(self, candidate: Candidate, known: list[Candidate]) -> bool:
-        """A product must hold beyond curves in its columns, and a link must bend towards the log."""
+        """A product or a link must hold beyond curves, and a link must bend towards the log."""
+        curves = [each for each in self._places if len(each.columns) == 1]
         if candidate.kind == "link":
             score, information = self.bend(candidate, known)
-            return score > _LEAST_BEND * information
-        if candidate.kind != "product":
+            if score < _LEAST_BEND * information:
+                return False
+        elif candidate.kind == "product":
+            curves = [each for each in curves if each.columns[0] in candidate.columns]
+        else:
             return True
-        curves = [
-            c for c in self._places if len(c.columns) == 1 and c.columns[0] in candidate.columns
-        ]
         found = self.verdicts([candidate], list(dict.fromkeys(known + curves)))[candidate]
-        return self.p_value(candidate, found) < LEVEL
+        return found.p_value < _BEYOND_CURVES
 
     def backward(self) -> list[Candidate]:
         """The candidates, without any that the others make needless."""
@@ -141,15 +143,16 @@ def select(
 
     # A score test is only the first of Newton's steps. A few more show what is really needed.
     joint = Joint(split, own, [candidate.blocks for candidate in chosen])
-    first = joint.summed(start, start)
-    residuals, last, fall = joint.settled(start, first)
+    residuals, last, fall = joint.settled(start, joint.summed(start, start))
     after = _Contest(joint, last, list(chosen), rivals)
     kept = after.backward()
     verdicts = {}
     for at, candidate in enumerate(kept):
         # The fall in deviance lies between the score test's estimate of it and Wald's.
-        score, wald = (each.verdicts([candidate], kept[:at])[candidate] for each in (before, after))
-        drop, gains = np.sqrt(score.drop * wald.drop), np.sqrt(score.gains * wald.gains)
+        by_score, by_wald = (
+            each.verdicts([candidate], kept[:at])[candidate] for each in (before, after)
+        )
+        drop, gains = np.sqrt(by_score.drop * by_wald.drop), np.sqrt(by_score.gains * by_wald.gains)
         verdicts[candidate] = chosen[candidate]._replace(drop=drop, gains=gains)
     own_drop = summed.drop
     scale = (fall + last.drop - own_drop) / (sum(each.drop for each in verdicts.values()) or np.inf)

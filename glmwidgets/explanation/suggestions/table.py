@@ -16,6 +16,7 @@ from glmwidgets.explanation.suggestions import candidates, families, words
 from glmwidgets.explanation.suggestions.candidates import Candidate, Kind
 from glmwidgets.explanation.suggestions.joint import Joint
 from glmwidgets.explanation.suggestions.pairs import lacking_pairs
+from glmwidgets.explanation.suggestions.products import likeliest_products
 from glmwidgets.explanation.suggestions.residuals import Residuals
 from glmwidgets.explanation.suggestions.scope import Scope, scope_of
 from glmwidgets.explanation.suggestions.score_tests import KINDS, Verdict
@@ -98,12 +99,13 @@ def _suggestions(
     rivals: dict[Kind, float] = {"curve": singles, "banded": singles, "left out": singles}
     rivals |= {"product": pairs, "link": 2 * KINDS}
 
-    contenders = candidates.single_columns(split, scope, residuals)
-    own = candidates.own_blocks(model, split, [each.columns[0] for each in contenders])
+    own = candidates.own_blocks(model, split)
     # A penalty holds the model's own terms back, which would bend its residuals.
     alone = Joint(split, own)
     residuals = alone.settled(residuals, alone.summed(residuals))[0]
-    contenders += candidates.products(split, scope, residuals)
+    contenders = candidates.single_columns(split, scope, residuals)
+    own = own + candidates.missed_lines(model, split, own, contenders)
+    contenders += likeliest_products(split, scope, residuals)
     if amounts is not None and has_identity_link:
         contenders.append(candidates.log_link(model, amounts.mean))
     selection = select(split, own, contenders, residuals, rivals)
@@ -129,7 +131,7 @@ def _described(candidate: Candidate, found: Verdict) -> Suggestion:
     if candidate.kind == "curve":
         change = words.curve(*candidate.columns)
     elif candidate.kind == "left out":
-        change = words.addition(*candidate.columns, found.gains[1:].sum() > _CURVED * found.gain)
+        change = words.addition(candidate.columns[0], found.gains[1:].sum() > _CURVED * found.gain)
     elif candidate.kind == "product":
         change = words.pair(*candidate.columns)
     else:
