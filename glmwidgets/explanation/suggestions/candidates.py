@@ -70,7 +70,7 @@ def single_columns(split: Split, scope: Scope, residuals: Residuals) -> list[Can
     shapes = [each for name in kinds if len((each := fine_shapes(split, name)).tiers)]
     looks = _quick_looks(split, shapes, residuals)
     # The look understates a left-out column that goes with the model's own.
-    names = [n for n in looks if kinds[n] == "left out" or looks[n].p_value < _WORTH_A_TEST]
+    names = [n for n in looks if kinds[n] == "left out" or looks[n].plain_p_value < _WORTH_A_TEST]
     likeliest = sorted(names, key=lambda name: -looks[name].gain)[:_MOST_COLUMNS]
     return [_single_column(split, name, kinds[name]) for name in likeliest]
 

@@ -95,9 +95,11 @@ def for_gaussian(
     def moments(rows: MemorySplit) -> Array:
         errors, mu = parts(rows)
         powers = mu[:, None] ** _POWERS
-        return rows.mean(np.c_[errors[:, None] ** 2 / powers, 1 / powers, powers, np.log(mu)])
+        return rows.mean(
+            np.c_[errors[:, None] ** 2 / powers, 1 / powers, powers, np.log(mu), np.abs(errors)]
+        )
 
-    *by_power, log_mean = split.average(moments)
+    *by_power, log_mean, mean_size = split.average(moments)
     dispersions, inverse_means, means = np.reshape(by_power, (3, -1))
     if not dispersions.all():
         return None
@@ -108,8 +110,9 @@ def for_gaussian(
 
     def tests(rows: MemorySplit) -> Array:
         errors, mu = parts(rows)
-        growth = (errors**2 - dispersions[0]) * (np.log(mu) - log_mean)
-        skew = errors**3 - 3 * dispersions[0] * errors
+        # Sizes and signs, which one huge error cannot swamp as it would squares and cubes.
+        growth = (np.abs(errors) - mean_size) * (np.log(mu) - log_mean)
+        skew = -np.sign(errors)
         both = np.array([growth, skew]) * rows.row_weights
         return np.array([both.sum(axis=1), np.square(both).sum(axis=1)]).T
 

@@ -1,6 +1,6 @@
 """Sums over the model's own columns and some candidates' together, and Newton's steps on them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,12 +12,13 @@ from scipy import sparse
 from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.data.summaries import added
 from glmwidgets.data.table import Array
-from glmwidgets.explanation.suggestions.residuals import Residuals
+from glmwidgets.explanation.suggestions.residuals import Move, Residuals
 from glmwidgets.explanation.suggestions.score_tests import Noise, PartSums, Sums, class_share
 from glmwidgets.fitting.design import Block, Design
 from glmwidgets.fitting.matrix import Matrix, as_matrix
 
 _MOST_STEPS = 5
+_MOST_LEVERAGE = 0.999
 _SMALL_STEP = 0.01  # of the fall in deviance so far; a smaller step would hide nothing
 
 
@@ -25,11 +26,26 @@ class Summed(NamedTuple):
     """The sums at one position of the linear predictors."""
 
     by_predictor: list[Sums]  # of columns that are scaled to a length of 1
-    noise: Noise
-    step: Array  # Newton's, as coefficients of the design
-    drop: float  # in deviance that the step promises
     scales: Array  # that each predictor's columns were multiplied by
+    noise: Noise
     taken: Array  # the scores that moves have used up: X'W (eta - eta at the start)
+
+
+class Step(NamedTuple):
+    """One of Newton's steps."""
+
+    move: Move
+    drop: float  # in deviance, that it promises
+    by_chance: float  # what it would promise if there were nothing to find
+
+
+class Settled(NamedTuple):
+    """Where some steps ended."""
+
+    residuals: Residuals
+    summed: Summed
+    fall: float  # in deviance
+    next_step: Step
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,56 +72,74 @@ class Joint:
     def _matrix(self) -> Matrix:
         return as_matrix(self.design, self.split.preview.table)
 
-    def summed(self, residuals: Residuals, start: Residuals | None = None) -> Summed:
-        """The sums at ``residuals``. With a ``start``, the candidates count as fitted since then."""
+    def summed(
+        self, residuals: Residuals, start: Residuals | None = None, plain: Summed | None = None
+    ) -> Summed:
+        """The sums at ``residuals``. With a ``start``, the candidates count as fitted since then.
+
+        Given the ``plain`` sums at the same place, variances allow for each row's leverage, as HC3.
+        """
         design, to_design, positions = self.design, self._matrix.to_design, self._matrix.positions
-        ready = self._matrix if self.split.in_memory else None
+        ready, roots = self._matrix if self.split.in_memory else None, None
+        if plain is not None:
+            both = zip(plain.by_predictor, plain.scales, strict=True)
+            roots = [sums.root() * scales[:, None] for sums, scales in both]
 
         def of(rows: MemorySplit) -> tuple[list[PartSums], Array]:
             matrix = ready or as_matrix(design, rows.table).rebased(to_design, positions)
-            return _part_sums(matrix, rows, residuals, start)
+            return _part_sums(matrix, rows, residuals, start or residuals, roots)
 
         parts, taken = self.split.reduce(of, _merged)
         sums, scales = zip(*(part.finished().normalised() for part in parts), strict=True)
         fitted = np.arange(len(positions)) if start else self.columns[0]
         noise, shrinkage = residuals.noise(self.split, sums[0].rank(fitted))
-        steps = np.zeros((len(sums), len(positions)))
-        steps[:, fitted] = [each.solved(fitted, each.score[fitted]) for each in sums]
-        drop = sum(each.score @ step for each, step in zip(sums, steps, strict=True))
         return Summed(
-            [each._replace(variance=each.variance / shrinkage) for each in sums],
-            noise,
-            to_design @ (steps * scales).T,
-            drop * class_share(len(sums)),
+            [each if roots else each._replace(variance=each.variance / shrinkage) for each in sums],
             np.array(scales),
+            noise._replace(is_after_fit=start is not None),
             taken * scales,
         )
 
-    def settled(self, start: Residuals, first: Summed) -> tuple[Residuals, Summed, float]:
-        """Step on all the columns, from the sums at ``start``, while a step is more than noise.
+    def step(self, summed: Summed, candidates: Iterable[int] = ()) -> Step:
+        """On the model's own columns, and on those of the candidates at some positions."""
+        fitted = np.concatenate([self.columns[0], *(self.columns[at + 1] for at in candidates)])
+        steps, drop = np.zeros(summed.scales.shape), 0.0
+        for sums, step in zip(summed.by_predictor, steps, strict=True):
+            step[fitted] = sums.solved(fitted, sums.score[fitted])
+            drop += sums.score @ step
+        move = Move(self.design, self._matrix.to_design @ (steps * summed.scales).T)
+        share = class_share(len(steps))
+        return Step(move, drop * share, summed.noise.dispersion * len(fitted) * len(steps) * share)
 
-        Returns the residuals and the sums at the end, and how far the deviance has fallen.
-        """
-        residuals, summed, fall = start, first, 0.0
+    def settled(self, start: Residuals, step: Step) -> Settled:
+        """Take a step, and then more on all the columns for as long as they are more than noise."""
+        residuals, fall = start, 0.0
         for _ in range(_MOST_STEPS):
-            by_chance = summed.noise.dispersion * len(self.columns[0]) * summed.step.shape[1]
-            if summed.drop <= max(by_chance, _SMALL_STEP * fall):
+            residuals, more = residuals.moved(self.split, step.move)
+            fall += more
+            summed = self.summed(residuals, start)
+            step = self.step(summed, range(len(self.candidates)))
+            if min(more, step.drop) <= max(step.by_chance / 2, _SMALL_STEP * fall):
                 break
-            moved, more = residuals.moved(self.split, self.design, summed.step)
-            if more <= 0:
-                break
-            residuals, summed, fall = moved, self.summed(moved, start), fall + more
-        return residuals, summed, fall
+        return Settled(residuals, summed, fall, step)
 
 
 def _part_sums(
-    matrix: Matrix, rows: MemorySplit, residuals: Residuals, start: Residuals | None
+    matrix: Matrix,
+    rows: MemorySplit,
+    residuals: Residuals,
+    start: Residuals,
+    roots: list[Array] | None,
 ) -> tuple[list[PartSums], Array]:
     found, clusters = residuals(rows), residuals.clusters(rows)
-    count = len(found.scores)
-    shifts = (found.eta - (start or residuals)(rows).eta).T[:count]
+    count, squares = len(found.scores), found.squares
+    if roots is not None:
+        stored = [matrix.mapping @ root for root in roots]
+        lengths = np.hstack([list(map(chunk.squared_lengths, stored)) for chunk in matrix.chunks()])
+        squares = squares / (1 - np.minimum(found.weights * lengths, _MOST_LEVERAGE)) ** 2
+    shifts = (found.eta - start(rows).eta).T[:count]
     vectors = np.vstack([found.scores, found.weights * shifts])
-    gram_weights = found.weights if clusters else np.vstack([found.weights, found.squares])
+    gram_weights = found.weights if clusters else np.vstack([found.weights, squares])
     products = np.zeros((len(vectors), matrix.mapping.shape[0]))
     grams = [matrix.empty_gram() for _ in gram_weights]
     for chunk in matrix.chunks():

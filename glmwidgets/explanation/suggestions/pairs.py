@@ -102,7 +102,7 @@ class _Search:
     def take(self, surface: _Surface, found: Verdict) -> float:
         """Move along a surface. Returns the fall in deviance, less the part that is chance."""
         coef = np.vstack([np.zeros_like(found.coef[:1]), found.coef])
-        self.residuals, fall = self.residuals.moved(self.split, surface.design, coef)
+        self.residuals, fall = self.residuals.moved(self.split, Move(surface.design, coef))
         # With shrinkage k, these rows' deviance falls by about k (2 - k) drop, and others' by k² drop.
         kept = np.sqrt(found.gain / found.drop)
         return float(fall * kept / (2 - kept))

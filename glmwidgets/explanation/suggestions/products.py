@@ -23,7 +23,7 @@ from glmwidgets.fitting.grids import grid_of
 _MOST_PRODUCTS = 6
 _MOST_LEVELS = 6  # of a category, the commonest
 _MOST_MULTIPLIED = 300  # design columns
-_LEAST_SQUARE = 7.0  # of a product's z at a quick look; a smaller one would fail its test
+_LEAST_SQUARE = 4.0  # of a product's z at a quick look; a smaller one would fail its test
 
 
 def likeliest_products(split: Split, scope: Scope, residuals: Residuals) -> list[Candidate]:

@@ -23,6 +23,7 @@ from glmwidgets.fitting.families.ordinal import Ordinal
 
 _STEP_LENGTHS = np.array([0, 0.1, 0.25, 0.5, 1, 1.5])
 _LONGEST_LOG_MOVE = 3.0  # one event in a rare level asks for a move without bound
+_LARGEST_LOG_RESIDUAL = 20.0  # a row that the model is sure of, and wrong about, has no curvature
 
 
 class Move(NamedTuple):
@@ -76,6 +77,8 @@ class Residuals:
         y, eta = self._position(rows)
         with np.errstate(all="ignore"):
             scores, weights = _working(self.model.family, y, eta)
+        if _is_logarithmic(self.model.family):
+            weights = np.maximum(weights, np.abs(scores) / _LARGEST_LOG_RESIDUAL)
         usable = np.isfinite(scores) & np.isfinite(weights)  # not so at the edge of a range
         scores, weights = (np.where(usable, x, 0) * rows.row_weights for x in (scores, weights))
         squares = scores**2 / rows.row_weights if self.counts_copies else scores**2
@@ -90,12 +93,11 @@ class Residuals:
         y, eta = self.before._position(rows)  # noqa: SLF001
         return y, eta + self.move(rows.table)
 
-    def moved(self, split: Split, design: Design, coef: Array) -> tuple["Residuals", float]:
-        """After the best of a few steps along ``coef``; and how far the deviance fell."""
+    def moved(self, split: Split, step: Move) -> tuple["Residuals", float]:
+        """After the best of a few steps along ``step``; and how far the deviance fell."""
         family = self.model.family
-        is_logarithmic = family.link_name in ("log", "logit", "probit", "cloglog")
-        move = Move(design, coef, _LONGEST_LOG_MOVE if is_logarithmic else np.inf)
-        lengths = _STEP_LENGTHS * class_share(coef.shape[1])
+        move = step._replace(limit=_LONGEST_LOG_MOVE if _is_logarithmic(family) else np.inf)
+        lengths = _STEP_LENGTHS * class_share(step.coef.shape[1])
 
         def falls(rows: MemorySplit) -> Array:
             (y, eta), change = self._position(rows), move(rows.table)
@@ -139,6 +141,11 @@ class Residuals:
             squares / weights * count / left if weights else 0, np.finfo(float).tiny ** 0.5
         )
         return Noise(dispersion, min(len(labels) or left, left)), left / count
+
+
+def _is_logarithmic(family: Family) -> bool:
+    """Whether the linear predictor has no units, so that a move of 3 is always a long one."""
+    return family.link_name in ("log", "logit", "probit", "cloglog")
 
 
 def _working(family: Family, y: Array, eta: Array) -> tuple[Array, Array]:

@@ -25,6 +25,7 @@ class Noise(NamedTuple):
 
     dispersion: float
     units: float  # the number of independent clusters, or of rows less coefficients
+    is_after_fit: bool = False  # whether the variances are of residuals from the tested columns too
 
 
 class Sums(NamedTuple):
@@ -64,6 +65,11 @@ class Sums(NamedTuple):
             self.variance[own] - shared - shared.T,
         )
 
+    def root(self) -> Array:
+        """A root of the inverse of the information."""
+        lengths, axes = np.linalg.eigh(self.information)
+        return axes[:, lengths > _ALIASED] / np.sqrt(lengths[lengths > _ALIASED])
+
     def rank(self, columns: Array) -> int:
         """How many of some columns are not aliased."""
         own = self.information[np.ix_(columns, columns)]
@@ -99,6 +105,7 @@ class Verdict(NamedTuple):
     """What some more columns would do."""
 
     p_value: float  # which allows for the sizes that were tried, and not yet for other candidates
+    plain_p_value: float  # by the model's variance alone, which may be too small
     drop: float  # in the deviance of these rows, to second order
     gains: Array  # the part of that drop that new rows would share, for each size over the last
     coef: Array  # columns by linear predictors, shrunk as a penalty would shrink them
@@ -112,10 +119,14 @@ class Verdict(NamedTuple):
 def verdict(by_predictor: Sequence[Sums], sizes: Sequence[int], noise: Noise) -> Verdict:
     """Test the first few columns, for each of some ``sizes``: a smooth effect needs only a few."""
     found = [_verdict(sums, sizes, noise) for sums in by_predictor]
-    p_values, drops, gains, coef = zip(*found, strict=True)
+    p_values, plain, drops, gains, coef = zip(*found, strict=True)
     share = class_share(len(found))
     return Verdict(
-        min(p_values) * len(found), share * sum(drops), share * added(gains), np.hstack(coef)
+        min(p_values) * len(found),
+        min(plain) * len(found),
+        share * sum(drops),
+        share * added(gains),
+        np.hstack(coef),
     )
 
 
@@ -137,7 +148,7 @@ def _verdict(sums: Sums, sizes: Sequence[int], noise: Noise) -> Verdict:
         if not more.size:
             continue
         directions = np.hstack([directions, more])
-        p_values.append(_p_value(sums.combined(directions), noise))
+        p_values.append(_p_values(sums.combined(directions), noise))
 
         # James and Stein's shrinkage: a drop of d, with c expected by chance, is worth (d - c)² / d.
         step = sums.score @ more
@@ -147,20 +158,25 @@ def _verdict(sums: Sums, sizes: Sequence[int], noise: Noise) -> Verdict:
             kept = 1 - chance / own_drop
             gains[at] = own_drop * kept**2
             coef += kept * more @ step
-    return Verdict(min(p_values) * len(p_values) if p_values else 1.0, drop, gains, coef[:, None])
+    p_value, plain = np.min(p_values, axis=0) * len(p_values) if p_values else (1.0, 1.0)
+    return Verdict(float(p_value), float(plain), drop, gains, coef[:, None])
 
 
-def _p_value(sums: Sums, noise: Noise) -> float:
-    """For columns that are orthonormal in the information.
+def _p_values(sums: Sums, noise: Noise) -> Array:
+    """The robust and the plain one, for columns that are orthonormal in the information.
 
-    In each direction the variance is the greater of the model's and the rows' own. The model's is
-    too small under unequal spread, or for one rare event; the rows' is, where no event happened.
+    In each direction, the robust variance is the greater of the model's and the rows' own. The
+    model's is too small under unequal spread, or for one rare event; the rows' is where none happened.
     """
-    variances, axes = np.linalg.eigh(sums.variance)
-    chi_square = np.sum((sums.score @ axes) ** 2 / np.maximum(variances, noise.dispersion))
-    df = len(variances)
+    df = len(sums.score)
     if noise.units < df + 1:
-        return 1.0
-    # The variance is estimated from the same scores, which makes this the F or Hotelling's test.
-    share = min(chi_square / noise.units, 1 - np.finfo(float).eps)
-    return float(special.betaincc(df / 2, (noise.units - df) / 2, share))
+        return np.ones(2)
+    variances, axes = np.linalg.eigh(sums.variance)
+    squares = (sums.score @ axes) ** 2
+    robust = np.sum(squares / np.maximum(variances, noise.dispersion))
+    chi_squares = np.array([robust, squares.sum() / noise.dispersion])
+    # The variance is estimated too, which makes this the F or Hotelling's test.
+    shares = chi_squares / (noise.units + (chi_squares if noise.is_after_fit else 0))
+    return special.betaincc(
+        df / 2, (noise.units - df) / 2, shares.clip(max=1 - np.finfo(float).eps)
+    )

@@ -15,6 +15,8 @@ from glmwidgets.fitting.design import Block
 
 LEAST_SHARE = 0.01  # of the best gain; a smaller one may only be what is left of the best
 _BEYOND_CURVES = 0.01  # a p-value; the candidate has passed the test that allows for the search
+_LARGE_EFFECT = 0.02  # of the deviance
+_MOST_RESCALING = 1.5
 _LEAST_BEND = 0.5  # of the link, from the identity at 0 towards the logarithm at 1
 
 
@@ -74,7 +76,7 @@ class _Contest:
         scale = self._summed.scales[0, self._own_width + self._places[link][0]] or np.inf
         return float(sums.score[0] / scale), float(sums.information[0, 0] / scale**2)
 
-    def forward(self) -> dict[Candidate, Verdict]:
+    def forward(self, second_chances: bool) -> dict[Candidate, Verdict]:
         """The best candidate, then the best given that one, and so on while any passes its test."""
         chosen: dict[Candidate, Verdict] = {}
         waiting = self.verdicts(list(self._places), [])
@@ -89,10 +91,21 @@ class _Contest:
             found = waiting.pop(leader)
             if found.gain <= LEAST_SHARE * max((v.gain for v in chosen.values()), default=0):
                 break
-            if self.p_value(leader, found) < LEVEL and self._is_itself(leader, list(chosen)):
+            if self._passes(leader, found, second_chances) and self._is_itself(
+                leader, list(chosen)
+            ):
                 chosen[leader] = found._replace(p_value=self.p_value(leader, found))
                 up_to_date.clear()
         return chosen
+
+    def _passes(self, candidate: Candidate, found: Verdict, second_chances: bool) -> bool:
+        """A large effect swells the very residuals that judge it. It passes for now on the plain test."""
+        noise = self._summed.noise
+        is_large = found.drop > _LARGE_EFFECT * noise.dispersion * noise.units
+        on_trial = is_large and second_chances
+        return (found.plain_p_value if on_trial else found.p_value) * self._rivals[
+            candidate.kind
+        ] < LEVEL
 
     def _is_itself(self, candidate: Candidate, known: list[Candidate]) -> bool:
         """A product or a link must hold beyond curves, and a link must bend towards the log."""
@@ -106,18 +119,20 @@ class _Contest:
         else:
             return True
         found = self.verdicts([candidate], list(dict.fromkeys(known + curves)))[candidate]
-        return found.p_value < _BEYOND_CURVES
+        return found.plain_p_value < _BEYOND_CURVES
 
-    def backward(self) -> list[Candidate]:
-        """The candidates, without any that the others make needless."""
-        kept = list(self._places)
-        for candidate in reversed(self._places):
+    def backward(self, chosen: Mapping[Candidate, Verdict]) -> dict[Candidate, float]:
+        """The p-values of the ``chosen``, without any that fails once the others are fitted."""
+        kept = {candidate: found.p_value for candidate, found in chosen.items()}
+        for candidate in reversed(chosen):
             others = [each for each in kept if each is not candidate]
-            if (
-                others
-                and self.p_value(candidate, self.verdicts([candidate], others)[candidate]) >= LEVEL
-            ):
-                kept = others
+            if not others and kept[candidate] < LEVEL:
+                break
+            p_value = self.p_value(candidate, self.verdicts([candidate], others)[candidate])
+            if p_value >= LEVEL:
+                del kept[candidate]
+            elif kept[candidate] >= LEVEL:
+                kept[candidate] = p_value
         return kept
 
 
@@ -132,30 +147,35 @@ def select(
     everything = Joint(split, own, [candidate.blocks for candidate in candidates])
     summed = everything.summed(start)
     before = _Contest(everything, summed, candidates, rivals)
-    chosen = before.forward()
+    chosen = before.forward(second_chances=start.options.cluster is None)
     link_gain = 0.0
     for link in (candidate for candidate in candidates if candidate.kind == "link"):
         score, information = before.bend(link, [each for each in chosen if each is not link])
         link_gain = 2 * score - information
+    own_step = everything.step(summed)
     if not chosen:
-        step = Move(everything.design, summed.step)
-        return Selection({}, start, step, len(everything.columns[0]), link_gain)
+        return Selection({}, start, own_step.move, len(everything.columns[0]), link_gain)
 
     # A score test is only the first of Newton's steps. A few more show what is really needed.
     joint = Joint(split, own, [candidate.blocks for candidate in chosen])
-    residuals, last, fall = joint.settled(start, joint.summed(start, start))
+    end = joint.settled(start, everything.step(summed, map(candidates.index, chosen)))
+    last = end.summed
+    if any(each.p_value >= LEVEL for each in chosen.values()):
+        last = joint.summed(end.residuals, start, plain=last)
     after = _Contest(joint, last, list(chosen), rivals)
-    kept = after.backward()
-    verdicts = {}
-    for at, candidate in enumerate(kept):
+    verdicts: dict[Candidate, Verdict] = {}
+    for candidate, p_value in after.backward(chosen).items():
         # The fall in deviance lies between the score test's estimate of it and Wald's.
         by_score, by_wald = (
-            each.verdicts([candidate], kept[:at])[candidate] for each in (before, after)
+            each.verdicts([candidate], list(verdicts))[candidate] for each in (before, after)
         )
         drop, gains = np.sqrt(by_score.drop * by_wald.drop), np.sqrt(by_score.gains * by_wald.gains)
-        verdicts[candidate] = chosen[candidate]._replace(drop=drop, gains=gains)
-    own_drop = summed.drop
-    scale = (fall + last.drop - own_drop) / (sum(each.drop for each in verdicts.values()) or np.inf)
+        verdicts[candidate] = by_score._replace(p_value=p_value, drop=drop, gains=gains)
+
+    # Together, they are worth what the deviance really fell by, less the part that needed none.
+    fall = max(end.fall - own_step.drop, end.fall / 2)
+    promised = sum(each.drop for each in verdicts.values())
+    scale = min(fall / promised, _MOST_RESCALING) if promised else 0.0
     verdicts = {c: each._replace(gains=each.gains * scale) for c, each in verdicts.items()}
     width = sum(map(len, joint.columns))
-    return Selection(verdicts, residuals, Move(joint.design, last.step), width, link_gain)
+    return Selection(verdicts, end.residuals, end.next_step.move, width, link_gain)

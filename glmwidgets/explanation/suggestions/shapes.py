@@ -13,6 +13,7 @@ from glmwidgets.fitting.grids import MOST_CELLS, Grid, commonest_levels, grid_of
 
 _FINE_CELLS = 32
 _MOST_DEGREE = 12  # of the polynomials, unless each value has a cell
+_ROWS_PER_DEGREE = 15
 _MOST_LEVELS = 200  # of a column that the model leaves out
 _SMOOTH_DEGREES = (1, 3)  # which are tested on their own
 _TAIL = 0.001  # the share of values at each end that cannot stretch the scale
@@ -90,7 +91,8 @@ def _polynomials(split: Split, grid: Grid, most_degree: int) -> Shapes:
     means = np.bincount(cells, _positions(spread) * spread.weights) / np.bincount(
         cells, spread.weights
     )
-    degree = min(most_degree, len(means) - 1)
+    affordable = max(len(split) // _ROWS_PER_DEGREE, _SMOOTH_DEGREES[-1])
+    degree = min(most_degree, len(means) - 1, affordable)
     values = np.zeros((grid.size, degree + 1))
     values[:-1, :-1] = np.linalg.qr(np.polynomial.chebyshev.chebvander(2 * means - 1, degree))[0][
         :, 1:

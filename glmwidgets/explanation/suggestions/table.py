@@ -102,7 +102,8 @@ def _suggestions(
     own = candidates.own_blocks(model, split)
     # A penalty holds the model's own terms back, which would bend its residuals.
     alone = Joint(split, own)
-    residuals = alone.settled(residuals, alone.summed(residuals))[0]
+    if (step := alone.step(alone.summed(residuals))).drop > step.by_chance:
+        residuals = alone.settled(residuals, step).residuals
     contenders = candidates.single_columns(split, scope, residuals)
     own = own + candidates.missed_lines(model, split, own, contenders)
     contenders += likeliest_products(split, scope, residuals)
@@ -124,7 +125,18 @@ def _suggestions(
         family = families.for_gaussian(split, residuals, amounts, link, selection.link_gain)
     elif amounts is not None:
         family = families.for_poisson(split, residuals, amounts, sum(gains))
-    return [*(each for each in terms.values() if each.gain > least), *filter(None, [family])]
+    worthwhile = [each for each in terms.values() if each.gain > least]
+    return [*(_with_its_curves(each, worthwhile) for each in worthwhile), *filter(None, [family])]
+
+
+def _with_its_curves(term: Suggestion, terms: list[Suggestion]) -> Suggestion:
+    """A pair comes with a curve in each column, so it gains what those would that rank below it."""
+    if len(term.columns) == 2:
+        curves = [each.gain for each in terms if each.change in map(words.curve, term.columns)]
+        for gain in sorted(curves):
+            if gain < term.gain:
+                term = term._replace(gain=term.gain + gain)
+    return term
 
 
 def _described(candidate: Candidate, found: Verdict) -> Suggestion:
