@@ -36,6 +36,7 @@ class ForeignAdapter(DesignAdapter):
         self.model, self.train, self.columns, self.named = model, train, columns, named
         self.family, self.classes, self.offset = model.family, model.classes, model.offset
         self.coef, self.backward = model.coef, model.backward
+        self.own_clusters = model.clusters
         self.counts_rows_its_own_way = model.counting.changes_rows
         self.own_method = None if model.own_method is None else model.own_method.name
         self.family_name = "transformed" if model.backward else model.loss or model.family.name

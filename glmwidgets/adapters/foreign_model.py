@@ -44,6 +44,7 @@ class ForeignModel:
     own_method: OwnMethod | None = None
     loss: str | None = None  # its name, if it is not the family's deviance
     rows: Split | None = None  # the rows it was fitted on, if it keeps them
+    clusters: Array | None = None  # of those rows, if its errors are clustered
     forward: Callable[[Array], Array] | None = None  # from the target to what was modelled
     backward: Callable[[Array], Array] | None = None
     notes: list[Note] = field(default_factory=list)

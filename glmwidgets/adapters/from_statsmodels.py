@@ -88,6 +88,7 @@ def adapt(result: Any, given: Split | None, offset: Offset) -> tuple[ForeignAdap
         offset,
         counting=_counting(result, family, rows),
         rows=rows,
+        clusters=_clusters(result),
         own_method=_own_method(result),
     )
     if _is_penalised(result):
@@ -372,6 +373,16 @@ def _dispersion(result: Any, family: Family) -> str | float | None:
     if is_exact or np.isclose(total, result.pearson_chi2, rtol=1e-9, atol=0):
         return None if family.estimates_dispersion else "pearson"
     return "deviance" if np.isclose(total, result.deviance, rtol=1e-9, atol=0) else scale
+
+
+def _clusters(result: Any) -> Array | None:
+    """Each row's group in a GEE or under clustered errors; the first, if there are two kinds."""
+    groups = getattr(result.model, "groups", None)
+    if groups is None:
+        groups = (getattr(result, "cov_kwds", None) or {}).get("groups")
+    if groups is None or isinstance(groups, tuple):
+        return None if groups is None else np.asarray(groups[0])
+    return np.asarray(groups).reshape(len(groups), -1)[:, 0]
 
 
 def _reported(result: Any, arranged: Callable[[Array], Array], rows: MemorySplit) -> Reported:

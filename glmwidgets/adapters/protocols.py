@@ -40,6 +40,7 @@ class LinearModel(Adapter):
     won_a_search = False  # if it is one of ours, and the target chose it among several
     chosen_terms: frozenset[Name] = frozenset()  # whose form the target decided: no p-values
     smooth_terms: frozenset[Name] = frozenset()  # that are smooth or shrunk
+    own_clusters: Array | None = None  # of the rows that its library fitted, if it clusters errors
     counts_rows_its_own_way = False  # as with another library's frequency weights
 
     @property
