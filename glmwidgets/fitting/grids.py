@@ -39,7 +39,10 @@ class Grid:
         return rows.remember(self, partial(self.cells_of, rows.table))
 
     def cells_of(self, table: Table) -> Array:
-        """Each row's cell, computed afresh."""
+        """`cells` for a table, with which they are kept only if it is short."""
+        return table.remember(self, self._cells)
+
+    def _cells(self, table: Table) -> Array:
         missing = self.size - 1
         if self.edges is None:
             codes, levels = table.codes(self.name)

@@ -82,7 +82,8 @@ class _Forms:
 
     def is_plain(self, name: Name) -> bool:
         """Whether a column is a straight line, or a coefficient for each level."""
-        return name not in self._before and not self._smooths_by_default
+        form = self._before.get(name, "smooth" if self._smooths_by_default else "line")
+        return isinstance(form, str) and form == "line"
 
     def level_count(self, name: Name) -> int:
         """0 for a number."""
@@ -97,7 +98,8 @@ class _Forms:
         for name in plain:
             if not self.level_count(name) and len(distribution(self._train, name).values) > 2:
                 self.give(name, "smooth")
-        forms = [(self._before | self._given).get(name) for name in pair]
+        default = "smooth" if self._smooths_by_default else None
+        forms = [(self._before | self._given).get(name, default) for name in pair]
         if any(isinstance(form, str) and form in ("smooth", "shrink") for form in forms):
             return
         # A flag has one coefficient, which needs no shrinking, unless the other column has many.

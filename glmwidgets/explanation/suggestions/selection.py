@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from glmwidgets.data.split import Split
-from glmwidgets.data.table import Array
 from glmwidgets.explanation.suggestions.candidates import Candidate, Kind
 from glmwidgets.explanation.suggestions.joint import Joint, Summed
 from glmwidgets.explanation.suggestions.residuals import Move, Residuals
@@ -49,22 +48,13 @@ class _Contest:
             for sums, taken in zip(summed.by_predictor, summed.taken, strict=True)
         ]
 
-    def _at(self, candidates: Sequence[Candidate]) -> Array:
-        return np.concatenate([np.zeros(0, int), *(self._places[each] for each in candidates)])
+    def _given(self, known: Sequence[Candidate], wanted: Candidate) -> list[Sums]:
+        columns = np.concatenate([np.zeros(0, int), *(self._places[each] for each in known)])
+        return [sums.given(columns, self._places[wanted]) for sums in self._sums]
 
-    def _given(self, known: Sequence[Candidate], wanted: Sequence[Candidate]) -> list[Sums]:
-        return [sums.given(self._at(known), self._at(wanted)) for sums in self._sums]
-
-    def verdicts(
-        self, wanted: Sequence[Candidate], known: Sequence[Candidate]
-    ) -> dict[Candidate, Verdict]:
-        """Each of the ``wanted`` on its own, given the ``known``."""
-        given, found, start = self._given(known, wanted), {}, 0
-        for candidate in wanted:
-            at = slice(start, start := start + candidate.sizes[-1])
-            own = [Sums(s.score[at], s.information[at, at], s.variance[at, at]) for s in given]
-            found[candidate] = verdict(own, candidate.sizes, self._summed.noise)
-        return found
+    def verdict(self, candidate: Candidate, known: Sequence[Candidate]) -> Verdict:
+        """The test of one candidate, given some others."""
+        return verdict(self._given(known, candidate), candidate.sizes, self._summed.noise)
 
     def p_value(self, candidate: Candidate, found: Verdict) -> float:
         """Bonferroni's, for the search."""
@@ -72,20 +62,20 @@ class _Contest:
 
     def bend(self, link: Candidate, known: Sequence[Candidate]) -> tuple[float, float]:
         """The score and the information for the coefficient of the link's column."""
-        (sums,) = self._given(known, [link])
+        (sums,) = self._given(known, link)
         scale = self._summed.scales[0, self._own_width + self._places[link][0]] or np.inf
         return float(sums.score[0] / scale), float(sums.information[0, 0] / scale**2)
 
     def forward(self, second_chances: bool) -> dict[Candidate, Verdict]:
         """The best candidate, then the best given that one, and so on while any passes its test."""
         chosen: dict[Candidate, Verdict] = {}
-        waiting = self.verdicts(list(self._places), [])
+        waiting = {candidate: self.verdict(candidate, []) for candidate in self._places}
         up_to_date = set(waiting)
         while waiting:
             # A gain seldom grows when another term comes in, so only the leader is tested again.
             leader = max(waiting, key=lambda candidate: waiting[candidate].gain)
             if leader not in up_to_date:
-                waiting |= self.verdicts([leader], list(chosen))
+                waiting[leader] = self.verdict(leader, list(chosen))
                 up_to_date.add(leader)
                 continue
             found = waiting.pop(leader)
@@ -118,7 +108,7 @@ class _Contest:
             curves = [each for each in curves if each.columns[0] in candidate.columns]
         else:
             return True
-        found = self.verdicts([candidate], list(dict.fromkeys(known + curves)))[candidate]
+        found = self.verdict(candidate, list(dict.fromkeys(known + curves)))
         return found.plain_p_value < _BEYOND_CURVES
 
     def backward(self, chosen: Mapping[Candidate, Verdict]) -> dict[Candidate, float]:
@@ -128,7 +118,7 @@ class _Contest:
             others = [each for each in kept if each is not candidate]
             if not others and kept[candidate] < LEVEL:
                 break
-            p_value = self.p_value(candidate, self.verdicts([candidate], others)[candidate])
+            p_value = self.p_value(candidate, self.verdict(candidate, others))
             if p_value >= LEVEL:
                 del kept[candidate]
             elif kept[candidate] >= LEVEL:
@@ -150,7 +140,7 @@ def select(
     chosen = before.forward(second_chances=start.options.cluster is None)
     link_gain = 0.0
     for link in (candidate for candidate in candidates if candidate.kind == "link"):
-        score, information = before.bend(link, [each for each in chosen if each is not link])
+        score, information = before.bend(link, [each for each in chosen if len(each.columns) == 1])
         link_gain = 2 * score - information
     own_step = everything.step(summed)
     if not chosen:
@@ -164,11 +154,12 @@ def select(
         last = joint.summed(end.residuals, start, plain=last)
     after = _Contest(joint, last, list(chosen), rivals)
     verdicts: dict[Candidate, Verdict] = {}
-    for candidate, p_value in after.backward(chosen).items():
+    kept = after.backward(chosen)
+    for candidate, p_value in kept.items():
         # The fall in deviance lies between the score test's estimate of it and Wald's.
-        by_score, by_wald = (
-            each.verdicts([candidate], list(verdicts))[candidate] for each in (before, after)
-        )
+        by_score, by_wald = chosen[candidate], after.verdict(candidate, list(verdicts))
+        if len(kept) < len(chosen):
+            by_score = before.verdict(candidate, list(verdicts))
         drop, gains = np.sqrt(by_score.drop * by_wald.drop), np.sqrt(by_score.gains * by_wald.gains)
         verdicts[candidate] = by_score._replace(p_value=p_value, drop=drop, gains=gains)
 

@@ -40,7 +40,7 @@ def cell_basis(grid: Grid, values: Array) -> Basis:
 
 
 def _looked_up(grid: Grid, values: Array, table: Table) -> Encoded:
-    return Encoded(values, table.remember(grid, grid.cells_of))
+    return Encoded(values, grid.cells_of(table))
 
 
 def fine_shapes(split: Split, name: Name) -> Shapes:

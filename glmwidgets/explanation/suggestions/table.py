@@ -12,6 +12,7 @@ from glmwidgets.data.split import MemorySplit, Split
 from glmwidgets.data.table import Array, Name
 from glmwidgets.errors import UnavailableError
 from glmwidgets.explanation.output import Output
+from glmwidgets.explanation.robust import ErrorOptions
 from glmwidgets.explanation.suggestions import candidates, families, words
 from glmwidgets.explanation.suggestions.candidates import Candidate, Kind
 from glmwidgets.explanation.suggestions.joint import Joint
@@ -42,9 +43,7 @@ def suggestion_table(
     assert isinstance(model, DesignAdapter)
     if not train.has_target:
         raise UnavailableError("Suggestions need the target. Pass y to explain() or explore().")
-    options = output.options
-    if isinstance(train, MemorySplit) and isinstance(options.cluster, pd.Series):
-        options = replace(options, cluster=options.cluster[train.row_weights > 0])
+    options = _with_clusters(output.options, model, train)
     if unused is None:
         taken = {
             *model.features,
@@ -70,6 +69,23 @@ def suggestion_table(
     table = table.astype({"change": object, "columns": object, "gain": float, "p_value": float})
     table["gain"] /= null
     return table.sort_values("gain", ascending=False, kind="stable", ignore_index=True)
+
+
+def _with_clusters(options: ErrorOptions, model: DesignAdapter, train: Split) -> ErrorOptions:
+    """With the cluster of each row that has weight: as given to us, or else to the model's library."""
+    if not isinstance(train, MemorySplit):
+        return options
+    clusters, own = options.cluster, model.own_clusters
+    if clusters is None and own is not None:
+        if len(own) != len(train):
+            raise UnavailableError(
+                "The model's errors are clustered, and these are not the rows that it was fitted "
+                "on. Explain it with its own rows, or pass cluster= to explain()."
+            )
+        clusters = pd.Series(own)
+    return (
+        options if clusters is None else replace(options, cluster=clusters[train.row_weights > 0])
+    )
 
 
 @dataclass(frozen=True)
