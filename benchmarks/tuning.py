@@ -1,4 +1,4 @@
-"""Refitting an L1 logistic model as its penalty changes, against glum."""
+"""Refitting an L1 logistic model as its penalty changes, against glum; and the time for suggestions."""
 
 import sys
 import warnings
@@ -46,8 +46,24 @@ def compare(size):
     )
 
 
+def suggesting():
+    """At 30,000 rows and 30 columns. Each run has new rows, so nothing is remembered."""
+    X, eta, random = table(30_000, 22, 8)
+    z = (X.iloc[:, :4] - X.iloc[:, :4].mean()) / X.iloc[:, :4].std()
+    planted = (0.3 * z.x0**2 + 0.4 * np.sin(2 * z.x1) + 0.3 * z.x2 * z.x3).to_numpy()
+    for lacks, truth in {"Nothing": eta, "Two curves and a pair": eta + planted}.items():
+        y = target("logistic", truth, random)
+        model = gw.models.GLMClassifier().fit(X, y)
+        time, found = seconds(
+            lambda model=model, y=y: gw.explain(model, X, y).suggestions(), budget=4
+        )
+        row(lacks, duration(time), "; ".join(found["change"]) or "None")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     header("Rows", "Task", "glmwidgets", "glum", "Ratio")
     for size in sys.argv[1:] or SIZES:
         compare(size)
+    header("A logistic model of 30k rows and 30 columns lacks", "`suggestions`", "Suggested")
+    suggesting()

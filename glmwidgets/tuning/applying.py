@@ -1,6 +1,7 @@
 """From a suggestion to the keywords that carry it out."""
 
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -10,7 +11,9 @@ from glmwidgets.data.split import Split, as_names
 from glmwidgets.data.table import Name
 from glmwidgets.errors import SettingError, choose
 from glmwidgets.explanation.suggestions import words
+from glmwidgets.fitting.families import is_huber
 from glmwidgets.fitting.grids import MOST_CELLS
+from glmwidgets.tuning.draft import Terms
 from glmwidgets.tuning.settings import pairs_of
 
 
@@ -18,9 +21,10 @@ class Change(NamedTuple):
     """What a suggestion does to a draft."""
 
     words: str
-    columns: tuple[Name, ...]  # of the term that it adds or reshapes; none for a family
+    columns: tuple[Name, ...]  # of the term whose form the target has chosen, if any
     keywords: dict[str, Any]
     excluded: list[Name]
+    found: Terms = ()  # pairs that a GAM had found by itself, and that are listed from now on
 
 
 def change_for(
@@ -32,6 +36,7 @@ def change_for(
         choose("feature", name, [*model.features_, *excluded])
     forms = _Forms(settings, train)
     keywords: dict[str, Any] = {}
+    found: Terms = ()
     if not columns and text in words.FAMILY_CHANGES and hasattr(settings, "family"):
         keywords = words.FAMILY_CHANGES[text] | {"power": None, "firth": False}
         keywords = {key: value for key, value in keywords.items() if hasattr(settings, key)}
@@ -45,13 +50,17 @@ def change_for(
         is_new = set(columns) not in map(set, pairs)
         keywords = {"interactions": [*pairs, columns] if is_new else pairs}
         forms.prepare_pair(columns)
+        if isinstance(settings.interactions, Integral):
+            found = tuple(pairs)
     else:
         raise SettingError(
             f"{text!r}, with the columns {list(columns)}, is no suggestion for this model. Pass a "
             "row of suggestions(), as in tuner.apply(tuner.suggestions().iloc[0])."
         )
     keywords |= forms.keywords()
-    return Change(text, columns, keywords, [name for name in excluded if name not in columns])
+    return Change(
+        text, columns, keywords, [name for name in excluded if name not in columns], found
+    )
 
 
 def _read(suggestion: Any) -> tuple[str, tuple[Name, ...]]:
@@ -76,9 +85,18 @@ class _Forms:
         self._before = dict(settings.transforms or {})
         self._given: dict[Name, str] = {}
         self._smooths_by_default = hasattr(settings, "monotone")  # as a GAM does
+        self._takes_smooth_terms = settings.fit_intercept and not (
+            settings.l1_regularization
+            or settings.firth
+            or is_huber(getattr(settings, "family", None))
+        )
 
     def give(self, name: Name, form: str) -> None:
-        self._given[name] = form
+        """Where nothing can be penalised by an estimated amount, a plain spline stands in."""
+        if self._takes_smooth_terms:
+            self._given[name] = form
+        elif form == "smooth":
+            self._given[name] = "spline"
 
     def is_plain(self, name: Name) -> bool:
         """Whether a column is a straight line, or a coefficient for each level."""

@@ -17,7 +17,7 @@ from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.inference.submodels import null_deviance
 from glmwidgets.fitting.training import Target, as_problem
 from glmwidgets.tuning.draft import Draft
-from glmwidgets.tuning.settings import PENALTIES, differing, spelt_out, without_columns
+from glmwidgets.tuning.settings import PENALTIES, Setting, differing, spelt_out, without_columns
 from glmwidgets.tuning.validation import FOLDS, SAMPLE, fitted_on_fold, folds, loss
 
 ORIGINAL, PENALTY = "The original", "Another penalty"
@@ -123,14 +123,20 @@ def _described(before: Draft, after: Draft) -> str | None:
     changed = differing(old, new)
     phrases = [f"Leave out {name}" for name in after.excluded if name not in before.excluded]
     phrases += [f"Add {name}" for name in before.excluded if name not in after.excluded]
-    for key in changed:
-        if key.keyword not in PENALTIES:
-            subject = key.keyword if key.column is None else f"{key.keyword} of {key.column}"
-            subject = (
-                key.column if key.keyword == "transforms" and key.column is not None else subject
-            )
-            phrases.append(f"{subject}: {old.get(key, 'none')} → {new.get(key, 'none')}")
+    phrases += [
+        f"{_subject(key)}: {old.get(key, 'none')} → {new.get(key, 'none')}"
+        for key in changed
+        if key.keyword not in PENALTIES
+    ]
     if not phrases:
         return PENALTY if changed else None
     more = len(phrases) - _MOST_NAMED
     return "; ".join(phrases[:_MOST_NAMED]) + (f"; and {more} more" if more > 0 else "")
+
+
+def _subject(setting: Setting) -> str:
+    if setting.column is None:
+        return setting.keyword
+    if setting.keyword == "transforms":
+        return str(setting.column)
+    return f"{setting.keyword} of {setting.column}"

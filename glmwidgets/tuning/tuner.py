@@ -217,7 +217,10 @@ class Tuner:
         """`Explanation.suggestions` for the draft. The excluded features are candidates too."""
         if self._suggestions is None or self._suggestions[0] is not self.draft:
             output, train = self.explanation().output, self.original.train
-            self._suggestions = self.draft, suggestion_table(output, train, self.excluded)
+            table = suggestion_table(output, train, self.excluded)
+            # A spline that stands in for a curve may still fall short, and then nothing can be done.
+            useful = [self._differs(self.change_for(row)) for row in table.itertuples()]
+            self._suggestions = self.draft, table.loc[useful].reset_index(drop=True)
         return self._suggestions[1].copy()
 
     def apply(self, suggestion: Any) -> None:
@@ -231,9 +234,14 @@ class Tuner:
         settings, train = self.draft.settings, self.original.train
         return change_for(suggestion, settings, self.model, self.excluded, train)
 
+    def _differs(self, change: Change) -> bool:
+        before, after = map(spelt_out, (self.draft.settings, self.settings_with(change.keywords)))
+        return change.excluded != self.excluded or before != after
+
     def make(self, change: Change, score: Score | None = None) -> None:
         """Refit with a change, whose score may be known already."""
-        suggested = tuple(dict.fromkeys(filter(None, [*self.draft.suggested, change.columns])))
+        terms = filter(None, [*self.draft.suggested, *change.found, change.columns])
+        suggested = tuple(dict.fromkeys(terms))
         settings = self.settings_with(change.keywords)
         draft = self._fitted(settings, change.excluded, self.draft.chosen, suggested)
         self._history.add(draft, change.words, score)

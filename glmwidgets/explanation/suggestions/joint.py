@@ -17,7 +17,7 @@ from glmwidgets.explanation.suggestions.score_tests import Noise, PartSums, Sums
 from glmwidgets.fitting.design import Block, Design
 from glmwidgets.fitting.matrix import Matrix, as_matrix
 
-_MOST_STEPS = 5
+_MOST_STEPS = 6
 _MOST_LEVERAGE = 0.999
 _SMALL_STEP = 0.01  # of the fall in deviance so far; a smaller step would hide nothing
 
@@ -119,7 +119,9 @@ class Joint:
             fall += more
             summed = self.summed(residuals, start)
             step = self.step(summed, range(len(self.candidates)))
-            if min(more, step.drop) <= max(step.by_chance / 2, _SMALL_STEP * fall):
+            # Steps on the model's own columns are cheap, and every later test rests on them.
+            small = _SMALL_STEP * fall if self.candidates else 0
+            if min(more, step.drop) <= max(step.by_chance / 2, small):
                 break
         return Settled(residuals, summed, fall, step)
 

@@ -13,7 +13,7 @@ from glmwidgets.data.checks import column_fault
 from glmwidgets.data.distribution import distribution
 from glmwidgets.data.identifiers import identifiers
 from glmwidgets.data.split import MemorySplit, Split
-from glmwidgets.data.table import Name, SparseTable
+from glmwidgets.data.table import Name
 from glmwidgets.errors import DataError, log_handled
 from glmwidgets.fitting.bases import Levels
 
@@ -40,8 +40,6 @@ class Scope(NamedTuple):
 def scope_of(model: DesignAdapter, split: Split, unused: Sequence[Name]) -> Scope:
     """``unused`` are the columns that came with the rows, and that the model could be given."""
     table, design = split.preview.table, model.design
-    if isinstance(table, SparseTable):
-        return Scope([], [], [], [], set())
     smooth: set[Name] = set()
     banded: set[Name] = set()
     paired: set[frozenset[Name]] = set()

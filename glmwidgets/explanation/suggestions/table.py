@@ -9,7 +9,7 @@ import pandas as pd
 
 from glmwidgets.adapters.linear import DesignAdapter
 from glmwidgets.data.split import MemorySplit, Split
-from glmwidgets.data.table import Array, Name
+from glmwidgets.data.table import Array, Name, SparseTable
 from glmwidgets.errors import UnavailableError
 from glmwidgets.explanation.output import Output
 from glmwidgets.explanation.robust import ErrorOptions
@@ -43,6 +43,10 @@ def suggestion_table(
     assert isinstance(model, DesignAdapter)
     if not train.has_target:
         raise UnavailableError("Suggestions need the target. Pass y to explain() or explore().")
+    if isinstance(train.preview.table, SparseTable):
+        raise UnavailableError(
+            "Suggestions need a DataFrame or an array, since a sparse matrix is used as it is."
+        )
     options = _with_clusters(output.options, model, train)
     if unused is None:
         taken = {
