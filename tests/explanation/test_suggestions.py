@@ -104,7 +104,9 @@ def test_the_gain_is_near_that_of_the_true_term():
 def test_a_strong_penalty_is_not_taken_for_curves():
     X, eta, random = table(10_000)
     X = pd.get_dummies(X, dtype=float)
-    assert found(gw.explain(PoissonRegressor(alpha=10), X, random.poisson(np.exp(2 * eta)))) == []
+    assert not any(
+        found(gw.explain(PoissonRegressor(alpha=10), X, random.poisson(np.exp(2 * eta))))
+    )
 
 
 def test_left_out_columns_are_offered_but_never_the_target():

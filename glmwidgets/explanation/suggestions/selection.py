@@ -111,7 +111,7 @@ class _Contest:
         found = self.verdict(candidate, list(dict.fromkeys(known + curves)))
         return found.plain_p_value < _BEYOND_CURVES
 
-    def backward(self, chosen: Mapping[Candidate, Verdict]) -> dict[Candidate, float]:
+    def backward(self, chosen: dict[Candidate, Verdict]) -> dict[Candidate, float]:
         """The p-values of the ``chosen``, without any that fails once the others are fitted."""
         kept = {candidate: found.p_value for candidate, found in chosen.items()}
         for candidate in reversed(chosen):
