@@ -11,6 +11,7 @@ from glmwidgets.data.table import Array, Name, SparseTable
 from glmwidgets.errors import SettingError, choose, counted
 from glmwidgets.fitting.bands import written_edges
 from glmwidgets.fitting.bases import Basis
+from glmwidgets.fitting.choosing import CHOSEN_FORMS
 from glmwidgets.fitting.groups import Groups
 from glmwidgets.fitting.smoothing import LINE, SHRINK
 from glmwidgets.fitting.transforms import Binned
@@ -92,7 +93,8 @@ def _usual_form(tuner: Tuner, name: Name) -> str:
     if not tuner.is_glm:
         return FREE
     if isinstance(tuner.model, GAM):
-        return "shrunk" if is_category(tuner, name) else "curve"
+        has_no_curve = is_category(tuner, name) or len(_least_values(tuner, name)) <= 2
+        return "shrunk" if has_no_curve else "curve"
     return LEVELS if is_category(tuner, name) else "line"
 
 
@@ -141,31 +143,39 @@ def _applying(tuner: Tuner, name: Name) -> dict[str, bool]:
     """Whether each form suits a column."""
     train = tuner.original.train
     table, in_memory = train.preview.table, train.in_memory
+    # Several classes in no order have no one effect that could rise or fall.
+    has_direction = not tuner.original.output.coefficients_by_class
     if not takes_transforms(tuner):
-        is_monotone = hasattr(tuner.model, "monotone") and not is_category(tuner, name)
+        is_monotone = (
+            hasattr(tuner.model, "monotone") and has_direction and not is_category(tuner, name)
+        )
         return dict.fromkeys(_DIRECTIONS, is_monotone)
     products = [group for group in _listed_products(tuner.draft.settings) if name in group]
     smooth = takes_smooth_terms(tuner) and all(len(group) == 2 for group in products)
     if is_category(tuner, name):
-        return {LEVELS: True, "shrunk": smooth, "groups": True, "ranks": True} | {
-            "target mean": in_memory
-        }
-    values = table.remember(("forms", name), lambda rows: _few_values(rows.numbers(name)))
+        usable = dict.fromkeys([LEVELS, "groups", "ranks"], True)
+        return usable | {"shrunk": smooth, "target mean": in_memory}
+    values = _least_values(tuner, name)
     if len(values) <= 2:
-        return {"line": True}
+        return {"line": True, "shrunk": smooth and isinstance(tuner.model, GAM)}
     applies = dict.fromkeys(["line", "bands", OWN_BANDS], True)
-    applies |= dict.fromkeys(_MONOTONE_BANDS, not products)
+    applies |= dict.fromkeys(_MONOTONE_BANDS, has_direction and not products)
     applies |= {"parabola": True, "spline": True, "equal bins": in_memory, "curve": smooth}
-    applies |= dict.fromkeys(_DIRECTIONS, smooth and not products)
+    applies |= dict.fromkeys(_DIRECTIONS, smooth and has_direction and not products)
     if table.is_date(name):
         return applies | {"month": True, "weekday": True, "hour": bool((values % 1).any())}
     is_few = len(values) <= _MOST_LEVELS_OF_A_NUMBER
     return applies | {"log": values[0] > 0, "square root": values[0] >= 0, LEVELS: is_few}
 
 
-def _few_values(numbers: Array) -> Array:
-    """A column's least distinct values: one more than would be few."""
-    return np.unique(numbers[~np.isnan(numbers)])[: _MOST_LEVELS_OF_A_NUMBER + 1]
+def _least_values(tuner: Tuner, name: Name) -> Array:
+    """A numeric column's least distinct values: one more than could be levels."""
+
+    def compute() -> Array:
+        numbers = tuner.original.train.preview.table.numbers(name)
+        return np.unique(numbers[~np.isnan(numbers)])[: _MOST_LEVELS_OF_A_NUMBER + 1]
+
+    return tuner.original.remember(("least values", name), compute)
 
 
 def offered(tuner: Tuner, name: Name) -> list[str]:
@@ -225,8 +235,17 @@ def _basis(tuner: Tuner, name: Name, kind: type[Kind]) -> Kind | None:
 
 
 def _change(tuner: Tuner, name: Name, words: str, keywords: dict[str, Any]) -> None:
+    """Bands or groups that the target chose still owe it something once the user edits them."""
+    is_own = _form_in(tuner, tuner.settings_with(keywords), name) in (OWN_BANDS, OWN_GROUPS)
+    chosen = (name,) if is_own and TRANSFORMS.get(form_of(tuner, name)) in CHOSEN_FORMS else ()
     excluded = [each for each in tuner.excluded if each != name]
-    tuner.make(Change(f"{name}: {words}", (), keywords, excluded))
+    tuner.make(Change(f"{name}: {words}", chosen, keywords, excluded))
+
+
+def edited_choices(tuner: Tuner) -> list[Name]:
+    """The columns whose own bands or groups began as the target's choice, on every training row."""
+    names = [term[0] for term in tuner.draft.suggested if len(term) == 1]
+    return [name for name in names if form_of(tuner, name) in (OWN_BANDS, OWN_GROUPS)]
 
 
 def set_form(tuner: Tuner, name: Name, form: str) -> None:

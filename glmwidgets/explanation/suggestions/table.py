@@ -9,13 +9,15 @@ import pandas as pd
 
 from glmwidgets.adapters.linear import DesignAdapter
 from glmwidgets.data.split import MemorySplit, Split
-from glmwidgets.data.table import Array, Name
+from glmwidgets.data.table import Array, Name, SparseTable
 from glmwidgets.errors import UnavailableError
 from glmwidgets.explanation.output import Output
+from glmwidgets.explanation.robust import ErrorOptions
 from glmwidgets.explanation.suggestions import candidates, families, words
 from glmwidgets.explanation.suggestions.candidates import Candidate, Kind
 from glmwidgets.explanation.suggestions.joint import Joint
 from glmwidgets.explanation.suggestions.pairs import lacking_pairs
+from glmwidgets.explanation.suggestions.products import likeliest_products
 from glmwidgets.explanation.suggestions.residuals import Residuals
 from glmwidgets.explanation.suggestions.scope import Scope, scope_of
 from glmwidgets.explanation.suggestions.score_tests import KINDS, Verdict
@@ -41,9 +43,11 @@ def suggestion_table(
     assert isinstance(model, DesignAdapter)
     if not train.has_target:
         raise UnavailableError("Suggestions need the target. Pass y to explain() or explore().")
-    options = output.options
-    if isinstance(train, MemorySplit) and isinstance(options.cluster, pd.Series):
-        options = replace(options, cluster=options.cluster[train.row_weights > 0])
+    if isinstance(train.preview.table, SparseTable):
+        raise UnavailableError(
+            "Suggestions need a DataFrame or an array, since a sparse matrix is used as it is."
+        )
+    options = _with_clusters(output.options, model, train)
     if unused is None:
         taken = {
             *model.features,
@@ -69,6 +73,23 @@ def suggestion_table(
     table = table.astype({"change": object, "columns": object, "gain": float, "p_value": float})
     table["gain"] /= null
     return table.sort_values("gain", ascending=False, kind="stable", ignore_index=True)
+
+
+def _with_clusters(options: ErrorOptions, model: DesignAdapter, train: Split) -> ErrorOptions:
+    """With the cluster of each row that has weight: as given to us, or else to the model's library."""
+    if not isinstance(train, MemorySplit):
+        return options
+    clusters, own = options.cluster, model.own_clusters
+    if clusters is None and own is not None:
+        if len(own) != len(train):
+            raise UnavailableError(
+                "The model's errors are clustered, and these are not the rows that it was fitted "
+                "on. Explain it with its own rows, or pass cluster= to explain()."
+            )
+        clusters = pd.Series(own)
+    return (
+        options if clusters is None else replace(options, cluster=clusters[train.row_weights > 0])
+    )
 
 
 @dataclass(frozen=True)
@@ -98,12 +119,14 @@ def _suggestions(
     rivals: dict[Kind, float] = {"curve": singles, "banded": singles, "left out": singles}
     rivals |= {"product": pairs, "link": 2 * KINDS}
 
-    contenders = candidates.single_columns(split, scope, residuals)
-    own = candidates.own_blocks(model, split, [each.columns[0] for each in contenders])
+    own = candidates.own_blocks(model, split)
     # A penalty holds the model's own terms back, which would bend its residuals.
     alone = Joint(split, own)
-    residuals = alone.settled(residuals, alone.summed(residuals))[0]
-    contenders += candidates.products(split, scope, residuals)
+    if (step := alone.step(alone.summed(residuals))).drop > step.by_chance:
+        residuals = alone.settled(residuals, step).residuals
+    contenders = candidates.single_columns(split, scope, residuals)
+    own = own + candidates.missed_lines(model, split, own, contenders)
+    contenders += likeliest_products(split, scope, residuals)
     if amounts is not None and has_identity_link:
         contenders.append(candidates.log_link(model, amounts.mean))
     selection = select(split, own, contenders, residuals, rivals)
@@ -122,14 +145,25 @@ def _suggestions(
         family = families.for_gaussian(split, residuals, amounts, link, selection.link_gain)
     elif amounts is not None:
         family = families.for_poisson(split, residuals, amounts, sum(gains))
-    return [*(each for each in terms.values() if each.gain > least), *filter(None, [family])]
+    worthwhile = [each for each in terms.values() if each.gain > least]
+    return [*(_with_its_curves(each, worthwhile) for each in worthwhile), *filter(None, [family])]
+
+
+def _with_its_curves(term: Suggestion, terms: list[Suggestion]) -> Suggestion:
+    """A pair comes with a curve in each column, so it gains what those would that rank below it."""
+    if len(term.columns) == 2:
+        curves = [each.gain for each in terms if each.change in map(words.curve, term.columns)]
+        for gain in sorted(curves):
+            if gain < term.gain:
+                term = term._replace(gain=term.gain + gain)
+    return term
 
 
 def _described(candidate: Candidate, found: Verdict) -> Suggestion:
     if candidate.kind == "curve":
         change = words.curve(*candidate.columns)
     elif candidate.kind == "left out":
-        change = words.addition(*candidate.columns, found.gains[1:].sum() > _CURVED * found.gain)
+        change = words.addition(candidate.columns[0], found.gains[1:].sum() > _CURVED * found.gain)
     elif candidate.kind == "product":
         change = words.pair(*candidate.columns)
     else:
