@@ -30,8 +30,8 @@ def _chosen_notes(design: Design) -> list[Note]:
         return []
     terms = [term for term in dict.fromkeys(design.terms) if term in design.chosen]
     text = (
-        f"The target was used to choose {listing(terms, _MOST_COLUMNS_NAMED)} (as bands, groups or "
-        "pairs), so there are no p-values for that. Intervals take the choice as given."
+        f"The target was used to choose the form of {listing(terms, _MOST_COLUMNS_NAMED)}, so "
+        f"{'those terms have' if terms[1:] else 'that term has'} no p-values. Intervals take the choice as given."
     )
     return [Note("chosen_terms", text, terms)]
 

@@ -21,6 +21,7 @@ from glmwidgets.fitting.interpolation import Interpolated
 
 BLOCK_ROWS = 8192  # small enough that a block's vectors stay in the processor's cache
 _LARGE_GRAM, _FEW_ENTRIES = 500, 0.05  # columns, and the share of entries that are not zero
+_COLUMNS_PER_ENTRY = 9  # stored columns for each that a row uses, up to which they are well filled
 _FILLED_MAPPING = 12  # entries for each stored column, as curves and surfaces have
 _JOINT_LEVELS = 160  # several small categories share one code, up to this many combinations
 
@@ -108,6 +109,13 @@ class Chunk:
             product += flags @ root[len(self.dense) :]
         return np.einsum("nr,nr->n", product, product)
 
+    @property
+    def _is_filled(self) -> bool:
+        """Whether there are curves, with so few knots that multiplying beats counting."""
+        entries = sum(group.codes.size for group in self.indicators) / self.dense.shape[1]
+        columns = sum(group.size for group in self.indicators)
+        return len(self.indicators) < entries and columns <= _COLUMNS_PER_ENTRY * entries
+
     def add_gram(self, weights: Array, gram: Array) -> None:
         """Add X'WX to the lower triangle of ``gram``."""
         k, roots = len(self.dense), np.sqrt(weights)
@@ -119,6 +127,10 @@ class Chunk:
             gram[k:, :k] += flags.T @ rooted.T
         if self.extra is not None:
             gram[k:, k:] += (flags.T @ flags).toarray()
+        if self._is_filled:
+            built = self.flags(roots).toarray()
+            gram[k:, k:] += built.T @ built
+            return
         spans = list(self._spans())
         for at, (group, span) in enumerate(spans):
             if group.codes.ndim == 1:

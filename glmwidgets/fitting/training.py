@@ -77,7 +77,7 @@ class Target:
     @property
     def n_effects(self) -> int:
         """How many effects each column has: one for each class but the first, if they have no order."""
-        return len(self.classes or []) - 1 if isinstance(self.family, Multinomial) else 1
+        return len(self.classes or []) - 1 if type(self.family) is Multinomial else 1
 
     def __call__(self, split: MemorySplit) -> Array:
         """The numbers for the rows that are in memory."""

@@ -119,6 +119,13 @@ def test_a_monotone_curve_is_monotone_everywhere(seed, sign, family):
     assert (sign * np.diff(model.predict(at(np.linspace(-2, 3, 500)))) > -1e-9).all()
 
 
+def test_it_is_the_prediction_that_rises_under_a_falling_link():
+    X, random = rows()
+    y = random.gamma(20, (1 + X.x) / 20)
+    model = GLMRegressor(family="gamma", link="inverse", transforms={"x": "increasing"})
+    np.testing.assert_allclose(model.fit(X, y).predict(at([0.1, 0.9])), [1.1, 1.9], rtol=0.08)
+
+
 def test_a_monotone_curve_keeps_the_rise_and_flattens_the_fall():
     X, random = rows(2000)
     y = 4 * np.abs(X.x - 0.25) + random.normal(0, 0.05, 2000)

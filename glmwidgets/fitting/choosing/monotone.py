@@ -7,16 +7,8 @@ import numpy as np
 from glmwidgets.fitting.bands import monotone_bands
 from glmwidgets.fitting.bases import Basis
 from glmwidgets.fitting.design import Design
-from glmwidgets.fitting.families import Family
 from glmwidgets.fitting.fit import Fit
 from glmwidgets.fitting.training import Training
-
-_FALLING_LINKS = ("inverse", "inverse_squared")
-
-
-def link_direction(family: Family) -> int:
-    """1 if the prediction rises with the linear predictor, and -1 if it falls."""
-    return -1 if family.link_name in _FALLING_LINKS else 1
 
 
 def fit_in_order(design: Design, training: Training, fit: Callable[[Design, Training], Fit]) -> Fit:
@@ -26,7 +18,7 @@ def fit_in_order(design: Design, training: Training, fit: Callable[[Design, Trai
         swaps: dict[Basis, Basis] = {}
         for at, bands in monotone_bands(design).items():
             effects = result.coef[design.slices[at], -1][: len(bands.edges) + 1]  # not the missing
-            rises = np.diff(effects) * bands.direction * link_direction(result.family)
+            rises = np.diff(effects) * bands.direction * result.family.link.direction
             if (rises < 0).any():
                 swaps[bands] = bands.without_edge(int(rises.argmin()))
         if not swaps:

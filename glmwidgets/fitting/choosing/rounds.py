@@ -21,7 +21,6 @@ from glmwidgets.fitting.bases import Levels
 from glmwidgets.fitting.choosing import BAND_DIRECTIONS, CHOSEN_FORMS, GROUPS
 from glmwidgets.fitting.choosing.edges import EdgeChoice
 from glmwidgets.fitting.choosing.levels import GroupChoice
-from glmwidgets.fitting.choosing.monotone import link_direction
 from glmwidgets.fitting.choosing.runs import Cells
 from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.families import Family
@@ -69,7 +68,7 @@ def with_choices(recipe: Recipe, split: Split, features: list[Name], target: Tar
     design = given(simpler, cuts).learn(split, features, target)[1]  # which checks the columns
     choices: dict[Name, Choice] = {name: GroupChoice(source) for name, source in levels.items()}
     for name in forms.keys() - levels.keys():
-        slope = BAND_DIRECTIONS[forms[name]] * link_direction(target.family)
+        slope = BAND_DIRECTIONS[forms[name]] * target.family.link.direction
         choices[name] = EdgeChoice.of(split, name, slope)
 
     least_dispersion = 0.0

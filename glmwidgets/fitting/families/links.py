@@ -22,6 +22,11 @@ class Link:
     slope: Callable[[Any, Any], Any]
     bend: Callable[[Any, Any], Any]
 
+    @property
+    def direction(self) -> int:
+        """1 if the mean rises with the linear predictor, and -1 if it falls."""
+        return -1 if self.name in ("inverse", "inverse_squared") else 1
+
 
 LINKS = {
     link.name: link

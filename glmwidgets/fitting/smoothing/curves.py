@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, ndimage
 
 from glmwidgets.data.dates import Day
 from glmwidgets.data.distribution import Distribution
@@ -15,6 +15,7 @@ from glmwidgets.fitting.roughness import Roughness
 MOST_KNOTS, _LEAST_KNOTS = 36, 4
 _ALL_KNOTS = 1200  # that many curves share, since the time goes with the cube of their number
 _RUN = 8192  # rows, whose comparisons with the knots stay in the processor's cache
+_NEIGHBOURS = 5  # stretches, over which the usual gap between knots is averaged
 _TAIL = 0.01  # the share of the distinct values, at each end, that may hold outliers
 _FENCE = 0.5  # an outlier is further from the other values than this share of their range
 # A curve goes on beyond the data for the span of this share of its knots, at that end, and for at
@@ -118,16 +119,26 @@ def with_run_on(knots: Array) -> Array:
 def curve_roughness(knots: Array, spread: Distribution, monotone: int) -> Roughness:
     """Penalties on a curve's rises and on its bends, so that it can shrink to a line, or to nothing.
 
-    A bend is a change of slope, times the width of the narrower stretches beside it. So a curve
-    may bend more quickly where the rows are dense, and only a straight line has no bends.
+    They are the integrals of the squared slope and of the squared curvature, each measured against
+    the usual gap between the knots nearby. So a curve may bend more quickly where the rows are dense.
     """
-    widths = np.diff(knots)
-    rises = np.diff(np.eye(len(knots)), axis=0)
-    beside = 2 / (1 / widths[:-1] + 1 / widths[1:])
-    bends = np.diff(rises / widths[:, None], axis=0) * beside[:, None]
-    # The two outer rises are measured over the width of their neighbours.
-    rises[[0, -1]] *= (widths[[1, -2]] / widths[[0, -1]]).clip(max=1)[:, None]
+    widths, gaps = np.diff(knots), _usual_gaps(knots)
+    slopes = np.diff(np.eye(len(knots)), axis=0) / widths[:, None]
+    rises = slopes * np.sqrt(np.minimum(widths, gaps) * gaps)[:, None]
+    spans = np.pad(
+        widths[1:-1], 1, mode="edge"
+    )  # the two beyond the data count as their neighbours
+    around = (gaps[:-1] * gaps[1:]) ** 1.5 / ((spans[:-1] + spans[1:]) / 2)
+    bends = np.diff(slopes, axis=0) * np.sqrt(around)[:, None]
     # The intercept holds the mean, so the heights average to zero over the rows.
     nearest = np.interp(spread.values, knots, np.arange(len(knots))).round().astype(int)
     centred = linalg.null_space(np.bincount(nearest, spread.weights, len(knots))[None])
     return Roughness.of(bends.T @ bends, rises.T @ rises, centred)._replace(monotone=monotone)
+
+
+def _usual_gaps(knots: Array) -> Array:
+    """For each stretch, a typical width nearby. Its own is as uneven as the rows happen to fall."""
+    widths = np.diff(knots)[1:-1]
+    window = np.full(_NEIGHBOURS, 1 / _NEIGHBOURS)
+    logs = ndimage.convolve1d(np.log(ndimage.convolve1d(widths, window)), window)
+    return np.exp(np.r_[logs[0], logs, logs[-1]])

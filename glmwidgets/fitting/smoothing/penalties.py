@@ -113,9 +113,8 @@ class Penalties:
         """Another penalty, with these too."""
         return replace(penalty, matrix=self.matrix(weights).tocsr())
 
-    def squares(self, values: Array) -> Array:
-        """For each direction, the penalty on a vector, or the sum of those on a matrix's columns."""
-        own = values[self.places].reshape(*self.places.shape, -1)
+    def squares(self, own: Array) -> Array:
+        """Each direction's penalty, summed over some vectors: ``own`` is classes by directions by those."""
         coupled = own if len(own) == 1 else np.tensordot(self.coupling, own, 1)
         return np.einsum("kdr,kdr->d", own, coupled)
 
@@ -134,6 +133,7 @@ class Penalties:
             own = np.ones((1, 1)) if directions is None else np.diff(directions, axis=0)
             rows = np.zeros((len(own), self.size))
             columns = np.searchsorted(problem.matrix.positions, term.positions)
-            rows[:, problem.places()[-1, columns]] = term.roughness.monotone * own
+            sign = term.roughness.monotone * problem.family.link.direction
+            rows[:, problem.places()[-1, columns]] = sign * own
             found.append(rows)
         return np.vstack(found) if found else None

@@ -127,7 +127,11 @@ class _WorkingModel:
 
             # At the optimum, each penalty's part of the freedom is its part of the roughness.
             freedom = weights * (table @ learnt).clip(min=1e-300)
-            roughness = weights * (table @ self.penalties.squares(target)) / dispersion
+            roughness = (
+                weights
+                * (table @ self.penalties.squares(target[self.penalties.places, None]))
+                / dispersion
+            )
             factors = np.clip(freedom / roughness, 1 / _LONGEST_UPDATE, _LONGEST_UPDATE)
             better = np.clip(weights * np.nan_to_num(factors, nan=1), self.least, self.most)
             gains = np.abs(freedom - roughness) * np.abs(np.log(better / weights)) / 2
@@ -143,19 +147,25 @@ class _WorkingModel:
         Most directions are all but fixed by their penalty. Taking each of those alone, after the
         others, changes little and leaves a far smaller matrix to invert.
         """
-        information, penalty = self.at.information, self.penalties.added_to(self.fixed, weights)
-        slope, own = self.score - penalty.slope(self.at.coef), np.diag(information)
-        if len(self.penalties.places) > 1:
-            root = inverse_root(penalty.curvature(information))
-            return root @ (slope @ root), self.penalties.squares(root)
-        prior = penalty.matrix.diagonal() + penalty.l2
-        joint = np.flatnonzero(own >= faint * prior)
-        rows = information[joint]
-        root = inverse_root(rows[:, joint] + np.diag(prior[joint]))
-        together, variances = root @ (slope[joint] @ root), 1 / (own + prior)
-        step = (slope - together @ rows) * variances
-        step[joint], variances[joint] = together, np.einsum("pr,pr->p", root, root)
-        return step, variances[self.penalties.places[0]]
+        penalties, information = self.penalties, self.at.information
+        penalty, precision = penalties.added_to(self.fixed, weights), weights @ penalties.table
+        slope = self.score - penalty.slope(self.at.coef)
+        is_faint = np.diag(information)[penalties.places].max(axis=0) < faint * precision
+        alone = penalties.places.T[is_faint]  # directions by classes
+        joint = np.setdiff1d(np.arange(len(slope)), alone, assume_unique=True)
+
+        rows, step = information[joint], np.zeros(len(slope))
+        root = inverse_root(penalty.among(joint).curvature(rows[:, joint]))
+        step[joint] = root @ (slope[joint] @ root)
+        variances = np.empty(len(precision))
+        places = np.searchsorted(joint, penalties.places[:, ~is_faint])
+        variances[~is_faint] = penalties.squares(root[places])
+
+        own = information[alone[:, :, None], alone[:, None]]
+        inverses = np.linalg.inv(own + precision[is_faint, None, None] * penalties.coupling)
+        step[alone] = np.einsum("djk,dk->dj", inverses, (slope - step[joint] @ rows)[alone])
+        variances[is_faint] = np.einsum("djk,jk->d", inverses, penalties.coupling)
+        return step, variances
 
     def _dispersion(self, step: Array, freedom: float) -> float:
         """Pearson's estimate after a step. Counts that vary more than they should are smoothed more."""

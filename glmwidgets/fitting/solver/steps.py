@@ -45,6 +45,10 @@ class Penalty:
             hessian[entries.coords] += entries.data
         return hessian
 
+    def among(self, kept: Array) -> "Penalty":
+        """The L1, L2 and matrix parts, for only some of the coefficients."""
+        return Penalty(self.l1[kept], self.l2[kept], self.matrix[kept][:, kept])
+
     def gain(self, start: Array, end: Array, score: Array, at: Array) -> float:
         """The fall in the objective from ``start`` to ``end``, going by its slope ``at`` a point."""
         return (score - self.slope(at)) @ (end - start) - self.l1 @ (np.abs(end) - np.abs(start))
