@@ -93,7 +93,7 @@ class SmoothInference(Inference):
         """What robust errors need; None for a saved model."""
         if self._rows is None or self.covariance_root is None:
             return None
-        owners = [] if self.solution.limit is None else self.solution.limit.owners
+        owners = np.zeros(0, int) if self.solution.limit is None else self.solution.limit.owners
         root = np.delete(self._prior_root, owners, axis=1)
         prior = root.T @ (self._prior.matrix @ root) * self.spread["dispersion"]
         return Bread(self.covariance_root, prior)
