@@ -71,7 +71,7 @@ class Penalties:
     def of(cls, design: Design, problem: Problem) -> "Penalties":
         """For a problem that is `in_directions`."""
         terms, size = terms_of(design), len(problem.penalised)
-        table = sparse.csr_array(sparse.block_diag([term.roughness.penalties for term in terms]))
+        table = sparse.block_diag([sparse.coo_array(t.roughness.penalties) for t in terms], "csr")
         positions = np.concatenate([term.positions for term in terms])
         places = problem.places()[:, np.searchsorted(problem.matrix.positions, positions)]
         return cls(terms, table, places[places[:, 0] >= 0], size)
