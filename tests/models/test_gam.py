@@ -23,7 +23,14 @@ def table(n=2000, seed=0):
     return X, np.sin(6 * X.x) + 3 * (X.z - 0.5) * (X.g == "a"), random
 
 
-@parametrize_with_checks([GAMRegressor(), GAMClassifier()])
+NOT_SPARSE = {
+    "check_sample_weight_equivalence_on_sparse_data": "scikit-learn 1.6.0 ignores the sparse tag"
+}
+
+
+@parametrize_with_checks(
+    [GAMRegressor(), GAMClassifier()], expected_failed_checks=lambda _: NOT_SPARSE
+)
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
