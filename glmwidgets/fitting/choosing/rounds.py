@@ -74,7 +74,7 @@ def with_choices(recipe: Recipe, split: Split, features: list[Name], target: Tar
     least_dispersion = 0.0
     for _ in range(_MOST_ROUNDS):
         fit = _fitted(design, target, split)
-        dispersion = max(np.nan_to_num(fit.inference.spread["dispersion"]), least_dispersion) or 1
+        dispersion = max(np.nan_to_num(fit.inference.noise), least_dispersion) or 1
         least_dispersion = least_dispersion or _LEAST_DISPERSION * dispersion
         better = cuts | _better_cuts(fit, target, split, choices, dispersion)
         if better == cuts:

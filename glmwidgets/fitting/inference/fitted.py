@@ -23,6 +23,7 @@ from glmwidgets.fitting.inference.validity import (
     is_likelihood_fit,
     why_invalid,
 )
+from glmwidgets.fitting.noise import noise_of
 from glmwidgets.fitting.solver.newton import Solution
 from glmwidgets.fitting.solver.problem import Problem
 from glmwidgets.fitting.solver.steps import inverse_root
@@ -112,6 +113,16 @@ class Inference:
             (pearson / df if df > 0 else np.nan) if self.family.estimates_dispersion else 1.0
         )
         return {"pearson_chi2": pearson, "df_residual": df, "dispersion": dispersion}
+
+    @property
+    def noise(self) -> float:
+        """The dispersion against which a choice from the target is judged."""
+        own = noise_of(self._others, self.solution.coef).dispersion(self.freedom)
+        return (
+            float(np.fmax(own, self.spread["dispersion"]))
+            if self.family.estimates_dispersion
+            else own
+        )
 
     @cached_property
     def statistics(self) -> dict[str, Any]:

@@ -20,7 +20,12 @@ _TAIL = 0.01  # the share of the distinct values, at each end, that may hold out
 _FENCE = 0.5  # an outlier is further from the other values than this share of their range
 # A curve goes on beyond the data for the span of this share of its knots, at that end, and for at
 # most this many times its last stretch.
-_RUN_ON, _MOST_RUN_ON = 0.25, 10
+_RUN_ON, _MOST_RUN_ON = 0.4, 15
+_FAR_KNOTS = 3  # for the outliers at each end
+_SAME = 1e-6  # of the gaps nearby: values that are closer differ only by rounding
+_MOST_UNEVEN = (
+    50  # a stretch counts as no more than this many times the usual gap, or that share of it
+)
 
 
 @dataclass(eq=False)
@@ -84,9 +89,9 @@ def knots_each(curves: int) -> int:
 def knots_for(spread: Distribution, most: int) -> Array:
     """Values of a column, spaced half by its rows and half by its distinct values.
 
-    The second half keeps a commonest value, such as 0, from taking all the knots. Outliers get none.
+    The second half keeps a commonest value, such as 0, from taking all the knots. Outliers are left out.
     """
-    values, weights = _without_outliers(spread)
+    values, weights = _without_outliers(_without_rounding(spread))
     if len(values) <= most:
         return values
     mass = np.minimum(weights / weights.sum(), 1 / most)
@@ -94,6 +99,15 @@ def knots_for(spread: Distribution, most: int) -> Array:
     places = np.cumsum(mass) - mass / 2
     wanted = np.linspace(places[0], places[-1], most)
     return values[np.unique(np.interp(wanted, places, np.arange(len(values))).round().astype(int))]
+
+
+def _without_rounding(spread: Distribution) -> Distribution:
+    """Values such as 0.3 and 0.1 + 0.2 as one."""
+    if len(spread.values) < 3:
+        return spread
+    gaps = np.diff(spread.values)
+    is_new = np.r_[True, gaps > _SAME * ndimage.maximum_filter1d(gaps, _NEIGHBOURS**2)]
+    return Distribution(spread.values[is_new], np.bincount(np.cumsum(is_new) - 1, spread.weights))
 
 
 def _without_outliers(spread: Distribution) -> Distribution:
@@ -116,20 +130,39 @@ def with_run_on(knots: Array) -> Array:
     return np.r_[knots[0] - below, knots, knots[-1] + above]
 
 
-def curve_roughness(knots: Array, spread: Distribution, monotone: int) -> Roughness:
+def with_far_knots(knots: Array, spread: Distribution) -> Array:
+    """A few more knots, at the outliers that are beyond these."""
+
+    def some(far: Array) -> Array:
+        places = np.linspace(0, len(far) - 1, min(len(far), _FAR_KNOTS))
+        return far[places.round().astype(int)]
+
+    values = _without_rounding(spread).values
+    return np.r_[some(values[values < knots[0]]), knots, some(values[values > knots[-1]])]
+
+
+def curve_roughness(knots: Array, main: Array, spread: Distribution, monotone: int) -> Roughness:
     """Penalties on a curve's rises and on its bends, so that it can shrink to a line, or to nothing.
 
-    They are the integrals of the squared slope and of the squared curvature, each measured against
-    the usual gap between the knots nearby. So a curve may bend more quickly where the rows are dense.
+    Over the ``main`` knots, they are the integrals of the squared slope and of the squared curvature,
+    each measured against the usual gap nearby. So a curve may bend more quickly where rows are dense.
+    On the way to an outlier it may bend freely, and rise by much, which keeps the rest from bending.
     """
-    widths, gaps = np.diff(knots), _usual_gaps(knots)
-    slopes = np.diff(np.eye(len(knots)), axis=0) / widths[:, None]
-    rises = slopes * np.sqrt(np.minimum(widths, gaps) * gaps)[:, None]
+    gaps = _usual_gaps(main)
+    widths = np.clip(np.diff(main) / gaps, 1 / _MOST_UNEVEN, _MOST_UNEVEN)  # in usual gaps
+    steps = np.diff(np.eye(len(knots)), axis=0)
+    own = np.searchsorted(knots, main[:-1])
+    slopes = steps[own] / widths[:, None]
+    rises = steps / len(main)
+    rises[own] = slopes * np.sqrt(np.minimum(widths, 1))[:, None]
+
     spans = np.pad(
         widths[1:-1], 1, mode="edge"
     )  # the two beyond the data count as their neighbours
-    around = (gaps[:-1] * gaps[1:]) ** 1.5 / ((spans[:-1] + spans[1:]) / 2)
-    bends = np.diff(slopes, axis=0) * np.sqrt(around)[:, None]
+    growth = np.sqrt(np.clip(gaps[1:] / gaps[:-1], 1 / _MOST_UNEVEN, _MOST_UNEVEN))[:, None]
+    bends = (slopes[1:] / growth - slopes[:-1] * growth) / np.sqrt((spans[:-1] + spans[1:]) / 2)[
+        :, None
+    ]
     # The intercept holds the mean, so the heights average to zero over the rows.
     nearest = np.interp(spread.values, knots, np.arange(len(knots))).round().astype(int)
     centred = linalg.null_space(np.bincount(nearest, spread.weights, len(knots))[None])

@@ -13,6 +13,7 @@ from glmwidgets.fitting.design import Block, Design
 from glmwidgets.fitting.families.ordinal import Ordinal
 from glmwidgets.fitting.grids import Grid, RankedPair, Working, grid_of, ranked_pairs
 from glmwidgets.fitting.limits import MAX_COEFFICIENTS
+from glmwidgets.fitting.noise import noise_of
 from glmwidgets.fitting.smoothing.fit import Search
 from glmwidgets.fitting.smoothing.surfaces import surface_block
 from glmwidgets.fitting.training import Target, Training
@@ -27,7 +28,8 @@ def best_surfaces(training: Training, done: Search, most: int) -> list[Block]:
     """Up to ``most`` surfaces for what a fit of the training design leaves in its residuals."""
     design, target = training.design, replace(training.target, family=done.problem.family)
     coef, bases = done.problem.in_design(done.found.coef), _pairable(design)
-    scores = _Kept(partial(_scores, design, target, coef, done.found.dispersion))
+    noise = noise_of(done.others, done.found.coef).dispersion(done.found.freedom)
+    scores = _Kept(partial(_scores, design, target, coef, max(noise, done.found.dispersion)))
     scratch = training.split.changed(replace)  # a copy, so that the scores are not kept for good
     surfaces, size = [], done.penalties.size
     for pair in _lacking(scratch, list(bases), scores, most):

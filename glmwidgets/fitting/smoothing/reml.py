@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from glmwidgets.data.table import Array
+from glmwidgets.fitting.noise import noise_of
 from glmwidgets.fitting.smoothing.penalties import Penalties
 from glmwidgets.fitting.solver.newton import longest_share
 from glmwidgets.fitting.solver.problem import Problem
@@ -42,7 +43,8 @@ class Estimate(NamedTuple):
     coef: Array
     information: Array
     measured_at: Array
-    dispersion: float = 1.0
+    dispersion: float = 1.0  # that the weights go with
+    freedom: float = 0.0  # the effective degrees of freedom
 
 
 @np.errstate(all="ignore")
@@ -99,19 +101,19 @@ class _WorkingModel:
     ) -> None:
         self.problem, self.penalties, self.fixed = problem, penalties, fixed
         self.at, self.score = at, score
-        self.pearson = problem.pearson(at.coef) if _has_dispersion(problem) else None
+        self.noise = None if problem.family.estimates_dispersion else noise_of(problem, at.coef)
+        self.pearson = problem.pearson(at.coef) if self.noise is None else np.nan
 
         # A weight that equals these holds a typical one of its directions as firmly as the rows do.
         information = np.diag(at.information)[penalties.places].mean(axis=0)
         table = penalties.table
         self.even = (table.sign() @ information + 1e-300) / (table.sum(axis=1) + 1e-300)
         self.least = _LEAST_WEIGHT * self.even
-        if problem.family.can_separate:
-            self.least = np.maximum(self.least, _LEAST_ON_A_LOG_SCALE * self._mean_weight())
+        if problem.family.can_separate and self.noise is not None:
+            self.least = np.maximum(
+                self.least, _LEAST_ON_A_LOG_SCALE * min(self.noise.dispersion(0), 1)
+            )
         self.most = np.maximum(_MOST_WEIGHT * self.even, self.least)
-
-    def _mean_weight(self) -> float:
-        return min(self.problem.total_weight / self.problem.n_rows, 1)
 
     def update(self, tolerance: Tolerance, most_updates: int) -> tuple[Estimate, Array, bool]:
         """Better weights, the quadratic's minimum under them, and whether they have settled."""
@@ -123,15 +125,13 @@ class _WorkingModel:
             target, precision = self.at.coef + step, weights @ table
             # For each direction, the variance that the rows take away from its prior's.
             learnt = np.where(precision > 0, classes / precision - variances, 0)
-            dispersion = self._dispersion(step, len(step) - precision @ variances)
+            taken = len(step) - precision @ variances
+            dispersion = self._dispersion(step, taken)
 
             # At the optimum, each penalty's part of the freedom is its part of the roughness.
             freedom = weights * (table @ learnt).clip(min=1e-300)
-            roughness = (
-                weights
-                * (table @ self.penalties.squares(target[self.penalties.places, None]))
-                / dispersion
-            )
+            squares = self.penalties.squares(target[self.penalties.places, None])
+            roughness = weights * (table @ squares) / dispersion
             factors = np.clip(freedom / roughness, 1 / _LONGEST_UPDATE, _LONGEST_UPDATE)
             better = np.clip(weights * np.nan_to_num(factors, nan=1), self.least, self.most)
             gains = np.abs(freedom - roughness) * np.abs(np.log(better / weights)) / 2
@@ -139,7 +139,11 @@ class _WorkingModel:
             if is_settled or count == most_updates - 1 or count * len(step) ** 3 > _MOST_WORK:
                 break
             weights = better
-        return self.at._replace(weights=weights, dispersion=dispersion), target, is_settled
+        return (
+            self.at._replace(weights=weights, dispersion=dispersion, freedom=taken),
+            target,
+            is_settled,
+        )
 
     def _minimum(self, weights: Array, faint: float) -> tuple[Array, Array]:
         """The step to the quadratic's minimum, and each direction's variance there.
@@ -168,17 +172,9 @@ class _WorkingModel:
         return step, variances
 
     def _dispersion(self, step: Array, freedom: float) -> float:
-        """Pearson's estimate after a step. Counts that vary more than they should are smoothed more."""
-        if self.pearson is None:
-            return 1.0
+        """Pearson's estimate after a step or, if the family fixes the dispersion, the scores' own."""
+        if self.noise is not None:
+            return self.noise.dispersion(freedom)
         left = self.pearson - step @ (2 * self.score - self.at.information @ step)
         left = max(left, np.finfo(float).eps * self.pearson, 1e-300)
-        if self.problem.family.estimates_dispersion:
-            return left / max(self.problem.n_rows - freedom, 1)
-        rows = max(self.problem.n_rows, self.problem.total_weight)
-        return max(left / max(rows - freedom, 1), 1)
-
-
-def _has_dispersion(problem: Problem) -> bool:
-    family = problem.family
-    return family.estimates_dispersion or family.overdispersion_advice(False) is not None
+        return left / max(self.problem.n_rows - freedom, 1)

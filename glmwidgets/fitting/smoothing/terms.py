@@ -10,7 +10,13 @@ from glmwidgets.fitting.bases import Basis, Levels, Numbers
 from glmwidgets.fitting.design import Block
 from glmwidgets.fitting.roughness import Roughness
 from glmwidgets.fitting.smoothing import DIRECTIONS, SHRINK
-from glmwidgets.fitting.smoothing.curves import Knots, curve_roughness, knots_for, with_run_on
+from glmwidgets.fitting.smoothing.curves import (
+    Knots,
+    curve_roughness,
+    knots_for,
+    with_far_knots,
+    with_run_on,
+)
 
 
 def smooth_block(
@@ -45,6 +51,7 @@ def curve_block(
     knots = knots_for(spread, most_knots)
     if len(knots) < 3:
         return Block((source,), roughness=Roughness.ridge(1)._replace(monotone=monotone))
-    knots = with_run_on(knots)
-    roughness = curve_roughness(knots, spread, monotone)
+    main = with_run_on(knots)
+    knots = with_far_knots(main, spread)
+    roughness = curve_roughness(knots, main, spread, monotone)
     return Block((Knots.at(source, knots, are_days),), roughness=roughness)
