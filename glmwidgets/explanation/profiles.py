@@ -211,7 +211,7 @@ class Profiler:
         }
         cells = len(across) * len(up)
         effect = np.zeros(cells)
-        if edits.keys() in map(set, self.explanation.centred_terms.terms):
+        if set(edits) in map(set, self.explanation.centred_terms.terms):
             effect = self._term_values(edits)[frozenset(edits)]
         columns, rows = _nearest(first, across), _nearest(second, up)
         codes = np.where(

@@ -326,7 +326,11 @@ def set_groups(tuner: Tuner, name: Name, groups: dict[Any, str]) -> None:
 
 def _listed_products(settings: Any) -> list[tuple[Name, ...]]:
     listed = getattr(settings, "interactions", None)
-    return [] if isinstance(listed, int | np.integer) else list(map(tuple, as_names(listed)))
+    return (
+        []
+        if isinstance(listed, int | np.integer)
+        else [tuple(as_names(each)) for each in as_names(listed)]
+    )
 
 
 def products_of(model: Any) -> list[tuple[Name, ...]]:

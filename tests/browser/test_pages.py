@@ -65,6 +65,7 @@ def test_tune(open_notebook):
     assert len(nb.value("fits")) < 15  # of 50 positions: stale ones are skipped, not queued
 
     best = nb.value("gw.Tuner(ui.manager.explanation).cross_validation().loss.idxmin()")
+    card(page, "Cross-validated loss").scroll_into_view_if_needed()
     dot = card(page, "Cross-validated loss").locator(".dot").bounding_box()
     page.mouse.click(dot["x"] + dot["width"] / 2, dot["y"] + dot["height"] / 2)
     expect(draft).to_contain_text(f"strength {best:.3g}")

@@ -20,8 +20,10 @@ from workbench import finish_work
 import glmwidgets as gw
 from glmwidgets.charts.frames import BarFrame, PlotFrame
 from glmwidgets.models import GBMRegressor, GLMClassifier, GLMRegressor, TreeRegressor
+from glmwidgets.tuning import paths
 from glmwidgets.widgets.charts import ChartPanel
 from glmwidgets.widgets.modules import Form, RowSlider, Script, Workbench
+from glmwidgets.widgets.tune import controls, work
 from glmwidgets.widgets.tune.controls import TunePanel
 from glmwidgets.widgets.tune.terms import TermsPanel
 
@@ -236,7 +238,9 @@ def copy_draft(old, new):
         ("Interpret", {"everyone": True, "by": "city", "model_view": "average_effects"}),
     ],
 )
-def test_every_step_shows_what_a_fresh_explorer_would(page, traits):
+def test_every_step_shows_what_a_fresh_explorer_would(page, traits, monkeypatch):
+    for module in (paths, work, controls):  # each fresh explorer sweeps the penalty again
+        monkeypatch.setattr(module, "STEPS", 4)
     generator, ui = random.Random(f"{page} {SEED}"), gw.explore(models(), **traits).show(page)
     taken = []
     for _ in range(STEPS):
@@ -255,4 +259,5 @@ def test_every_step_shows_what_a_fresh_explorer_would(page, traits):
         assert [(key, ours.get(key), theirs.get(key)) for key in sorted(differing)] == [], taken
         for panel in ui.screen.shown:
             assert not re.match(r"\w+Error", panel.caption.error), taken
+    print(taken)
     ui.close()
