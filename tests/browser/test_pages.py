@@ -65,8 +65,15 @@ def test_tune(open_notebook):
     assert len(nb.value("fits")) < 15  # of 50 positions: stale ones are skipped, not queued
 
     best = nb.value("gw.Tuner(ui.manager.explanation).cross_validation().loss.idxmin()")
-    card(page, "Cross-validated loss").scroll_into_view_if_needed()
-    dot = card(page, "Cross-validated loss").locator(".dot").bounding_box()
+    losses = card(page, "Cross-validated loss")
+    losses.scroll_into_view_if_needed()
+
+    def laid_out():  # bqplot fits a figure to its box only once that is in view
+        dot, frame = losses.locator(".dot").bounding_box(), losses.bounding_box()
+        assert dot["y"] + dot["height"] < frame["y"] + frame["height"]
+        return dot
+
+    dot = eventually(laid_out)
     page.mouse.click(dot["x"] + dot["width"] / 2, dot["y"] + dot["height"] / 2)
     expect(draft).to_contain_text(f"strength {best:.3g}")
     expect(card(page, "Cross-validated loss")).to_contain_text(f"at strength {best:.3g}")

@@ -41,6 +41,7 @@ TEXTS = {
 CHOICES = [
     "toolbar.search", "whatif.search", "effect.scale", "contributions.view", "contributions.markers",
 ]  # fmt: skip
+WORKBENCH = ["group", "ungroup", "pair", "Undo", "edges", "suggestion", "Improve"]
 # A count of redraws, and the refusal of the last action: both are about the past.
 NOT_COMPARED = {"frames_key", "error"}
 
@@ -222,10 +223,14 @@ def copy_choice(source, target, name):
 
 def copy_draft(old, new):
     before, after = (panel.draft_state(panel.manager.selection) for panel in (old, new))
-    after.tuner._history.steps = before.tuner.steps
+    after.tuner._history.steps, after.tuner._refitter = before.tuner.steps, None
+    after.tuner._suggestions = before.tuner._suggestions  # which belong to a draft, and are slow
     after.shows_settings, after._improvement = before.shows_settings, before.improvement
     after.idle_share, after.search = before.idle_share, before.search
     after._explanations = before._explanations  # by which a kept draft is known
+    if before._sweep is not None and before._sweep.waits and not before._sweep.stopped:
+        if before._sweep.key[0] is before.tuner._refitter:
+            after.sweep.go_on()
     new.screen.draw()
     for name in ("over", "method", "name") if before.shows_settings else ("name",):
         copy_choice(old, new, name)
@@ -234,7 +239,8 @@ def copy_draft(old, new):
 @pytest.mark.parametrize(
     ("page", "traits"),
     [
-        *((page, {}) for page in ["Interpret", "Diagnose", "Compare", "Tune"]),
+        *((page, {}) for page in ["Interpret", "Diagnose", "Compare"]),
+        ("Tune", {"feature": "city"}),
         ("Interpret", {"everyone": True, "by": "city", "model_view": "average_effects"}),
     ],
 )
@@ -249,7 +255,9 @@ def test_every_step_shows_what_a_fresh_explorer_would(page, traits, monkeypatch)
             possible = {"back": partial(ui.show, page)}
         # A control that has not been used yet is the likeliest.
         weights = [1 / (1 + taken.count(name)) ** 2 for name in possible]
-        taken += generator.choices(list(possible), weights)
+        # These are on show only for some terms, so they are taken when they are.
+        due = [name for name in WORKBENCH if page == "Tune" and name in possible.keys() - taken]
+        taken += due[:1] or generator.choices(list(possible), weights)
         possible[taken[-1]]()
         finish_work(ui)
         fresh = fresh_copy(ui)
@@ -259,5 +267,5 @@ def test_every_step_shows_what_a_fresh_explorer_would(page, traits, monkeypatch)
         assert [(key, ours.get(key), theirs.get(key)) for key in sorted(differing)] == [], taken
         for panel in ui.screen.shown:
             assert not re.match(r"\w+Error", panel.caption.error), taken
-    print(taken)
+    assert page != "Tune" or set(WORKBENCH) <= set(taken)
     ui.close()
