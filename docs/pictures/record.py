@@ -33,7 +33,7 @@ def record_tune(lab):
     page = lab.open(TUNE_CELL, height=1100).page
     page.get_by_role("button", name="A curve in hr").click()
     page.wait_for_function("document.querySelectorAll('.gw-history li').length === 2")
-    page.get_by_role("button", name="An interaction of hr and workingday").click()
+    page.locator(".gw-advice-list [aria-disabled=false]:has-text('hr and workingday')").click()
     page.get_by_label("Open hr × workingday").wait_for()
     page.get_by_label("Form of hum").select_option("bands")
     page.get_by_label("Edge 1 of hum").wait_for()

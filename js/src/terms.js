@@ -7,7 +7,7 @@ import { requester } from "./requests.js";
 
 /**
  * @typedef {{key: string, name: string, form: string, forms: string[], was: string, picture: import("./pictures.js").Picture?}} Term
- * @typedef {{key: string, across: string, up: string, quantity: string, partners?: string[][], stops?: import("./bands.js").Stop[], edges?: string, levels?: import("./groups.js").Level[]}} Editor
+ * @typedef {{key: string, across: string, up: string, quantity: string, picture?: import("./pictures.js").Picture, partners?: string[][], stops?: import("./bands.js").Stop[], edges?: string, levels?: import("./groups.js").Level[]}} Editor
  * @typedef {{rows?: Term[], editor?: Editor?, meanings?: Record<string, string>, note?: string}} Terms
  * @typedef {(request: object) => void} AskOfTerm
  */
@@ -87,9 +87,10 @@ function termEditor({ name }, first, ask) {
     node: element("div", { className: "gw-editor" }, parts),
     /** @param {Term} term @param {Editor} editor */
     show(
-      { picture },
+      term,
       { quantity, up, partners = [], stops = [], edges = "", levels = [], ...editor },
     ) {
+      const picture = editor.picture ?? term.picture;
       plot.hidden = picture === null;
       drawing.replaceChildren(...(picture ? [drawPicture(picture), ...drawAxes(picture)] : []));
       const isPair = picture !== null && "cells" in picture;

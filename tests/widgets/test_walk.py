@@ -41,7 +41,7 @@ TEXTS = {
 CHOICES = [
     "toolbar.search", "whatif.search", "effect.scale", "contributions.view", "contributions.markers",
 ]  # fmt: skip
-WORKBENCH = ["group", "ungroup", "pair", "Undo", "edges", "suggestion", "Improve"]
+WORKBENCH = ["leave out", "suggestion", "Undo", "Improve", "group", "ungroup", "pair", "edges"]
 # A count of redraws, and the refusal of the last action: both are about the past.
 NOT_COMPARED = {"frames_key", "error"}
 
@@ -167,6 +167,8 @@ def workbench_moves(module, generator):
         yield "suggestion", message(module, change=row["change"])
         return
     yield "open", message(module, type="open", key=row["key"])
+    if "left out" in (first := module.shown["rows"][0])["forms"]:  # to have a suggestion
+        yield "leave out", message(module, type="form", key=first["key"], form="left out")
     for turn in range(2):  # there are many forms to try
         form = generator.choice(row["forms"])
         yield f"form {turn}", message(module, type="form", key=row["key"], form=form)

@@ -150,6 +150,8 @@ class TermRows:
             "partners": [[self._key((other,)), str(other)] for other in partners]
         }
         course = self._course(name)
+        self._profile_all([name])
+        editor["picture"] = pictures.picture(self._profiles[name], spread=0)  # on its own scale
         if len(course.values) < len(course.feature.levels or []):
             editor["across"] = f"{name} (the {len(course.values)} commonest)"
         if forms.OWN_BANDS in forms.offered(tuner, name) and not course.is_levels:
