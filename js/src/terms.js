@@ -86,10 +86,7 @@ function termEditor({ name }, first, ask) {
   return {
     node: element("div", { className: "gw-editor" }, parts),
     /** @param {Term} term @param {Editor} editor */
-    show(
-      term,
-      { quantity, up, partners = [], stops = [], edges = "", levels = [], ...editor },
-    ) {
+    show(term, { quantity, up, partners = [], stops = [], edges = "", levels = [], ...editor }) {
       const picture = editor.picture ?? term.picture;
       plot.hidden = picture === null;
       drawing.replaceChildren(...(picture ? [drawPicture(picture), ...drawAxes(picture)] : []));
