@@ -20,8 +20,10 @@ from workbench import finish_work
 import glmwidgets as gw
 from glmwidgets.charts.frames import BarFrame, PlotFrame
 from glmwidgets.models import GBMRegressor, GLMClassifier, GLMRegressor, TreeRegressor
+from glmwidgets.tuning import paths
 from glmwidgets.widgets.charts import ChartPanel
 from glmwidgets.widgets.modules import Form, RowSlider, Script, Workbench
+from glmwidgets.widgets.tune import controls, work
 from glmwidgets.widgets.tune.controls import TunePanel
 from glmwidgets.widgets.tune.terms import TermsPanel
 
@@ -39,6 +41,7 @@ TEXTS = {
 CHOICES = [
     "toolbar.search", "whatif.search", "effect.scale", "contributions.view", "contributions.markers",
 ]  # fmt: skip
+WORKBENCH = ["leave out", "suggestion", "Undo", "Improve", "group", "ungroup", "pair", "edges"]
 # A count of redraws, and the refusal of the last action: both are about the past.
 NOT_COMPARED = {"frames_key", "error"}
 
@@ -164,6 +167,8 @@ def workbench_moves(module, generator):
         yield "suggestion", message(module, change=row["change"])
         return
     yield "open", message(module, type="open", key=row["key"])
+    if "left out" in (first := module.shown["rows"][0])["forms"]:  # to have a suggestion
+        yield "leave out", message(module, type="form", key=first["key"], form="left out")
     for turn in range(2):  # there are many forms to try
         form = generator.choice(row["forms"])
         yield f"form {turn}", message(module, type="form", key=row["key"], form=form)
@@ -220,10 +225,14 @@ def copy_choice(source, target, name):
 
 def copy_draft(old, new):
     before, after = (panel.draft_state(panel.manager.selection) for panel in (old, new))
-    after.tuner._history.steps = before.tuner.steps
+    after.tuner._history.steps, after.tuner._refitter = before.tuner.steps, None
+    after.tuner._suggestions = before.tuner._suggestions  # which belong to a draft, and are slow
     after.shows_settings, after._improvement = before.shows_settings, before.improvement
     after.idle_share, after.search = before.idle_share, before.search
     after._explanations = before._explanations  # by which a kept draft is known
+    if before._sweep is not None and before._sweep.waits and not before._sweep.stopped:
+        if before._sweep.key[0] is before.tuner._refitter:
+            after.sweep.go_on()
     new.screen.draw()
     for name in ("over", "method", "name") if before.shows_settings else ("name",):
         copy_choice(old, new, name)
@@ -232,11 +241,14 @@ def copy_draft(old, new):
 @pytest.mark.parametrize(
     ("page", "traits"),
     [
-        *((page, {}) for page in ["Interpret", "Diagnose", "Compare", "Tune"]),
+        *((page, {}) for page in ["Interpret", "Diagnose", "Compare"]),
+        ("Tune", {"feature": "city"}),
         ("Interpret", {"everyone": True, "by": "city", "model_view": "average_effects"}),
     ],
 )
-def test_every_step_shows_what_a_fresh_explorer_would(page, traits):
+def test_every_step_shows_what_a_fresh_explorer_would(page, traits, monkeypatch):
+    for module in (paths, work, controls):  # each fresh explorer sweeps the penalty again
+        monkeypatch.setattr(module, "STEPS", 4)
     generator, ui = random.Random(f"{page} {SEED}"), gw.explore(models(), **traits).show(page)
     taken = []
     for _ in range(STEPS):
@@ -245,7 +257,9 @@ def test_every_step_shows_what_a_fresh_explorer_would(page, traits):
             possible = {"back": partial(ui.show, page)}
         # A control that has not been used yet is the likeliest.
         weights = [1 / (1 + taken.count(name)) ** 2 for name in possible]
-        taken += generator.choices(list(possible), weights)
+        # These are on show only for some terms, so they are taken when they are.
+        due = [name for name in WORKBENCH if page == "Tune" and name in possible.keys() - taken]
+        taken += due[:1] or generator.choices(list(possible), weights)
         possible[taken[-1]]()
         finish_work(ui)
         fresh = fresh_copy(ui)
@@ -255,4 +269,5 @@ def test_every_step_shows_what_a_fresh_explorer_would(page, traits):
         assert [(key, ours.get(key), theirs.get(key)) for key in sorted(differing)] == [], taken
         for panel in ui.screen.shown:
             assert not re.match(r"\w+Error", panel.caption.error), taken
+    assert page != "Tune" or set(WORKBENCH) <= set(taken)
     ui.close()
