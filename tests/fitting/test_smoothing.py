@@ -16,6 +16,7 @@ import glmwidgets as gw
 from glmwidgets.data.distribution import MOST_VALUES, distribution
 from glmwidgets.data.given import as_split
 from glmwidgets.errors import SettingError, UnavailableError
+from glmwidgets.fitting.noise import FEW_CELLS
 from glmwidgets.fitting.smoothing import fit as smoothing
 from glmwidgets.models import GLMClassifier, GLMRegressor
 
@@ -82,7 +83,7 @@ def test_a_line_goes_on_a_little_way_beyond_the_data():
     y = 2 * X.x + np.random.default_rng(0).normal(size=len(X))
     model = GLMRegressor(transforms=SMOOTH).fit(X, y)
     new = pd.DataFrame({"x": [-1e9, -10, 33.3, 110, 1e9]})
-    np.testing.assert_allclose(model.predict(new), [-51, -20, 66.6, 220, 251], atol=2)
+    np.testing.assert_allclose(model.predict(new), [-80, -20, 66.6, 220, 280], atol=2)
     np.testing.assert_allclose(model.fit(X, 2 * X.x).predict(X), 2 * X.x, atol=1e-4)
 
 
@@ -107,6 +108,60 @@ def test_one_outlier_does_not_bend_a_curve(outlier):
     X.loc[0, "x"] = outlier
     spoilt = GLMRegressor(transforms=SMOOTH).fit(X, y).predict(grid)
     np.testing.assert_allclose(spoilt, clean, atol=0.06)
+
+
+def test_a_far_value_that_is_on_the_line_leaves_it_straight():
+    X = pd.DataFrame({"x": np.r_[np.linspace(0, 10, 200), 30, 100]})
+    y = X.x + np.random.default_rng(0).normal(size=len(X))
+    new = pd.DataFrame({"x": [5, 10, 12, 20, 100]})
+    np.testing.assert_allclose(
+        GLMRegressor(transforms=SMOOTH).fit(X, y).predict(new), new.x, rtol=0.08
+    )
+
+
+def test_values_that_differ_by_rounding_share_a_knot():
+    random = np.random.default_rng(1)
+    x = random.normal(5, 0.4, 500).round(1) - random.normal(3, 0.4, 500).round(1)
+    y, model = np.sin(2 * x) + random.normal(0, 0.5, 500), GLMRegressor(transforms=SMOOTH)
+    rough, clean = (model.fit(at(v), y).predict(at(v)) for v in (x, x.round(6)))
+    np.testing.assert_allclose(rough, clean, atol=1e-3)
+    assert np.isfinite(model.fit(at(10.0 ** (30 * x)), y).predict(at(x))).all()
+
+
+@pytest.mark.parametrize("weight", [0.001, 3000])
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_a_surveys_weights_are_no_evidence(family, weight):
+    X, random = rows()
+    y = (random.random(len(X)) < expit(2 * np.sin(6 * X.x))) * random.integers(
+        1, 2 if family == "binomial" else 9, len(X)
+    )
+    model = GLMRegressor(family=family, transforms={"x": "smooth", "z": "bands", "g": "shrink"})
+    expected = model.fit(X, y).predict(X)
+    assert model.bands_ == {"z": []}  # though the counts are overdispersed
+    np.testing.assert_allclose(
+        model.fit(X, y, np.full(len(X), weight)).predict(X), expected, rtol=1e-3
+    )
+
+
+@pytest.mark.parametrize("cells", [FEW_CELLS // 2, FEW_CELLS // 2 + 1])
+def test_the_weights_of_a_table_of_counts_are_its_rows(cells):
+    random = np.random.default_rng(0)
+    x = np.linspace(0, 1, cells)
+    successes = random.binomial(12, expit(np.sin(6 * x))) + 2
+    X, y, counts = at(np.r_[x, x]), np.repeat([1, 0], cells), np.r_[successes, 16 - successes]
+    counts[0] = 2 if 2 * cells <= FEW_CELLS else 1
+    model, repeated = GLMClassifier(transforms=SMOOTH), X.index.repeat(counts)
+    expected = model.fit(X.loc[repeated], y[repeated]).predict_proba(X)
+    np.testing.assert_allclose(model.fit(X, y, counts).predict_proba(X), expected, atol=1e-4)
+
+
+def test_small_rates_are_smoothed_as_quasi_poisson():
+    X, random = rows(1000)
+    mean = 0.01 * np.exp(np.sin(6 * X.x))
+    model = GLMRegressor(family="poisson", transforms=SMOOTH).fit(
+        X, mean * random.gamma(5, 0.2, 1000)
+    )
+    assert np.abs(model.predict(X) / mean - 1).mean() < 0.06
 
 
 @settings(max_examples=8, deadline=None, derandomize=True)

@@ -33,6 +33,7 @@ _MOST_WORK = 1e11  # of multiplications in a round's updates, beyond the first
 _LONGEST_UPDATE = 100  # the factor by which a weight may change at once
 _LEAST_WEIGHT, _MOST_WEIGHT = 1e-9, 1e7  # as shares of the information
 _LEAST_ON_A_LOG_SCALE = 0.02  # else a curve that separates the rows would steepen without end
+_SMOOTH_START = np.array([0.1, 10])  # for the weights on a term's rises and on its bends
 _STEP_SHARES = 0.5 ** np.arange(30)
 
 
@@ -115,10 +116,20 @@ class _WorkingModel:
             )
         self.most = np.maximum(_MOST_WEIGHT * self.even, self.least)
 
+    def _first_weights(self) -> Array:
+        """REML may have a jagged optimum beside a smooth one. This start leans towards the smooth."""
+        leans = [
+            _SMOOTH_START
+            if len(term.roughness.penalties) == 2
+            else np.ones(len(term.roughness.penalties))
+            for term in self.penalties.terms
+        ]
+        return self.even * np.concatenate(leans)
+
     def update(self, tolerance: Tolerance, most_updates: int) -> tuple[Estimate, Array, bool]:
         """Better weights, the quadratic's minimum under them, and whether they have settled."""
         table, classes = self.penalties.table, len(self.penalties.places)
-        weights = np.where(np.isnan(self.at.weights), self.even, self.at.weights)
+        weights = np.where(np.isnan(self.at.weights), self._first_weights(), self.at.weights)
         weights = np.clip(weights, self.least, self.most)
         for count in range(most_updates):
             step, variances = self._minimum(weights, tolerance.faint)
