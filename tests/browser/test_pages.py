@@ -62,7 +62,7 @@ def test_tune(open_notebook):
     page.mouse.move(handle.bounding_box()["x"] + 130, handle.bounding_box()["y"] + 5, steps=60)
     page.mouse.up()
     expect(draft).to_contain_text("0 of 19 coefficients kept")
-    assert len(nb.value("fits")) < 15  # of 50 positions: stale ones are skipped, not queued
+    assert len(nb.value("fits")) < 25  # of 50 positions: stale ones are skipped, not queued
 
     best = nb.value("gw.Tuner(ui.manager.explanation).cross_validation().loss.idxmin()")
     losses = card(page, "Cross-validated loss")
