@@ -33,6 +33,7 @@ _LETTER_WIDTHS = {
 }
 _EXPONENT = re.compile(r"(?<=\d)e(?=−?\d)")
 _INTERVAL = re.compile(r" \(\S+ to \S+\)$")
+_RANGE = re.compile(r"(?<=\d) to (?=[+−]\d)")
 _BEFORE_BOUND = re.compile(r" = (?=[<>≤≥]=? ?[-−$€£.]?\d)")
 _LAST_LETTERS = re.compile(r"[^\W_]{1,4}$")
 
@@ -107,7 +108,7 @@ def plain_relation(label: str) -> str:
 
 def is_number(text: str) -> bool:
     """Whether a text holds numbers and no words, so that cutting it would falsify it."""
-    text = _INTERVAL.sub("", text)
+    text = _RANGE.sub(" ", _INTERVAL.sub("", text))
     return any(map(str.isdigit, text)) and not any(map(str.isalpha, _EXPONENT.sub("", text)))
 
 

@@ -50,6 +50,7 @@ def change_for(
         is_new = set(columns) not in map(set, pairs)
         keywords = {"interactions": [*pairs, columns] if is_new else pairs}
         forms.prepare_pair(columns)
+        text += forms.in_words()
         if isinstance(settings.interactions, Integral):
             found = tuple(pairs)
     else:
@@ -124,6 +125,14 @@ class _Forms:
         most = max(plain, key=self.level_count, default=None)
         if plain and self.level_count(most) > (2 if len(plain) == 2 else 0):
             self.give(most, "shrink")
+
+    def in_words(self) -> str:
+        """What else a pair has changed, to follow its name."""
+        said = [
+            f"{name} shrunk" if form == "shrink" else f"a curve in {name}"
+            for name, form in self._given.items()
+        ]
+        return f", with {' and '.join(said)}" if said else ""
 
     def keywords(self) -> dict[str, Any]:
         if not self._given:

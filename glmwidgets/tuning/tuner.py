@@ -133,8 +133,9 @@ class Tuner:
         self._commit(self._fitted(self.settings_with(settings), excluded, self.draft.chosen))
 
     def reset(self) -> None:
-        """Go back to the original's settings, and forget the history."""
-        del self._history.steps[1:]
+        """Go back to the original's settings. That is a step too, which `undo` takes back."""
+        first = self._history.steps[0]
+        self._history.add(first.draft, "Back to the original", first.score)
         self._refitter = None
 
     def undo(self) -> None:

@@ -95,7 +95,7 @@ def test_a_term_that_shrinks_to_nothing_keeps_an_interval():
         gw.explain(GLMRegressor(transforms=each), X[["flag"]], y).average_effects().iloc[0]
         for each in ({"flag": "smooth"}, None)
     )
-    assert shrunk["estimate"] == pytest.approx(0, abs=1e-9)
+    assert shrunk["estimate"] == 0
     assert shrunk["std_error"] == pytest.approx(plain["std_error"], rel=0.15)
 
 

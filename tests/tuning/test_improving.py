@@ -143,7 +143,10 @@ def test_a_drag_is_one_step_and_scores_wait_to_be_asked_for():
 def test_improve_adds_what_was_planted_and_stops():
     tuner = tuner_of()
     history = tuner.improve()
-    assert history["change"][1:].tolist() == ["A curve in a", "An interaction of b and c"]
+    assert history["change"][1:].tolist() == [
+        "A curve in a",
+        "An interaction of b and c, with a curve in b and a curve in c",
+    ]
     assert history["score"].is_monotonic_increasing
 
 
@@ -155,3 +158,16 @@ def test_improving_ends_when_the_user_changes_the_draft():
     tuner.change(exclude=["d"])
     assert list(steps) == []
     assert tuner.changes()["setting"].tolist() == ["exclude"]
+
+
+def test_a_reset_can_be_undone_and_a_pair_says_what_else_it_changes():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(300, 2)), columns=["a", "b"])
+    tuner = gw.Tuner(gw.explain(GLMRegressor(), X, X.a * X.b + random.normal(size=300)))
+    tuner.apply(tuner.suggestions().iloc[0])
+    step = tuner.history(scored=False)["change"].iloc[-1]
+    assert step == "An interaction of a and b, with a curve in a and a curve in b"
+    tuner.reset()
+    assert tuner.model.interactions is None
+    tuner.undo()
+    assert tuner.model.interactions == [("a", "b")]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from glmwidgets.data.table import Array
 from glmwidgets.fitting.design import Design
 from glmwidgets.fitting.families.negative_binomial import MAX_THETA, NegativeBinomial, lacks_theta
 from glmwidgets.fitting.limits import check_smooth_coefficients
@@ -21,6 +22,7 @@ from glmwidgets.fitting.solver.theta import best_theta
 
 MOST_FOR_PRECISION = 150  # coefficients; with more, the weights' last digits are not worth the wait
 _MOST_THETAS = 30
+_NO_FREEDOM = 1e-3  # effective degrees of it, at most
 LEAST_TO_SAMPLE, SAMPLE = 200_000, 30_000  # rows: a long table starts from the fit of a sample
 
 
@@ -58,7 +60,22 @@ def fit_smooth(
     if rises is not None and (rises @ found.coef < 0).any():
         start = safe_start(others, penalty)
     solution = solve_from_start(others, penalty, start, DEVIANCE_ONLY, is_shortcut=False)
-    return Smoothed(problem, replace(solution, limit=limit), penalties, penalty)
+    coef = _without_traces(solution.coef, penalties, penalty, found.information)
+    return Smoothed(problem, replace(solution, coef=coef, limit=limit), penalties, penalty)
+
+
+def _without_traces(
+    coef: Array, penalties: Penalties, penalty: Penalty, information: Array
+) -> Array:
+    """Exact zeros for a term that has shrunk to nothing, so that no chart shows its 4e-7."""
+    coef, prior = coef.copy(), penalty.matrix.diagonal()
+    for places in penalties.places_by_term:
+        if (
+            prior[places].all()
+            and (np.diag(information)[places] / prior[places]).sum() < _NO_FREEDOM
+        ):
+            coef[places] = 0
+    return coef
 
 
 @np.errstate(all="ignore")

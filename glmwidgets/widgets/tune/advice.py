@@ -103,13 +103,13 @@ class SuggestionsPanel(DraftPanel):
 def _suggestion_rows(table: pd.DataFrame) -> list[dict[str, Any]]:
     rows, largest = [], table["gain"].max()
     for row in table[:_LISTED].to_dict("records"):
-        has_gain = row["gain"] > 0 and bool(
-            row["columns"]
-        )  # another family changes the errors more than the fit
+        is_family = not row["columns"]  # which changes the errors more than the fit
+        has_gain = row["gain"] > 0 and not is_family
+        gain = f"D2 {_gain_text(row['gain'])}" if has_gain else ""
         rows.append(
             {
                 "change": row["change"],
-                "gain": f"D2 {_gain_text(row['gain'])}" if has_gain else "",
+                "gain": "truer errors" if is_family else gain,
                 "share": row["gain"] / largest if has_gain else 0,
                 "tip": f"{row['change']} (p {p_value(row['p_value'])}). Click to apply it",
             }

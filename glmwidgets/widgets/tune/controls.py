@@ -12,7 +12,6 @@ from glmwidgets.charts.still import Still
 from glmwidgets.charts.text import number, shorten
 from glmwidgets.charts.tune import change_phrases
 from glmwidgets.data.table import Name
-from glmwidgets.errors import SettingError
 from glmwidgets.fitting.bands import Bands
 from glmwidgets.fitting.families import FAMILY_LINKS
 from glmwidgets.fitting.groups import Groups
@@ -143,9 +142,7 @@ class TunePanel(DraftPanel):
             self.act(self._keep)
 
     def _keep(self) -> None:
-        name = self.name.value.strip()
-        if not name:
-            raise SettingError("Type a name for the draft first.")
+        name = self.name.value.strip() or f"{self.manager.selection.model} tuned"
         self.manager.add(name, self._current.explanation())
 
     # What is shown

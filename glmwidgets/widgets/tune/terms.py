@@ -96,7 +96,8 @@ class TermsPanel(DraftPanel):
             "meanings": forms.MEANINGS,
             "note": note if listed else "No term has that in its name",
         }
-        subtitle = STOPPED if self.was_interrupted(state) else "Click a term to open it"
+        hint = f"{counted(len(rows.terms), 'term')}; click one to open it"
+        subtitle = STOPPED if self.was_interrupted(state) else hint
         return {
             **shown_if(self, True),
             **shown_if(self.search, len(rows.terms) > SEARCH_FROM),
