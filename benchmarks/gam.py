@@ -1,6 +1,6 @@
 """The GAM estimators against an explainable boosting machine, and against mgcv's bam.
 
-python benchmarks/gam.py [ebm] [bam]
+python benchmarks/gam.py [ebm] [bam] [more]
 
 Times are seconds of the processor, on one thread. bam needs Rscript on the PATH, with mgcv.
 """
@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 from common import duration, header, row, table, target
-from gam_tables import TABLES
+from gam_tables import MORE_TABLES, TABLES
 from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
 from sklearn import metrics
 from sklearn.model_selection import train_test_split
@@ -62,11 +62,11 @@ def d2(model, family, X, y):
     return metrics.d2_tweedie_score(y, model.predict(X), power=int(family == "poisson"))
 
 
-def against_boosting():
+def against_boosting(tables, test_size):
     header("Table", "Our test D2", "EBM's", "Our time", "EBM's", "Ratio")
     gaps, ratios = [], []
-    for name, (family, load) in TABLES.items():
-        X, X_test, y, y_test = train_test_split(*load(), test_size=0.25, random_state=0)
+    for name, (family, load) in tables.items():
+        X, X_test, y, y_test = train_test_split(*load(), test_size=test_size, random_state=0)
         models = ours(family), boosting(family)
         times = [fitting_seconds(model, X, y) for model in models]
         scores = [d2(model, family, X_test, y_test) for model in models]
@@ -117,7 +117,9 @@ if __name__ == "__main__":
     wanted = sys.argv[1:] or ["ebm", "bam"]
     with threadpool_limits(1):
         if "ebm" in wanted:
-            against_boosting()
+            against_boosting(TABLES, 0.25)
+        if "more" in wanted:
+            against_boosting(MORE_TABLES, 0.3)
         if "bam" in wanted and shutil.which("Rscript"):
             against_bam()
         elif "bam" in wanted:
