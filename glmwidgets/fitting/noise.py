@@ -48,6 +48,12 @@ def noise_of(problem: Problem, coef: Array) -> Noise:
     return Noise(squares / information, rows, float(are_counts))
 
 
+def observations(problem: Problem) -> float:
+    """The number of rows, each counted as often as it stands for."""
+    are_copies = _are_copies(problem, _Facts(*problem.reduce(_facts_of)))
+    return problem.total_weight if are_copies else problem.n_rows
+
+
 class _Facts(NamedTuple):
     fractions: float  # the number of rows whose target is not whole
     fractional_weights: float
@@ -74,4 +80,5 @@ def _are_copies(problem: Problem, facts: _Facts) -> bool:
     """
     if facts.fractions or facts.fractional_weights:
         return False
-    return facts.unit_weights > 0 or problem.n_rows <= FEW_CELLS
+    is_short = problem.n_rows <= FEW_CELLS and not problem.family.estimates_dispersion
+    return facts.unit_weights > 0 or is_short

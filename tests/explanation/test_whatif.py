@@ -120,7 +120,7 @@ def test_no_slope_at_a_jump():
     binned = GLMRegressor(transforms={"x": KBinsDiscretizer(2, strategy="uniform")})
     slopes = gw.explain(binned, X, X.x.to_numpy() ** 2).effect("x").set_index("value")["slope"]
     assert np.isnan(slopes[5.0])
-    assert (slopes.drop(5.0) == 0).all()
+    assert (slopes[abs(slopes.index - 5) > 1e-4] == 0).all()  # the sweep has a point on each side
 
 
 def test_counterfactuals_by_arithmetic():

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from glmwidgets.data.table import Array
-from glmwidgets.fitting.noise import noise_of
+from glmwidgets.fitting.noise import noise_of, observations
 from glmwidgets.fitting.smoothing.penalties import Penalties
 from glmwidgets.fitting.solver.newton import longest_share
 from glmwidgets.fitting.solver.problem import Problem
@@ -103,7 +103,8 @@ class _WorkingModel:
         self.problem, self.penalties, self.fixed = problem, penalties, fixed
         self.at, self.score = at, score
         self.noise = None if problem.family.estimates_dispersion else noise_of(problem, at.coef)
-        self.pearson = problem.pearson(at.coef) if self.noise is None else np.nan
+        if self.noise is None:
+            self.pearson, self.observations = problem.pearson(at.coef), observations(problem)
 
         # A weight that equals these holds a typical one of its directions as firmly as the rows do.
         information = np.diag(at.information)[penalties.places].mean(axis=0)
@@ -188,4 +189,4 @@ class _WorkingModel:
             return self.noise.dispersion(freedom)
         left = self.pearson - step @ (2 * self.score - self.at.information @ step)
         left = max(left, np.finfo(float).eps * self.pearson, 1e-300)
-        return left / max(self.problem.n_rows - freedom, 1)
+        return left / max(self.observations - freedom, 1)
