@@ -49,8 +49,13 @@ def bin_names(edges: Array) -> list[str]:
     """Each bin's range, with as few digits as tell the edges apart."""
     if len(edges) == 0:
         return ["all"]
-    digits = next(d for d in range(4, 18) if len({f"{e:.{d}g}" for e in edges}) == len(edges))
-    return _ranges([f"{edge:.{digits}g}" for edge in edges])
+    return _ranges(told_apart(edges))
+
+
+def told_apart(numbers: Array) -> list[str]:
+    """Some different numbers, with as few digits as keep them different."""
+    digits = next(d for d in range(4, 18) if len({f"{n:.{d}g}" for n in numbers}) == len(numbers))
+    return [f"{number:.{digits}g}" for number in numbers]
 
 
 def exact_bin_names(edges: Array) -> list[str]:

@@ -9,6 +9,7 @@ from glmwidgets.data.dates import Day
 from glmwidgets.data.distribution import Distribution
 from glmwidgets.data.table import Array, Table
 from glmwidgets.fitting.bases import Basis, Numbers
+from glmwidgets.fitting.bins import told_apart
 from glmwidgets.fitting.interpolation import Corners, Interpolated
 from glmwidgets.fitting.roughness import Roughness
 
@@ -77,8 +78,7 @@ def _places(knots: Array, are_days: bool) -> list[str]:
     if are_days:
         whole = np.floor(knots)
         return [str(Day(day)) for day in (whole if np.diff(whole).all() else knots)]
-    digits = next(d for d in range(4, 18) if len({f"{k:.{d}g}" for k in knots}) == len(knots))
-    return [f"{knot:.{digits}g}" for knot in knots]
+    return told_apart(knots)
 
 
 def knots_each(curves: int) -> int:
